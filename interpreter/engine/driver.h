@@ -1,0 +1,100 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <queue>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "interpreter/engine/pass.h"
+#include "interpreter/engine/sketch.h"
+
+namespace rewrite {
+
+/// Rules that undo each other or grow the graph without bound.
+class NeverEnds : public std::runtime_error {
+ public:
+  NeverEnds(const std::string& message, std::vector<std::string> culprits) : std::runtime_error(message), ids(std::move(culprits)) {}
+  std::vector<std::string> ids;
+};
+
+struct DriverOptions {
+  int64_t max_changes = std::numeric_limits<int64_t>::max();
+  /// How often one place may be rewritten without the graph getting smaller.
+  uint32_t patience = 1000;
+  bool keep_examples = false;
+  /// Called now and then with the number of changes so far.
+  std::function<void(int64_t)> progress;
+};
+
+struct Tally {
+  const Description* description = nullptr;
+  int64_t count = 0;
+  std::optional<Example> example;
+};
+
+/// Runs passes to a fixed point. Of all the places where a rule applies, the one whose rule runs
+/// first is rewritten, and then only its neighbours are looked at again.
+class Driver final : private EditListener {
+ public:
+  /// The model must have its facts. Passes that run at once do so in the order given.
+  Driver(Catalog& catalog, std::vector<Pass*> passes, DriverOptions options = {});
+
+  /// Rules for a target run only `with_targets`; a later call can add them. Throws NeverEnds.
+  void run(bool with_targets);
+
+  /// One for each pass.
+  const std::vector<Tally>& tallies() const { return tallies_; }
+  int64_t change_count() const { return changes_; }
+  /// The change that reached `max_changes`, as in `merge-casts at Cast "c"`; otherwise empty.
+  const std::string& last_change() const { return last_change_; }
+
+ private:
+  struct Option {
+    uint32_t rank;
+    Signature required;
+  };
+  struct Candidate {
+    uint32_t rank;
+    uint32_t order;
+    uint32_t id;
+    Node* node;
+    bool operator<(const Candidate& other) const { return std::tie(rank, order, id) > std::tie(other.rank, other.order, other.id); }
+  };
+
+  bool before_change(const Node* root, std::span<Node* const> matched, const Patch& patch) override;
+  bool exhausted() const { return changes_ >= options_.max_changes; }
+  void drain(uint32_t rank_limit);
+  void visit(const Worklist::Item& item);
+  /// Queues the node for the first pass from `first_rank` on that wants it.
+  void offer(Node& node, uint32_t first_rank);
+  bool run_pass(uint32_t rank, Node& node);
+  const std::vector<Option>& options_for(const Operator* op);
+  [[noreturn]] void fail_endless(const Node& node) const;
+
+  Model& model_;
+  std::vector<Pass*> passes_;
+  DriverOptions options_;
+  Worklist worklist_;
+  Editor editor_;
+  std::vector<Tally> tallies_;
+  uint32_t first_queued_rank_ = 0;
+  uint32_t first_target_rank_ = 0;
+  std::deque<std::optional<std::vector<Option>>> by_operator_;
+  std::priority_queue<Candidate> candidates_;
+  /// For each node, the best rank with which it is queued.
+  std::vector<uint32_t> queued_ranks_;
+  /// For each `Node::order`, its rewrites that did not shrink the graph.
+  std::vector<uint32_t> idle_rewrites_;
+  std::deque<uint32_t> recent_;
+  uint32_t current_rank_ = 0;
+  std::string last_change_;
+  int64_t changes_ = 0;
+  size_t node_limit_;
+  bool started_ = false;
+};
+
+}  // namespace rewrite

@@ -1,0 +1,112 @@
+#include "interpreter/engine/folder.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "interpreter/codec/tensor_codec.h"
+#include "interpreter/facts/inference.h"
+#include "interpreter/facts/operators.h"
+#include "interpreter/facts/undefined.h"
+
+namespace rewrite {
+namespace {
+
+constexpr int64_t limits_in_allowance = 256;
+/// Above this, a result is computed only if it takes about as long as reading its inputs.
+constexpr int64_t max_multiplications = int64_t{1} << 36;
+
+std::optional<std::vector<int64_t>> static_dims(const Facts& facts) { return facts.shape ? constants_of(*facts.shape) : std::nullopt; }
+
+/// Of each distinct input once; with `only_owned`, of those that nothing else reads.
+int64_t input_bytes(const Node& node, bool only_owned) {
+  std::vector<const Value*> inputs(node.inputs.begin(), node.inputs.end());
+  std::ranges::sort(inputs);
+  inputs.erase(std::ranges::unique(inputs).begin(), inputs.end());
+  int64_t total = 0;
+  for (const Value* input : inputs) {
+    if (input && (!only_owned || input->uses.size() <= 1)) total += std::ssize(input->constant->data.view);
+  }
+  return total;
+}
+
+/// An upper bound, or nothing if none is known.
+std::optional<int64_t> output_bytes(const Node& node, std::span<const Facts> outputs) {
+  int64_t total = 0;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!node.outputs[i]) continue;
+    const auto dims = static_dims(outputs[i]);
+    std::optional<int64_t> count = dims ? element_count(*dims) : std::nullopt;
+    if (!dims && has_trait(node.op, Trait::selects)) {
+      const Tensor& input = *node.inputs[0]->constant;
+      count = input.size() * std::max<int64_t>(1, std::ssize(input.dims));
+    }
+    if (!count || bit_width(outputs[i].type) < 8 || byte_count(outputs[i].type, *count) > max_tensor_bytes) return std::nullopt;
+    total += byte_count(outputs[i].type, *count);
+  }
+  return total;
+}
+
+bool is_too_slow(const Node& node, int64_t result_bytes) {
+  const auto work = std::sqrt(static_cast<double>(input_bytes(node, false)) / 4) * static_cast<double>(result_bytes) / 4;
+  return has_trait(node.op, Trait::sums) && work > max_multiplications;
+}
+
+bool only_changes_shape(const Node& node) {
+  return node.op->is("Reshape") || node.op->is("Squeeze") || node.op->is("Unsqueeze") || node.op->is("Flatten") || node.op->is("Identity");
+}
+
+}  // namespace
+
+Folder::Folder(Catalog& catalog, Evaluator& evaluator, int64_t limit)
+    : catalog_(catalog), evaluator_(evaluator), limit_(std::min(limit, max_tensor_bytes)),
+      allowance_(limits_in_allowance * limit_ + std::ssize(catalog.model().source)) {}
+
+bool Folder::can_fold(const Node& node, std::span<const Facts> outputs) const {
+  const auto is_data = [](const Value* input) { return !input || (input->constant && !input->constant->opaque); };
+  if (node.inputs.empty() || !std::ranges::all_of(node.inputs, is_data) || !catalog_.is_pure(node)) return false;
+  const std::optional<int64_t> bytes = output_bytes(node, outputs);
+  return bytes && *bytes <= std::max(limit_, input_bytes(node, false)) && !is_too_slow(node, *bytes) &&
+         (*bytes - input_bytes(node, true) <= allowance_ || *bytes <= 512);
+}
+
+std::optional<std::vector<TensorPtr>> Folder::compute(const Node& node, std::span<const Facts> outputs) {
+  if (TensorPtr known = outputs.size() == 1 ? known_tensor(outputs[0]) : nullptr) return std::vector{known};
+  if (const auto dims = static_dims(outputs[0]); dims && only_changes_shape(node) && element_count(*dims) == node.inputs[0]->constant->size()) {
+    return std::vector{make_tensor(outputs[0].type, *dims, node.inputs[0]->constant->data)};
+  }
+  std::vector<TensorPtr> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const Value* input : node.inputs) inputs.push_back(input ? input->constant : nullptr);
+  if (is_undefined(node, inputs)) return std::nullopt;
+  return evaluator_.evaluate(node, catalog_.model().opset(node.op->domain), inputs);
+}
+
+std::optional<std::vector<TensorPtr>> Folder::fold(const Node& node, std::span<const Facts> outputs) {
+  auto results = compute(node, outputs);
+  if (!results) return std::nullopt;
+  int64_t growth = -input_bytes(node, true);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const TensorPtr& result = (*results)[i];
+    if (!result) continue;
+    // Where the runtime and ONNX disagree on a shape, neither is baked in.
+    if (contradicts(outputs[i], {.type = result->type, .shape = Shape(result->dims.begin(), result->dims.end())})) return std::nullopt;
+    growth += std::ssize(result->data.view);
+  }
+  allowance_ -= growth;
+  return results;
+}
+
+std::vector<Facts> output_facts(const Node& node) {
+  std::vector<Facts> facts;
+  facts.reserve(node.outputs.size());
+  for (const Value* output : node.outputs) facts.push_back(output ? output->facts : Facts{});
+  return facts;
+}
+
+TensorPtr known_tensor(const Facts& facts) {
+  const auto numbers = facts.contents ? constants_of(*facts.contents) : std::nullopt;
+  const auto dims = numbers ? static_dims(facts) : std::nullopt;
+  return numbers && dims ? tensor_of(facts.type, *dims, *numbers) : nullptr;
+}
+
+}  // namespace rewrite

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "interpreter/facts/catalog.h"
+
+namespace rewrite {
+
+/// Computes one node. The program around this library supplies it.
+class Evaluator {
+ public:
+  virtual ~Evaluator() = default;
+  /// Null stands for an omitted input or output. Empty if the node cannot be run.
+  virtual std::optional<std::vector<TensorPtr>> evaluate(const Node& node, int64_t opset, std::span<const TensorPtr> inputs) = 0;
+};
+
+constexpr int64_t default_fold_limit = 1 << 20;
+
+/// Computes nodes whose inputs are all constant, within a budget.
+class Folder {
+ public:
+  /// One result may be as large as its inputs together, or else `limit` bytes.
+  Folder(Catalog& catalog, Evaluator& evaluator, int64_t limit = default_fold_limit);
+
+  /// Whether the node may be computed now, and its results are known to fit the budget.
+  bool can_fold(const Node& node, std::span<const Facts> outputs) const;
+  /// Empty if it cannot be evaluated.
+  std::optional<std::vector<TensorPtr>> fold(const Node& node, std::span<const Facts> outputs);
+
+ private:
+  std::optional<std::vector<TensorPtr>> compute(const Node& node, std::span<const Facts> outputs);
+
+  Catalog& catalog_;
+  Evaluator& evaluator_;
+  int64_t limit_;
+  /// How many bytes the model may still gain from all folds together.
+  int64_t allowance_;
+};
+
+std::vector<Facts> output_facts(const Node& node);
+/// The tensor whose every element the facts give, or null.
+TensorPtr known_tensor(const Facts& facts);
+
+}  // namespace rewrite

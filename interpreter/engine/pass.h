@@ -1,0 +1,32 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <string>
+
+#include "interpreter/engine/editor.h"
+#include "interpreter/engine/signature.h"
+
+namespace rewrite {
+
+/// A way of changing the graph: a rule, or code for what no pattern can say.
+class Pass {
+ public:
+  /// A pass of this priority runs as soon as a node is looked at, without asking `wants`.
+  static constexpr int64_t at_once = std::numeric_limits<int64_t>::max();
+
+  virtual ~Pass() = default;
+  virtual const Description& description() const = 0;
+  /// Of its pattern, which decides between equal priorities.
+  virtual int size() const { return 0; }
+  /// What it needs to see above a node of this operator. Empty if it never applies to one.
+  virtual std::optional<Signature> requirement(const Operator* /*op*/) const { return Signature{}; }
+
+  virtual void start(Editor& /*editor*/) {}
+  /// Whether `run` is worth a turn at this node.
+  virtual bool wants(Node& /*node*/) { return true; }
+  /// Returns whether it changed anything.
+  virtual bool run(Node& node, Editor& editor) = 0;
+};
+
+}  // namespace rewrite

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "interpreter/graph/model.h"
+
+// What the engine must know of operators beyond their schemas.
+namespace rewrite {
+
+enum class Trait : uint16_t {
+  commutative = 1 << 0,
+  /// Draws afresh on each run.
+  random = 1 << 1,
+  /// Marks where a backend uses integer kernels.
+  quantization = 1 << 2,
+  /// Elementwise over inputs that broadcast together.
+  broadcasts = 1 << 3,
+  /// Its one output has the shape of its first input.
+  keeps_shape = 1 << 4,
+  /// Adds up many elements, in an order that ONNX leaves open.
+  sums = 1 << 5,
+  /// Computes a function whose last digits ONNX leaves open.
+  approximates = 1 << 6,
+  /// Orders its elements, and ONNX does not say where NaN goes.
+  orders = 1 << 7,
+  /// The size of its output depends on the data, but is at most rank times that of its input.
+  selects = 1 << 8,
+};
+
+bool has_trait(const Operator* op, Trait trait);
+
+/// Whether two runs of this node can differ. Dropout does only in training mode.
+bool is_random(const Node& node, int64_t opset);
+
+/// An attribute that later became an input.
+struct MovedAttribute {
+  std::string_view op;
+  std::string_view attribute;
+  size_t input;
+  int64_t input_since;
+  AttributeKind kind;
+  /// The element type of the input; `unknown` for that of input 0.
+  ElementType type;
+};
+
+std::span<const MovedAttribute> moved_attributes(const Operator* op);
+const MovedAttribute* moved_attribute(const Operator* op, std::string_view attribute);
+/// The attribute of a node as the constant that later opsets take, or null.
+TensorPtr moved_constant(const Node& node, const MovedAttribute& moved);
+
+/// Whether ONNX's prose gives this attribute a default that depends on the node, as for `perm`.
+bool has_implied_default(const Operator* op, std::string_view attribute);
+/// That default. Empty if the ranks it depends on are unknown.
+std::optional<std::vector<int64_t>> implied_default(const Node& node, std::string_view attribute);
+bool is_implied_default(const Node& node, const Attribute& attribute);
+
+/// Whether an integer attribute of this name holds an element type.
+bool names_element_type(std::string_view attribute);
+
+}  // namespace rewrite

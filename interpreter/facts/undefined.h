@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+#include "interpreter/graph/model.h"
+
+// Inputs for which ONNX gives an operator no result, so that runtimes may differ.
+// `inputs` holds null for those that are omitted.
+namespace rewrite {
+
+/// An integer division that would stop the process.
+bool would_trap(const Node& node, std::span<const TensorPtr> inputs);
+
+bool is_undefined(const Node& node, std::span<const TensorPtr> inputs);
+
+}  // namespace rewrite

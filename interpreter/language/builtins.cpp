@@ -1,0 +1,328 @@
+#include "interpreter/language/builtins.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <ranges>
+
+namespace rewrite {
+namespace {
+
+using Arguments = std::span<const Datum>;
+using List = Datum::List;
+using Unknown = Datum::Unknown;
+
+constexpr Unknown no_value{"{} has no value here"};
+constexpr Unknown too_long{"{} is longer than the limit of 65536 elements"};
+
+Datum from_size(size_t number) { return Dim(static_cast<int64_t>(number)); }
+
+Datum integer_arithmetic(std::string_view symbol, const Dim& a, const Dim& b) {
+  if (symbol == "+") return a + b;
+  if (symbol == "-") return a - b;
+  if (symbol == "*") return a * b;
+  if (symbol == "**") {
+    if (!b.is_constant() || b.value() < 0 || b.value() > 64) return no_value;
+    return product(Shape(b.value(), a));
+  }
+  if (are_equal(b, 0) != false) return Unknown{"{} may divide by zero"};
+  return symbol == "//" ? floor_quotient(a, b) : a - floor_quotient(a, b) * b;
+}
+
+Datum real_arithmetic(std::string_view symbol, double a, double b) {
+  if (symbol == "+") return Datum::real(a + b);
+  if (symbol == "-") return Datum::real(a - b);
+  if (symbol == "*") return Datum::real(a * b);
+  if (symbol == "**") return Datum::real(std::pow(a, b));
+  if (b == 0) return Unknown{"{} divides by zero"};
+  if (symbol == "/") return Datum::real(a / b);
+  return Datum::real(symbol == "//" ? std::floor(a / b) : a - std::floor(a / b) * b);
+}
+
+Datum repeated(std::span<const Datum> items, const Datum& times) {
+  const std::optional<int64_t> count = times.integer();
+  if (!count) return no_value;
+  if (items.empty() || *count <= 0) return List{};
+  if (*count > max_list_length / std::ssize(items)) return too_long;
+  List list;
+  for (int64_t i = 0; i < *count; ++i) list.insert(list.end(), items.begin(), items.end());
+  return list;
+}
+
+template <Datum (*Read)(const Value&)>
+Datum of_tensor(Arguments x) { return x[0].value() ? Read(*x[0].value()) : no_value; }
+
+Datum dtype(const Value& value) {
+  return value.facts.type == ElementType::unknown ? Datum(Unknown{"the element type of {} is unknown"}) : value.facts.type;
+}
+
+constexpr Unknown no_rank{"the rank of {} is unknown"};
+Datum rank(const Value& value) { return value.facts.shape ? from_size(value.facts.shape->size()) : no_rank; }
+Datum shape(const Value& value) { return value.facts.shape ? Datum::of(*value.facts.shape) : no_rank; }
+Datum size(const Value& value) { return value.facts.shape ? Datum(product(*value.facts.shape)) : no_rank; }
+
+Datum values(const Value& value) {
+  if (value.constant) return Datum::of(*value.constant, false);
+  return value.facts.contents ? Datum::of(*value.facts.contents) : Unknown{"the elements of {} are unknown"};
+}
+
+/// Applies a test to each element of a constant of any size.
+template <class Test>
+Datum every_element(const Value& value, const Test& test) {
+  if (!value.constant || !value.constant->is_readable()) return Unknown{"{} is no numeric constant"};
+  const Tensor& tensor = *value.constant;
+  const bool all = std::ranges::all_of(std::views::iota(int64_t{0}, tensor.size()), [&](int64_t i) { return test(tensor.real_at(i)); });
+  tensor.data.release();
+  return Datum::truth(all);
+}
+
+Datum finite(const Value& value) { return every_element(value, [](double number) { return std::isfinite(number); }); }
+
+Datum constant(Arguments x) {
+  if (x[0].is_unknown()) return x[0];
+  return Datum::truth(std::ranges::all_of(x[0].elements(), [](const Datum& each) {
+    return each.value() ? each.value()->constant != nullptr : each.is_concrete();
+  }));
+}
+
+std::optional<ElementType> type_in(const Datum& datum) {
+  const std::optional<int64_t> number = datum.integer();
+  return number ? std::optional(static_cast<ElementType>(*number)) : std::nullopt;
+}
+
+Datum lossless(Arguments x) {
+  const auto from = type_in(x[0]);
+  const auto to = type_in(x[1]);
+  return from && to ? Datum::truth(is_lossless(*from, *to)) : no_value;
+}
+
+Datum fits(Arguments x) {
+  const auto type = type_in(x[1]);
+  if (!type || !x[0].is_concrete()) return no_value;
+  return Datum::truth(std::ranges::all_of(x[0].elements(), [&](const Datum& each) {
+    const auto whole = each.integer();
+    return whole ? holds(*type, *whole) : holds(*type, each.number().value_or(0.1));
+  }));
+}
+
+Datum range(Arguments x) {
+  const Datum start = x.size() > 1 ? x[0] : Dim(0);
+  const Datum step = x.size() > 2 ? x[2] : Dim(1);
+  // ceil(a / b) is -(-a // b).
+  const auto negated = arithmetic("//", arithmetic("-", start, x[x.size() > 1 ? 1 : 0]), step).number();
+  if (!negated || std::isnan(*negated)) return no_value;
+  if (-*negated > max_list_length) return too_long;
+  List list;
+  for (int64_t i = 0; static_cast<double>(i) < -*negated; ++i) list.push_back(arithmetic("+", start, arithmetic("*", step, Dim(i))));
+  return list;
+}
+
+Datum sorted(Arguments x) {
+  const Datum sequence = as_list(x[0]);
+  List list(sequence.elements().begin(), sequence.elements().end());
+  if (!sequence.is_concrete() || !std::ranges::all_of(list, [&](const Datum& each) { return is_less(each, list[0]).has_value(); })) return no_value;
+  std::ranges::stable_sort(list, [](const Datum& a, const Datum& b) { return is_less(a, b) == true; });
+  return list;
+}
+
+Datum reversed(Arguments x) {
+  const Datum sequence = as_list(x[0]);
+  return List(sequence.elements().rbegin(), sequence.elements().rend());
+}
+
+Datum distinct(Arguments x) {
+  const Datum ordered = sorted(x);
+  if (!ordered.list()) return ordered;
+  return Datum::truth(std::ranges::adjacent_find(*ordered.list(), [](const Datum& a, const Datum& b) { return are_equal(a, b) == true; }) == ordered.list()->end());
+}
+
+/// One element that is `Decisive` settles it, whatever is unknown of the others.
+template <bool Decisive>
+Datum quantify(Arguments x) {
+  Datum result = Datum::truth(!Decisive);
+  for (const Datum& each : x[0].elements()) {
+    if (each.boolean() == Decisive) return Datum::truth(Decisive);
+    if (!each.boolean()) result = each.is_unknown() ? each : no_value;
+  }
+  return result;
+}
+
+template <bool Largest>
+Datum extreme(Arguments x) {
+  const Arguments items = x.size() == 1 ? x[0].elements() : x;
+  if (items.empty()) return no_value;
+  Datum best = items[0].single();
+  for (const Datum& item : items.subspan(1)) {
+    if (const auto a = best.dim(), b = item.dim(); a && b) {
+      best = Largest ? larger(*a, *b) : smaller(*a, *b);
+    } else if (const std::optional<bool> less = is_less(best, item)) {
+      if (*less == Largest) best = item.single();
+    } else {
+      return no_value;
+    }
+  }
+  return best;
+}
+
+Datum accumulate(const Datum& list, std::string_view symbol, int64_t start) {
+  Datum total = Dim(start);
+  for (const Datum& each : list.elements()) total = arithmetic(symbol, total, each);
+  return total;
+}
+
+Datum absolute(Arguments x) {
+  if (const auto dim = x[0].dim()) return larger(*dim, 0 - *dim);
+  const auto number = x[0].number();
+  return number ? Datum::real(std::abs(*number)) : no_value;
+}
+
+Datum to_integer(Arguments x) {
+  if (const auto dim = x[0].dim()) return *dim;
+  const double number = std::trunc(x[0].number().value_or(NAN));
+  return holds(ElementType::int64, number) ? Datum(Dim(static_cast<int64_t>(number))) : no_value;
+}
+
+Datum zip(Arguments x) {
+  List sequences;
+  std::ranges::transform(x, std::back_inserter(sequences), as_list);
+  const size_t count = std::ranges::min(sequences | std::views::transform([](const Datum& each) { return each.elements().size(); }));
+  List rows;
+  for (size_t i = 0; i < count; ++i) {
+    List row;
+    for (const Datum& sequence : sequences) row.push_back(sequence.elements()[i]);
+    rows.emplace_back(std::move(row));
+  }
+  return rows;
+}
+
+Datum length(Arguments x) { return from_size(as_list(x[0]).elements().size()); }
+Datum enumerate(Arguments x) { return zip(std::array{range(std::array{length(x)}), x[0]}); }
+
+/// The positions of an item, or nothing where that cannot be told.
+std::optional<std::vector<size_t>> positions(Arguments x) {
+  const Datum sequence = as_list(x[0]);
+  std::vector<size_t> found;
+  for (size_t i = 0; i < sequence.elements().size(); ++i) {
+    const std::optional<bool> same = are_equal(sequence.elements()[i], x[1]);
+    if (!same) return std::nullopt;
+    if (*same) found.push_back(i);
+  }
+  return found;
+}
+
+Datum count(Arguments x) {
+  const auto found = positions(x);
+  return found ? from_size(found->size()) : no_value;
+}
+
+Datum index(Arguments x) {
+  const auto found = positions(x);
+  return found && !found->empty() ? from_size(found->front()) : no_value;
+}
+
+Datum split(Arguments x) {
+  const auto* text = x[0].get<std::string>();
+  const auto* separator = x[1].get<std::string>();
+  if (!text || !separator) return no_value;
+  List parts;
+  for (const auto part : std::views::split(*text, *separator)) parts.emplace_back(std::string(part.begin(), part.end()));
+  return parts;
+}
+
+Datum broadcasts_to(Arguments x) {
+  const Arguments part = x[0].elements();
+  const Arguments whole = x[1].elements();
+  if (part.size() > whole.size()) return Datum::truth(false);
+  List answers;
+  for (size_t i = 0; i < part.size(); ++i) {
+    const Datum& target = whole[whole.size() - part.size() + i];
+    answers.push_back(contains(List{Dim(1), target}, part[i]));
+  }
+  return quantify<false>(std::array{Datum(answers)});
+}
+
+using enum Builtin::Result;
+constexpr std::array table{
+    Builtin{"abs", "n", same, absolute},
+    Builtin{"all", "l", boolean, quantify<false>},
+    Builtin{"any", "l", boolean, quantify<true>},
+    Builtin{"broadcasts_to", "ll", boolean, broadcasts_to},
+    Builtin{"const", "v", boolean, constant, true},
+    Builtin{"count", "l*", integer, count},
+    Builtin{"distinct", "l", boolean, distinct},
+    Builtin{"dtype", "t", element_type, of_tensor<dtype>},
+    Builtin{"enumerate", "l", pairs, enumerate},
+    Builtin{"finite", "t", boolean, of_tensor<finite>},
+    Builtin{"fits", "*e", boolean, fits},
+    Builtin{"float", "n", real, [](Arguments x) { return arithmetic("*", x[0].single(), Datum::real(1)); }},
+    Builtin{"index", "l*", integer, index},
+    Builtin{"int", "n", integer, to_integer},
+    Builtin{"known", "*", boolean, [](Arguments x) { return Datum::truth(x[0].boolean() == true); }, true},
+    Builtin{"len", "l", integer, length},
+    Builtin{"lossless", "ee", boolean, lossless},
+    Builtin{"max", "*+", element, extreme<true>},
+    Builtin{"min", "*+", element, extreme<false>},
+    Builtin{"present", "v", boolean, [](Arguments x) { return Datum::truth(!x[0].is_absent()); }, true},
+    Builtin{"product", "l", element, [](Arguments x) { return accumulate(x[0], "*", 1); }},
+    Builtin{"range", "n?nn", integers, range},
+    Builtin{"rank", "t", integer, of_tensor<rank>},
+    Builtin{"reversed", "l", same, reversed},
+    Builtin{"shape", "t", integers, of_tensor<shape>},
+    Builtin{"size", "t", integer, of_tensor<size>},
+    Builtin{"sorted", "l", same, sorted},
+    Builtin{"split", "ss", strings, split},
+    Builtin{"sum", "l", element, [](Arguments x) { return accumulate(x[0], "+", 0); }},
+    Builtin{"values", "t", list, of_tensor<values>},
+    Builtin{"zip", "l+", pairs, zip},
+};
+
+}  // namespace
+
+char Builtin::parameter(size_t index) const {
+  const size_t at = index < required() ? index : index + 1;
+  if (parameters.ends_with('+') && index >= required()) return parameters[required() - 1];
+  return at < parameters.size() ? parameters[at] : '\0';
+}
+
+std::span<const Builtin> builtins() { return table; }
+
+Datum arithmetic(std::string_view symbol, const Datum& a, const Datum& b) {
+  if (a.is_unknown() || b.is_unknown()) return a.is_unknown() ? a : b;
+  if (symbol == "+" && a.get<std::string>() && b.get<std::string>()) {
+    const std::string joined = *a.get<std::string>() + *b.get<std::string>();
+    return std::ssize(joined) > max_list_length ? Datum(too_long) : joined;
+  }
+  if (symbol == "+" && a.list() && b.list()) {
+    List joined = *a.list();
+    joined.insert(joined.end(), b.list()->begin(), b.list()->end());
+    return std::ssize(joined) > max_list_length ? Datum(too_long) : std::move(joined);
+  }
+  if (symbol == "*" && !a.list() != !b.list()) return a.list() ? repeated(*a.list(), b) : repeated(*b.list(), a);
+  if (const auto x = a.dim(), y = b.dim(); x && y && symbol != "/") return integer_arithmetic(symbol, *x, *y);
+  const auto x = a.number();
+  const auto y = b.number();
+  return x && y ? real_arithmetic(symbol, *x, *y) : no_value;
+}
+
+Datum as_list(const Datum& sequence) {
+  const auto* text = sequence.get<std::string>();
+  if (!text) return sequence;
+  List characters;
+  for (const char c : *text) characters.emplace_back(std::string(1, c));
+  return characters;
+}
+
+Datum contains(const Datum& sequence, const Datum& item) {
+  if (sequence.get<std::string>() && item.get<std::string>()) {
+    return Datum::truth(sequence.get<std::string>()->find(*item.get<std::string>()) != std::string::npos);
+  }
+  std::optional<bool> found = false;
+  for (const Datum& each : sequence.elements()) {
+    const std::optional<bool> equal = are_equal(each, item);
+    if (equal == true) return Datum::truth(true);
+    if (!equal) found.reset();
+  }
+  return Datum::truth(found);
+}
+
+}  // namespace rewrite

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "interpreter/language/expression.h"
+
+namespace rewrite {
+
+/// A function of the expression language.
+struct Builtin {
+  enum class Result : uint8_t { boolean, integer, real, element_type, integers, strings, list, same, element, pairs };
+
+  std::string_view name;
+  /// A letter for each parameter: t a tensor, n a number, l a list or string, e an element type,
+  /// s a string, * anything, v anything with a constant taken as its tensor. Those after a `?`
+  /// are optional, and `+` repeats the last.
+  std::string_view parameters;
+  Result result;
+  Datum (*call)(std::span<const Datum> arguments);
+  /// It is called with unknown and absent arguments too.
+  bool total = false;
+
+  /// The letter for an argument, or 0 past the last.
+  char parameter(size_t index) const;
+  size_t required() const { return std::min(parameters.find_first_of("?+"), parameters.size()); }
+};
+
+std::span<const Builtin> builtins();
+
+/// An arithmetic operator, such as `+` or `//`.
+Datum arithmetic(std::string_view symbol, const Datum& a, const Datum& b);
+/// The elements of a list, or the characters of a string.
+Datum as_list(const Datum& sequence);
+/// Whether a list has the item, or a string the text.
+Datum contains(const Datum& sequence, const Datum& item);
+
+}  // namespace rewrite

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "interpreter/language/expression.h"
+
+namespace rewrite {
+
+/// The values that a pack's `define:` names.
+using Definitions = std::map<std::string, Datum, std::less<>>;
+
+struct Variable {
+  enum class Kind : uint8_t { tensor, tensors, known, op, attributes };
+  /// Where it is first written.
+  Span span;
+  Kind kind = Kind::tensor;
+  Type type;
+  /// The line of `match` whose output it is, or -1.
+  int line = -1;
+  /// The element types that it may have.
+  TypeSet types = TypeSet::all();
+  Span types_span;
+  bool shared = false;
+  /// An `@name` that is a constant input, so it has a type and a shape too.
+  bool is_constant = false;
+  /// Every match binds it to something that is present.
+  bool certain = true;
+  /// It is written more than once.
+  bool used = false;
+
+  std::string_view name() const { return span.view(); }
+};
+
+/// The names that an expression can see.
+struct Names {
+  const Definitions& definitions;
+  std::vector<Variable>& variables;
+
+  /// The slot of the latest variable of this name, or -1.
+  int find(std::string_view name) const;
+  /// Throws "unknown variable", with a suggestion.
+  [[noreturn]] void fail_unknown(const Span& name, std::vector<std::string> also = {}) const;
+};
+
+/// Resolves the names of an expression and checks its types. Adds the variables that it reads
+/// to `reads`. Throws PackError.
+Type check_expression(Expression& expression, const Names& names, std::vector<int>& reads);
+
+/// Checks and evaluates an expression that reads no variable.
+Datum constant_value(Expression expression, const Definitions& definitions);
+
+}  // namespace rewrite

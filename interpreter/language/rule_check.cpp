@@ -1,0 +1,386 @@
+#include "interpreter/language/rule_check.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "interpreter/language/call_check.h"
+#include "interpreter/language/evaluate.h"
+
+namespace rewrite {
+namespace {
+
+using Kind = Term::Kind;
+using VariableKind = Variable::Kind;
+using Slots = std::set<int>;
+
+std::string spelling(VariableKind kind, std::string_view name) {
+  switch (kind) {
+    case VariableKind::tensor: return fmt::format("the tensor {}", name);
+    case VariableKind::tensors: return fmt::format("{}...", name);
+    case VariableKind::known: return fmt::format("@{}", name);
+    case VariableKind::op: return fmt::format("the operator @{}", name);
+    default: return fmt::format("...{}", name);
+  }
+}
+
+[[noreturn]] void fail_kind(const Span& name, VariableKind here, VariableKind first) {
+  throw PackError(name, "type-mismatch", fmt::format("{} here is {} elsewhere in the rule", spelling(here, name.view()), spelling(first, name.view())));
+}
+
+int add_variable(Rule& rule, const Span& name, VariableKind kind, Type type = {}) {
+  if (kind == VariableKind::tensor) type = {Type::Base::tensor};
+  if (kind == VariableKind::tensors) type = {Type::Base::tensor, 1};
+  if (kind == VariableKind::op) type = {Type::Base::string};
+  rule.variables.push_back({.span = name, .kind = kind, .type = type});
+  return static_cast<int>(rule.variables.size()) - 1;
+}
+
+VariableKind kind_of(const Term& term) { return term.kind == Kind::tensors ? VariableKind::tensors : VariableKind::tensor; }
+
+/// Turns an `@name` that the pack defines into its value.
+bool take_definition(Term& term, const Names& names) {
+  const auto found = names.definitions.find(term.name.view());
+  if (found == names.definitions.end() || names.find(term.name.view()) >= 0) return false;
+  term.kind = Kind::literal;
+  term.literal = found->second;
+  term.name = {};
+  return true;
+}
+
+void require_numeric(const Term& term) {
+  if (!to_tensor(term.literal, ElementType::float64)) {
+    throw PackError(term.span, "type-mismatch", "a constant input is a number or a list of numbers");
+  }
+}
+
+class MatchChecker {
+ public:
+  MatchChecker(Rule& rule, const PackContext& context) : rule_(rule), context_(context), names_{context.definitions, rule.variables} {}
+
+  void check(bool as_graph) {
+    for (Line& line : rule_.match) {
+      const bool is_root = !as_graph && &line == &rule_.match.back();
+      if (is_root || line.outputs.size() > 1) require_calls(line.term, is_root);
+      term(line.term, line.outputs.size());
+      for (Term& output : line.outputs) define(output, static_cast<int>(&line - rule_.match.data()));
+      certain_.push_back(certain_in(line.term));
+    }
+    if (as_graph) return;
+    Slots reached;
+    rule_.size = reach(rule_.root().term, reached);
+    for (size_t i = 0; i + 1 < rule_.match.size(); ++i) {
+      if (!reached.contains(static_cast<int>(i))) {
+        throw PackError(rule_.match[i].outputs[0].span, "unreachable-line", "the last line is the root, and it does not depend on this line");
+      }
+    }
+    Slots certain = certain_.back();
+    add_outputs(rule_.root(), certain);
+    for (size_t slot = 0; slot < rule_.variables.size(); ++slot) rule_.variables[slot].certain = certain.contains(static_cast<int>(slot));
+  }
+
+ private:
+  static void require_calls(const Term& term, bool is_root) {
+    if (term.kind == Kind::choice) {
+      for (const Term& each : term.operands) require_calls(each, is_root);
+    } else if (term.kind != Kind::call) {
+      throw PackError(term.span, "syntax", is_root ? "the last line of match must be an operator" : "only an operator has several outputs");
+    }
+  }
+
+  int bind(const Span& name, VariableKind kind, Type type = {}) {
+    if (name.view() == "_") return -1;
+    const int slot = names_.find(name.view());
+    if (slot < 0) return add_variable(rule_, name, kind, type);
+    Variable& variable = rule_.variables[slot];
+    if (variable.kind != kind) fail_kind(name, kind, variable.kind);
+    if (kind == VariableKind::known && variable.type != type) variable.type = {};
+    variable.used = true;
+    return slot;
+  }
+
+  void define(Term& output, int line) {
+    if (output.kind == Kind::unread) throw PackError(output.span, "syntax", "in match, write _... for any number of outputs");
+    if (output.name.view() == "_") return;
+    if (names_.find(output.name.view()) >= 0) {
+      throw PackError(output.name, "defined-twice", fmt::format("{} is already in use; a line must come before those that read it, and alternatives are joined with |", output.name.view()));
+    }
+    output.slot = add_variable(rule_, output.name, kind_of(output));
+    rule_.variables[output.slot].line = line;
+    rule_.variables[output.slot].used = true;
+  }
+
+  void term(Term& current, size_t output_count = 1, Type constant = {}) {
+    switch (current.kind) {
+      case Kind::tensor: current.slot = bind(current.name, VariableKind::tensor); break;
+      case Kind::literal: require_numeric(current); break;
+      case Kind::call: call(current, output_count); break;
+      case Kind::choice:
+        for (Term& each : current.operands) term(each, output_count, constant);
+        break;
+      case Kind::known:
+        if (take_definition(current, names_)) return require_numeric(current);
+        current.slot = bind(current.name, VariableKind::known, constant);
+        rule_.variables[current.slot].is_constant = true;
+        break;
+      case Kind::tensors:
+      case Kind::unread: throw PackError(current.span, "syntax", "only a bare name among the inputs of an operator can take ...");
+      default: break;
+    }
+  }
+
+  void call(Term& call, size_t output_count) {
+    check_call(call, output_count, false, context_.declarations);
+    if (!call.op) call.slot = bind(call.name, VariableKind::op);
+    if (call.has_rest()) call.rest_slot = bind(call.rest, VariableKind::attributes);
+    for (auto& [name, value] : call.attributes) {
+      if (value.kind != Kind::known || take_definition(value, names_)) continue;
+      value.slot = bind(value.name, VariableKind::known, attribute_type(call, name.view(), context_.declarations));
+    }
+    for (size_t i = 0; i < call.operands.size(); ++i) {
+      Term& operand = call.operands[i];
+      if (operand.kind == Kind::tensors) {
+        operand.slot = bind(operand.name, VariableKind::tensors);
+      } else {
+        term(operand, 1, constant_type(call, i));
+      }
+    }
+  }
+
+  static void add_outputs(const Line& line, Slots& slots) {
+    for (const Term& output : line.outputs) {
+      if (!output.optional) slots.insert(output.slot);
+    }
+  }
+
+  Slots certain_in(const Term& term) const {
+    Slots slots;
+    if (term.optional) return slots;
+    if (term.kind == Kind::choice) {
+      slots = certain_in(term.operands[0]);
+      for (const Term& each : std::span(term.operands).subspan(1)) {
+        const Slots other = certain_in(each);
+        std::erase_if(slots, [&](int slot) { return !other.contains(slot); });
+      }
+      return slots;
+    }
+    slots = {term.slot, term.rest_slot};
+    for (const AttributeTerm& attribute : term.attributes) slots.insert(attribute.value.slot);
+    for (const Term& operand : term.operands) slots.merge(certain_in(operand));
+    if (const int line = line_of(term); line >= 0) {
+      slots.insert(certain_[line].begin(), certain_[line].end());
+      add_outputs(rule_.match[line], slots);
+    }
+    return slots;
+  }
+
+  int line_of(const Term& term) const { return term.slot < 0 ? -1 : rule_.variables[term.slot].line; }
+
+  /// Collects the lines that a term leads to, and counts the calls of its largest alternative.
+  int reach(const Term& term, Slots& lines) {
+    if (const int line = line_of(term); line >= 0 && lines.insert(line).second) return reach(rule_.match[line].term, lines);
+    int size = term.kind == Kind::call ? 1 : 0;
+    for (const Term& operand : term.operands) {
+      const int inner = reach(operand, lines);
+      size = term.kind == Kind::choice ? std::max(size, inner) : size + inner;
+    }
+    return size;
+  }
+
+  Rule& rule_;
+  const PackContext& context_;
+  Names names_;
+  std::vector<Slots> certain_;
+};
+
+class ReplaceChecker {
+ public:
+  ReplaceChecker(Rule& rule, const PackContext& context)
+      : rule_(rule), context_(context), names_{context.definitions, rule.variables}, first_new_(static_cast<int>(rule.variables.size())) {}
+
+  void check(const Span& source) {
+    for (Line& line : rule_.replace) {
+      if (line.outputs.size() > 1 && line.term.kind != Kind::call) throw PackError(line.term.span, "syntax", "only an operator has several outputs");
+      const bool forwards_many = line.outputs[0].kind == Kind::tensors && line.term.kind == Kind::tensors;
+      if (forwards_many) {
+        line.term.slot = use(line.term.name, VariableKind::tensors, true);
+      } else {
+        term(line.term, false, std::ranges::count_if(line.outputs, [](const Term& each) { return each.kind != Kind::unread; }));
+      }
+      for (Term& output : line.outputs) define(output);
+    }
+    for (const Term& output : rule_.root().outputs) {
+      const int slot = output.slot < 0 ? -1 : names_.find(output.name.view());
+      if (output.slot >= 0 && slot < first_new_) {
+        throw PackError(source, "missing-output", fmt::format("replace must define {}, an output of the last line of match", output.name.view()));
+      }
+      if (slot >= 0 && rule_.variables[slot].kind != kind_of(output)) fail_kind(rule_.variables[slot].span, rule_.variables[slot].kind, kind_of(output));
+      if (slot >= 0) rule_.variables[slot].used = true;
+      rule_.results.push_back(slot);
+    }
+  }
+
+ private:
+  int use(const Span& name, VariableKind kind, bool may_be_absent) {
+    const int slot = names_.find(name.view());
+    if (slot < 0) names_.fail_unknown(name);
+    Variable& variable = rule_.variables[slot];
+    const bool constant_as_tensor = kind == VariableKind::tensor && variable.is_constant;
+    if (variable.kind != kind && !constant_as_tensor) fail_kind(name, kind, variable.kind);
+    if (slot < first_new_ && variable.line == std::ssize(rule_.match) - 1) {
+      throw PackError(name, "unknown-variable", fmt::format("{} is what is being replaced, so the replacement cannot read it", name.view()));
+    }
+    if (!variable.certain && !may_be_absent) {
+      throw PackError(name, "unbound-variable", fmt::format("not every match binds {0}; give an alternative, as in {0} | 0", name.view()));
+    }
+    variable.used = true;
+    return slot;
+  }
+
+  void define(Term& output) {
+    if (output.kind == Kind::unread) {
+      output.slot = use(output.name, VariableKind::known, false);
+      return;
+    }
+    if (output.name.view() == "_") return;
+    const int earlier = names_.find(output.name.view());
+    if (earlier >= first_new_) throw PackError(output.name, "defined-twice", fmt::format("{} is defined twice", output.name.view()));
+    if (output.kind == Kind::tensors && (earlier < 0 || rule_.variables[earlier].kind != VariableKind::tensors)) {
+      throw PackError(output.name, "unknown-variable", fmt::format("match has no {}... to say how many these are", output.name.view()));
+    }
+    // The slot of what it stands for in the match, which gives it a type and a count.
+    output.rest_slot = earlier;
+    output.slot = add_variable(rule_, output.name, kind_of(output));
+  }
+
+  void term(Term& current, bool may_be_absent, size_t output_count = 1) {
+    switch (current.kind) {
+      case Kind::tensor: current.slot = use(current.name, VariableKind::tensor, may_be_absent || current.optional); break;
+      case Kind::literal: require_numeric(current); break;
+      case Kind::call: call(current, output_count); break;
+      case Kind::choice:
+        for (Term& each : current.operands) {
+          const bool has_fallback = &each != &current.operands.back();
+          fallbacks_ += has_fallback;
+          term(each, may_be_absent || fallbacks_ > 0);
+          fallbacks_ -= has_fallback;
+        }
+        break;
+      case Kind::known:
+        if (take_definition(current, names_)) return require_numeric(current);
+        current.slot = use(current.name, VariableKind::known, true);
+        break;
+      case Kind::absent: break;
+      default: throw PackError(current.span, "syntax", fmt::format("{} has no meaning here in a replacement", current.span.view()));
+    }
+  }
+
+  void call(Term& call, size_t output_count) {
+    check_call(call, output_count, true, context_.declarations);
+    if (!call.op) {
+      const int slot = names_.find(call.name.view());
+      const bool is_computed = slot >= 0 && rule_.variables[slot].kind == VariableKind::known && rule_.variables[slot].type.is(Type::Base::string);
+      call.slot = use(call.name, is_computed ? VariableKind::known : VariableKind::op, fallbacks_ > 0);
+    }
+    if (call.has_rest()) call.rest_slot = use(call.rest, VariableKind::attributes, true);
+    for (auto& [name, value] : call.attributes) {
+      if (value.kind == Kind::anything) throw PackError(value.span, "syntax", "_ has no meaning in a replacement");
+      if (value.kind != Kind::known || take_definition(value, names_)) continue;
+      value.slot = use(value.name, VariableKind::known, true);
+      const Type wanted = attribute_type(call, name.view(), context_.declarations);
+      const Type found = rule_.variables[value.slot].type;
+      const bool is_text = found.base == Type::Base::string;
+      if (!wanted.is_any() && found.base != Type::Base::any && (wanted.depth != found.depth || (wanted.base == Type::Base::string) != is_text)) {
+        throw PackError(value.span, "type-mismatch", fmt::format("{} is {}, where {} is needed", value.name.view(), found.text(), wanted.text()));
+      }
+    }
+    for (size_t i = 0; i < call.operands.size(); ++i) {
+      Term& operand = call.operands[i];
+      if (operand.kind == Kind::tensors) {
+        operand.slot = use(operand.name, VariableKind::tensors, true);
+      } else {
+        term(operand, fallbacks_ > 0 || is_optional_input(call, i, context_.declarations));
+      }
+    }
+  }
+
+  Rule& rule_;
+  const PackContext& context_;
+  Names names_;
+  int first_new_;
+  /// How many alternatives stand ready if the current one cannot be built.
+  int fallbacks_ = 0;
+};
+
+/// A part that is the same in every match and has no value would block them all, in silence.
+void require_values(const Expression& expression) {
+  const auto is_fixed = [](const auto& self, const Expression& part) -> bool {
+    using enum Expression::Kind;
+    return part.kind != variable && part.kind != local && part.kind != opset &&
+           std::ranges::all_of(part.operands, [&](const Expression& each) { return self(self, each); });
+  };
+  const bool is_clause = expression.kind == Expression::Kind::each || expression.kind == Expression::Kind::filter;
+  if (is_clause || !is_fixed(is_fixed, expression)) {
+    std::ranges::for_each(expression.operands, require_values);
+  } else if (const Datum value = evaluate(expression, {}); value.is_unknown()) {
+    throw PackError(expression.span, "no-value", reason_of(*value.get<Datum::Unknown>()));
+  }
+}
+
+}  // namespace
+
+void check_match(Rule& rule, const Span& source, const PackContext& context, bool as_graph) {
+  rule.match = parse_pattern(source, context.definitions);
+  MatchChecker(rule, context).check(as_graph);
+}
+
+void check_where(Rule& rule, const Span& source, const PackContext& context) {
+  const Names names{context.definitions, rule.variables};
+  for (Statement& statement : parse_statements(source)) {
+    const Type type = check_expression(statement.expression, names, statement.reads);
+    require_values(statement.expression);
+    if (statement.is_let()) {
+      if (names.find(statement.name.view()) >= 0) {
+        throw PackError(statement.name, "defined-twice", fmt::format("{} is already in use", statement.name.view()));
+      }
+      statement.slot = add_variable(rule, statement.name, VariableKind::known, type);
+    } else if (!type.is(Type::Base::boolean)) {
+      throw PackError(statement.span, "type-mismatch", fmt::format("this is {}, where a condition is needed", type.text()));
+    }
+    rule.where.push_back(std::move(statement));
+  }
+}
+
+void check_replace(Rule& rule, const Span& source, const PackContext& context) {
+  rule.replace = parse_pattern(source, context.definitions);
+  ReplaceChecker(rule, context).check(source);
+}
+
+void check_message(Rule& rule, const Span& source, Severity severity, const PackContext& context) {
+  Message message{.severity = severity, .texts = {""}};
+  std::string_view text = source.view();
+  text = text.substr(0, text.find_last_not_of(" \n") + 1);
+  for (size_t at = 0; at < text.size(); ++at) {
+    const bool doubled = text.substr(at).starts_with("{{") || text.substr(at).starts_with("}}");
+    if (text[at] != '{' || doubled) {
+      message.texts.back() += text[at];
+      at += doubled;
+      continue;
+    }
+    const size_t end = text.find('}', at);
+    if (end == std::string_view::npos) throw PackError({source.text, at, at + 1}, "syntax", "this { is never closed; write {{ for a brace");
+    std::vector<int> reads;
+    check_expression(message.values.emplace_back(parse_whole_expression({source.text, at + 1, end})), {context.definitions, rule.variables}, reads);
+    message.texts.emplace_back();
+    at = end;
+  }
+  rule.message = std::move(message);
+}
+
+bool runs_before(const Description& a, int size_a, const Description& b, int size_b) {
+  return std::tuple(!a.target.empty(), b.priority, size_b, std::string_view(a.id)) <
+         std::tuple(!b.target.empty(), a.priority, size_a, std::string_view(b.id));
+}
+
+}  // namespace rewrite

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "interpreter/language/source.h"
+
+namespace rewrite {
+
+constexpr size_t max_pack_bytes = 16 << 20;
+
+struct YamlNode {
+  enum class Kind : uint8_t { scalar, sequence, map };
+  Kind kind = Kind::scalar;
+  /// The scalar; of any other kind only the place.
+  Text text;
+  /// A map holds keys and values in turn.
+  std::vector<const YamlNode*> items;
+  /// Its size in bytes and nodes with every alias written out.
+  size_t weight = 1;
+
+  Span span() const { return Span::of(text); }
+};
+
+/// One YAML document in which every scalar is text.
+class YamlDocument {
+ public:
+  /// Throws PackError for broken YAML and for input past the limits.
+  explicit YamlDocument(SourceFile file);
+  const YamlNode& root() const { return *root_; }
+
+ private:
+  std::deque<YamlNode> nodes_;
+  const YamlNode* root_ = nullptr;
+};
+
+}  // namespace rewrite

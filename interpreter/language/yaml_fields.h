@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "interpreter/language/names.h"
+#include "interpreter/language/yaml.h"
+
+// Reading YAML as the values of a pack. All of these throw PackError.
+namespace rewrite {
+
+using YamlEntry = std::pair<const YamlNode*, const YamlNode*>;
+
+const Text& text_of(const YamlNode& node, std::string_view what);
+/// The items of a list; a scalar counts as a list of one, and an empty value as none.
+std::vector<const YamlNode*> items_of(const YamlNode& node, std::string_view what);
+/// The keys and values of a map, in which no key is repeated.
+std::vector<YamlEntry> entries_of(const YamlNode& node, std::string_view what);
+int64_t integer_of(const YamlNode& node, std::string_view what);
+/// The position of the node's text among `choices`.
+size_t choice_of(const YamlNode& node, std::string_view what, std::span<const std::string_view> choices);
+/// Element types, or names that the pack defines as lists of them.
+TypeSet types_of(const YamlNode& node, const Definitions& definitions);
+
+/// A map with fixed keys.
+class Fields {
+ public:
+  /// Adds unknown keys to `diagnostics` and reads on.
+  Fields(const YamlNode& node, std::string_view what, std::span<const std::string_view> keys, std::vector<Diagnostic>& diagnostics);
+  const YamlNode* find(std::string_view key) const;
+  const YamlNode& require(std::string_view key) const;
+
+ private:
+  const YamlNode& node_;
+  std::string_view what_;
+  std::vector<YamlEntry> entries_;
+};
+
+}  // namespace rewrite

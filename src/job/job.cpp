@@ -1,0 +1,141 @@
+#include "src/job/job.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "interpreter/facts/inference.h"
+#include "interpreter/graph/traversal.h"
+#include "src/job/errors.h"
+#include "src/job/rewriting.h"
+#include "src/passes/preparation.h"
+#include "src/runtime/npz.h"
+#include "src/runtime/reference.h"
+
+namespace rewrite {
+namespace {
+
+class Job {
+ public:
+  Job(const RuleSet& rules, ModelSource& source, const Options& options)
+      : rules_(rules), source_(source), options_(options), selection_(options, rules) {
+    if (options.max_rewrites.value_or(0) < 0 || options.max_fold_bytes.value_or(0) < 0) throw InputError("a limit cannot be negative");
+  }
+
+  Summary run(FunctionRef<void(const Model&)> write) {
+    std::optional<Sample> given;
+    if (!options_.inputs.empty()) given = Sample{read_npz(options_.inputs), options_.inputs.string()};
+    announce("reading");
+    Rewriting rewriting(prepare_model(source_, options_, rules_, &summary_), rules_, selection_, options_, source_.store(), options_.max_rewrites);
+    rewriting.run(!options_.target.empty());
+    if (!options_.input_shapes.empty() || !options_.dims.empty()) declare_known_outputs(rewriting.model());
+    summarise(rewriting);
+    if (options_.check || given) check(rewriting, std::move(given));
+    announce("writing");
+    write(rewriting.model());
+    if (options_.target.empty()) count_held_back(rewriting);
+    return std::move(summary_);
+  }
+
+ private:
+  void announce(std::string_view stage) const {
+    if (options_.progress) options_.progress(stage);
+  }
+
+  void summarise(Rewriting& rewriting) {
+    const Model& model = rewriting.model();
+    summary_.warnings = rewriting.diagnostics();
+    if (std::ranges::count(summary_.warnings, Severity::error, &Diagnostic::severity) > 0) throw Error(Error::Kind::finding, join_diagnostics(summary_.warnings));
+    if (model.opset() > newest_opset()) {
+      summary_.warnings.push_back({Severity::warning, "newer-opset", fmt::format("opset {} is newer than {}, the newest known, so its operators are left as they are",
+                                                                                 model.opset(), newest_opset()), {source_.name()}});
+    }
+    summary_.opset_after = model.opset();
+    summary_.operators_after = count_operators(*model.graph);
+    for (OperatorCounts* counts : {&summary_.operators_before, &summary_.operators_after}) counts->erase("Constant");
+    summary_.stopped_early = rewriting.driver().change_count() == options_.max_rewrites;
+    for (const Tally& tally : rewriting.driver().tallies()) {
+      if (tally.count > 0) summary_.fired.push_back({*tally.description, tally.count, tally.example});
+    }
+    std::ranges::sort(summary_.fired, [](const auto& a, const auto& b) { return std::tie(b.count, a.description.id) < std::tie(a.count, b.description.id); });
+  }
+
+  /// The model has been written, so the rules for a target can now be tried on it.
+  void count_held_back(Rewriting& rewriting) {
+    try {
+      rewriting.run(true);
+    } catch (const Error& error) {
+      summary_.warnings.push_back({Severity::warning, "never-ends", std::string("with a target, this run would fail:\n") + error.what()});
+      return;
+    }
+    for (const Tally& tally : rewriting.driver().tallies()) summary_.held_back += tally.description->target.empty() ? 0 : tally.count;
+  }
+
+  Reference make_reference(std::optional<Sample> given) {
+    // The original has the same interface as the result, and is not converted.
+    Model original = prepare_model(source_, {.input_shapes = options_.input_shapes, .dims = options_.dims}, rules_);
+    Catalog catalog(original, rules_.declarations);
+    infer_model(catalog);
+    catalog.store_definitions(true);
+    const bool was_given = given.has_value();
+    try {
+      return {original, std::move(given), selection_.numerics() == Numerics::exact};
+    } catch (const RuntimeError& error) {
+      throw Error(Error::Kind::finding, fmt::format("error: {}: nothing was checked, as the original model cannot run{}: {}", source_.name(),
+                                                    was_given ? "" : " on made-up inputs (--inputs takes real ones)", error.what()));
+    }
+  }
+
+  /// With the definitions that the output may leave out, and without keeping them.
+  static std::optional<std::string> compare(const Reference& reference, Rewriting& rewriting) {
+    Model& model = rewriting.model();
+    const auto before = std::tuple(model.functions, model.opsets, model.ir_version);
+    rewriting.catalog().store_definitions(true);
+    std::optional<std::string> difference = reference.find_difference(model);
+    std::tie(model.functions, model.opsets, model.ir_version) = before;
+    return difference;
+  }
+
+  /// Bisects over the number of rewrites, which are the same in every run.
+  std::string find_culprit(const Reference& reference, int64_t count) {
+    std::string culprit = "it differs before any rewrite";
+    for (int64_t agreeing = -1, differing = count + 1; differing - agreeing > 1;) {
+      const int64_t middle = (agreeing + differing) / 2;
+      announce(fmt::format("checking the first {} rewrites", middle));
+      Rewriting partial(prepare_model(source_, options_, rules_), rules_, selection_, options_, source_.store(), middle);
+      partial.run(!options_.target.empty());
+      if (!compare(reference, partial)) {
+        agreeing = middle;
+        continue;
+      }
+      differing = middle;
+      culprit = middle == 0 ? "it differs before any rewrite"
+                            : fmt::format("the first rewrite that makes it differ is number {}: {}", middle, partial.driver().last_change());
+    }
+    return culprit;
+  }
+
+  void check(Rewriting& rewriting, std::optional<Sample> given) {
+    announce("checking");
+    const Reference reference = make_reference(std::move(given));
+    if (const auto difference = compare(reference, rewriting)) {
+      throw Error(Error::Kind::finding, fmt::format("error: {}: check failed: {}\n{}", source_.name(), *difference,
+                                                    find_culprit(reference, rewriting.driver().change_count())));
+    }
+    summary_.check = {reference.labels(), reference.seeded_count()};
+  }
+
+  const RuleSet& rules_;
+  ModelSource& source_;
+  const Options& options_;
+  Selection selection_;
+  Summary summary_;
+};
+
+}  // namespace
+
+Summary run_job(const RuleSet& rules, ModelSource& source, const Options& options, FunctionRef<void(const Model&)> write) {
+  return Job(rules, source, options).run(write);
+}
+
+}  // namespace rewrite

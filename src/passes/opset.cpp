@@ -1,0 +1,159 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "interpreter/codec/decode.h"
+#include "interpreter/codec/encode.h"
+#include "interpreter/codec/libonnx.h"
+#include "interpreter/codec/type_codec.h"
+#include "interpreter/facts/inference.h"
+#include "interpreter/graph/expansion.h"
+#include "interpreter/graph/traversal.h"
+#include "src/passes/preparation.h"
+
+// libonnx's converter loads every weight and drops functions and metadata, so it is shown only
+// the nodes that change, side by side in a model of their own.
+namespace rewrite {
+namespace {
+
+constexpr size_t max_shown_bytes = 1024;
+
+/// Whether the two versions differ in nothing but the types that they admit.
+bool means_the_same(const Node& node, const Schema& from, const Schema& to) {
+  if (to.deprecated || !find_misfit(node, to).empty()) return false;
+  // Cast has gained attributes only for types that it did not have before.
+  if (&from == &to || ((node.op->is("Cast") || node.op->is("CastLike")) && from.since >= 6)) return true;
+  return from.inputs.size() == to.inputs.size() && std::ranges::equal(from.attributes, to.attributes, [](const AttributeSpec& a, const AttributeSpec& b) {
+    return a.name == b.name && a.fallback.has_value() == b.fallback.has_value() && (!a.fallback || !b.fallback || a.fallback->same_value(*b.fallback));
+  });
+}
+
+std::string side_by_side(const Model& source, const std::vector<Node*>& nodes) {
+  Model model;
+  model.ir_version = std::max<int64_t>(4, source.ir_version);
+  model.opsets[""] = source.opset();
+  const auto port = [&](Value* value, const Facts& facts) { return Port{value, model.retain(declaration_of(facts))}; };
+  for (const Node* original : nodes) {
+    Node& node = *model.new_node(original->op, {}, model.graph);
+    node.attributes = original->attributes;
+    for (const Value* input : original->inputs) {
+      const bool is_shown = input && input->constant && input->constant->data.view.size() <= max_shown_bytes;
+      const std::string_view name = model.retain(fmt::format("{}_{}", node.id, node.inputs.size()));
+      Value* value = input ? model.new_value(name, model.graph) : nullptr;
+      if (is_shown) set_constant(*value, input->constant);
+      if (input && !is_shown) model.graph->inputs.push_back(port(value, input->facts));
+      node.inputs.push_back(value);
+    }
+    for (const Value* output : original->outputs) {
+      if (output) {
+        model.graph->outputs.push_back(port(model.add_output(node, "output"), output->facts));
+      } else {
+        node.outputs.push_back(nullptr);
+      }
+    }
+    model.link(node);
+  }
+  return encode_model(model).flatten();
+}
+
+/// Copies what the converter made of one node back into the model.
+class Transplant {
+ public:
+  Transplant(Model& model, Node& original) : model_(model), original_(original) {}
+
+  Patch patch;
+
+  Value* copy(const Value* value) {
+    if (!value) return nullptr;
+    if (const auto found = copies_.find(value); found != copies_.end()) return found->second;
+    if (value->constant) return model_.new_constant(value->name.empty() ? "constant" : hint(), value->constant);
+    if (!value->producer) return original_.inputs[std::stoul(std::string(value->name.substr(value->name.find('_') + 1)))];
+    const Node& converted = *value->producer;
+    std::vector<Value*> inputs;
+    inputs.reserve(converted.inputs.size());
+    for (const Value* input : converted.inputs) inputs.push_back(copy(input));
+    Node& node = *model_.new_node(converted.op, std::move(inputs), original_.scope);
+    node.order = original_.order;
+    node.name = original_.name;
+    if (converted.op == original_.op) node.source = original_.source;
+    node.attributes = converted.attributes;
+    for (Attribute& attribute : node.attributes) attribute.source = {};
+    for (const Value* output : converted.outputs) {
+      if (output) {
+        copies_[output] = model_.add_output(node, hint());
+      } else {
+        node.outputs.push_back(nullptr);
+      }
+    }
+    patch.nodes.push_back(&node);
+    return copies_[value];
+  }
+
+ private:
+  std::string_view hint() const { return original_.output(0) ? original_.outputs[0]->name : "converted"; }
+
+  Model& model_;
+  Node& original_;
+  std::unordered_map<const Value*, Value*> copies_;
+};
+
+void convert_nodes(Model& model, const std::vector<Node*>& nodes, int64_t opset) {
+  const Model converted = decode_model(convert_model_bytes(side_by_side(model, nodes), opset));
+  auto port = converted.graph->outputs.begin();
+  for (Node* node : nodes) {
+    Transplant transplant(model, *node);
+    for (const Value* output : node->outputs) transplant.patch.results.push_back(output ? transplant.copy((port++)->value) : nullptr);
+    for (const Node* added : transplant.patch.nodes) {
+      const Schema* schema = onnx_schema(added->op, opset);
+      const std::string misfit = schema && !schema->deprecated ? find_misfit(*added, *schema) : "the operator is not in that opset";
+      if (!misfit.empty()) throw InputError(fmt::format("{}: {}", node->describe(), misfit));
+    }
+    splice(model, *node, transplant.patch);
+  }
+}
+
+std::vector<Node*> changing_nodes(const Graph& graph, int64_t from, int64_t to) {
+  std::vector<Node*> nodes;
+  for (Node* node : all_sorted_nodes(graph)) {
+    if (!node->op->domain.empty()) continue;
+    const Schema* before = onnx_schema(node->op, from);
+    const Schema* after = onnx_schema(node->op, to);
+    if (!before || !after) throw InputError(fmt::format("{} is not in opset {}", node->describe(), before ? to : from));
+    if (means_the_same(*node, *before, *after)) continue;
+    if (node->kept || node->invalid || !node->bodies().empty()) {
+      throw InputError(fmt::format("{} would have to change, and {}", node->describe(), node->kept ? "is kept" : "cannot be converted"));
+    }
+    nodes.push_back(node);
+  }
+  return nodes;
+}
+
+}  // namespace
+
+void convert_opset(Model& model, int64_t opset, const Declarations& declarations) {
+  const int64_t from = model.opset();
+  if (opset < 7 || opset > newest_opset()) throw InputError(fmt::format("the opset must be from 7 to {}", newest_opset()));
+  if (from == opset) return;
+  try {
+    const bool functions_carry_over = std::ranges::all_of(model.functions, [&](const Function& function) {
+      return !function.opsets.contains("") || changing_nodes(*function.body, function.opsets.at(""), opset).empty();
+    });
+    if (!functions_carry_over) inline_functions(model);
+    Catalog catalog(model, declarations);
+    infer_model(catalog);
+    if (const std::vector<Node*> nodes = changing_nodes(*model.graph, from, opset); !nodes.empty()) convert_nodes(model, nodes, opset);
+    for (Function& function : model.functions) {
+      if (!function.opsets.contains("")) continue;
+      if (!changing_nodes(*function.body, function.opsets[""], opset).empty()) throw InputError("the function " + function.op->full_name() + " cannot be inlined");
+      function.opsets[""] = opset;
+    }
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("cannot convert from opset {} to {}: {}", from, opset, error.what()));
+  }
+  model.opsets[""] = opset;
+  model.ir_version = std::max(model.ir_version, ir_version_for(opset));
+  number_nodes(*model.graph);
+}
+
+}  // namespace rewrite

@@ -1,0 +1,84 @@
+#include "src/runtime/node_runner.h"
+
+#include <algorithm>
+
+#include "interpreter/codec/encode.h"
+#include "interpreter/codec/type_codec.h"
+
+namespace rewrite {
+namespace {
+
+constexpr size_t max_sessions = 1024;
+constexpr int64_t ir_version = 10;
+
+std::string input_name(size_t index) { return "i" + std::to_string(index); }
+
+std::string one_node_model(const Node& original, int64_t opset, std::span<const TensorPtr> inputs) {
+  Model model;
+  model.ir_version = ir_version;
+  model.opsets[""] = newest_runnable_opset;
+  // A newer opset in which the operator did not change runs as the newest that the runtime knows.
+  const Schema* schema = onnx_schema(original.op, opset);
+  model.opsets[original.op->domain] = schema && schema->since <= newest_runnable_opset ? std::min(opset, newest_runnable_opset) : opset;
+  Node& node = *model.new_node(original.op, {}, model.graph);
+  for (const Attribute& attribute : original.attributes) node.attributes.push_back(attribute);
+  for (const TensorPtr& tensor : inputs) {
+    Value* value = tensor ? model.new_value(model.retain(input_name(node.inputs.size())), model.graph) : nullptr;
+    node.inputs.push_back(value);
+    if (!tensor) continue;
+    const Facts facts{.type = tensor->type, .shape = Shape(tensor->dims.size(), Dim::unknown())};
+    model.graph->inputs.push_back({value, model.retain(declaration_of(facts))});
+  }
+  for (const Value* output : original.outputs) {
+    if (output) {
+      model.graph->outputs.push_back({model.add_output(node, "o")});
+    } else {
+      node.outputs.push_back(nullptr);
+    }
+  }
+  node.order = 1;
+  model.link(node);
+  return encode_model(model).flatten();
+}
+
+}  // namespace
+
+Session& NodeRunner::session_for(const std::string& model) {
+  auto found = sessions_.find(model);
+  if (found == sessions_.end()) {
+    if (sessions_.size() >= max_sessions) sessions_.clear();
+    try {
+      found = sessions_.emplace(model, Session::from_bytes(model)).first;
+    } catch (const RuntimeError& error) {
+      found = sessions_.emplace(model, error).first;
+    }
+  }
+  if (const auto* error = std::get_if<RuntimeError>(&found->second)) throw RuntimeError(error->what(), error->unsupported);
+  return std::get<Session>(found->second);
+}
+
+std::vector<TensorPtr> NodeRunner::run(const Node& node, int64_t opset, std::span<const TensorPtr> inputs) {
+  Feed feed;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] && inputs[i]->type == ElementType::string) throw RuntimeError("strings are not evaluated", true);
+    if (inputs[i]) feed[input_name(i)] = inputs[i];
+  }
+  const std::vector<Session::Output> outputs = session_for(one_node_model(node, opset, inputs)).run(feed, store_);
+  std::vector<TensorPtr> results;
+  auto next = outputs.begin();
+  for (const Value* output : node.outputs) {
+    if (output && (output->facts.container || next->tensors.size() != 1)) throw RuntimeError("a result is no tensor", true);
+    results.push_back(output ? (next++)->tensors[0] : nullptr);
+  }
+  return results;
+}
+
+std::optional<std::vector<TensorPtr>> NodeRunner::evaluate(const Node& node, int64_t opset, std::span<const TensorPtr> inputs) {
+  try {
+    return run(node, opset, inputs);
+  } catch (const RuntimeError&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace rewrite

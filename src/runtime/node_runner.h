@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <variant>
+
+#include "interpreter/engine/folder.h"
+#include "src/runtime/session.h"
+
+namespace rewrite {
+
+/// Runs single nodes in ONNX Runtime. Nodes that differ only in their data share a session.
+class NodeRunner final : public Evaluator {
+ public:
+  explicit NodeRunner(TensorSource& store) : store_(store) {}
+
+  /// Throws RuntimeError.
+  std::vector<TensorPtr> run(const Node& node, int64_t opset, std::span<const TensorPtr> inputs);
+  std::optional<std::vector<TensorPtr>> evaluate(const Node& node, int64_t opset, std::span<const TensorPtr> inputs) override;
+
+ private:
+  Session& session_for(const std::string& model);
+
+  TensorSource& store_;
+  std::unordered_map<std::string, std::variant<Session, RuntimeError>> sessions_;
+};
+
+}  // namespace rewrite
