@@ -1,0 +1,103 @@
+# Ranges with constant bounds, and tensors filled with one value.
+version: 1
+
+define:
+  unary: [Abs, Neg, Sign, Ceil, Floor, Round, Not, BitwiseNot, Reciprocal, Sqrt, Exp, Log, Erf,
+          Sin, Cos, Tanh, Sigmoid, Relu, Clip, IsNaN, IsInf, Cast]
+  broadcasting: [Add, Sub, Mul, Div, Mod, Pow, Min, Max, Sum, Mean, And, Or, Xor, Where,
+                 Equal, Less, LessOrEqual, Greater, GreaterOrEqual,
+                 BitShift, BitwiseAnd, BitwiseOr, BitwiseXor]
+  expandable: [bool, float16, float, double,
+               int8, int16, int32, int64, uint8, uint16, uint32, uint64]
+
+rules:
+  - id: fold-range
+    doc: >
+      Where no step rounds, runtimes that add up the steps and those that multiply them give the
+      same items.
+    kind: eliminate
+    optimizes: [compute]
+    numerics: exact
+    priority: 1001
+    match: y = Range(@start, @limit, @delta)
+    where: |
+      size(y) <= 4096
+      let items = range(start, limit, delta)
+      len(items) == size(y)
+      fits(items + [item - start for item in items] + [limit - start], dtype(y))
+      all(item + delta == next for item, next in zip(items, items[1:]))
+    replace: y = @items
+    tests:
+      - given: g () => (int64[3] y) <int64 a = {10}, int64 b = {2}, int64 d = {-3}>
+          { y = Range(a, b, d) }
+        expect: y = [10, 7, 4]
+      - given: g () => (float[3] y) <float a = {1}, float b = {2.25}, float d = {0.5}>
+          { y = Range(a, b, d) }
+        expect: y = [1, 1.5, 2]
+      - given: g () => (float[4] y) <float a = {0}, float b = {1}, float d = {0.3}>
+          { y = Range(a, b, d) }
+        blocked_by: fits
+      - given: g () => (int32[5000] y) <int32 a = {0}, int32 b = {5000}, int32 d = {1}>
+          { y = Range(a, b, d) }
+        blocked_by: size(y) <= 4096
+
+  - id: fold-into-fill
+    doc: An elementwise operator does the same to every copy of a value, so it can be done once.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 50
+    match: |
+      fill = ConstantOfShape<value=@value>(dims) | Expand(@seed, dims)
+      y = @op<...attrs>(before..., fill, after...)
+    types: {y: expandable}
+    where: |
+      op in unary or op in broadcasting
+      all(const(v) and size(v) == 1 for v in before + after if present(v))
+    replace: |
+      one = @seed | ConstantOfShape<value=@value>([])
+      y = Expand(@op<...attrs>(before..., one, after...), dims)
+    tests:
+      - given: |
+          g (int64[2] dims) => (float[?,?] y) <float k = {5}> {
+            fill = ConstantOfShape<value = float[1] {2}>(dims)
+            y = Sub(k, fill)
+          }
+        expect: y = Expand(3, dims)
+      - given: |
+          g (int64[2] dims, float k) => (float[?,?] y) {
+            fill = ConstantOfShape(dims)
+            y = Sub(k, fill)
+          }
+        blocked_by: const(v)
+
+  - id: shrink-fill-to-scalar
+    doc: A scalar does the work of a filled tensor whose sizes the other operands have already.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 50
+    match: |
+      fill = ConstantOfShape<value=@value>(_)
+      y = @op<...attrs>(before..., fill, after...)
+    shared: [fill]
+    where: |
+      op in broadcasting
+      all(any(rank(v) >= i and shape(fill)[-i] in [1, shape(v)[-i]] for v in before + after)
+          for i in range(1, rank(fill) + 1))
+    replace: y = @op<...attrs>(before..., ConstantOfShape<value=@value>([]), after...)
+    tests:
+      - given: |
+          g (bool[N,3] c, float[N,3] x) => (float[N,3] y) {
+            dims = Shape(x)
+            fill = ConstantOfShape<value = float[1] {2}>(dims)
+            y = Where(c, fill, x)
+          }
+        expect: y = Where(c, 2, x)
+      - given: |
+          g (float[N,3] like, float[3] x) => (float[N,3] y) {
+            dims = Shape(like)
+            fill = ConstantOfShape(dims)
+            y = Add(fill, x)
+          }
+        blocked_by: shape(fill)

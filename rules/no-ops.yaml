@@ -1,0 +1,315 @@
+# Operators that leave their input as it is, or whose effect nothing sees.
+version: 1
+
+define:
+  rearranging: [Reshape, Flatten, Squeeze, Expand, Tile, Split]
+  reducing: [ReduceSum, ReduceMean, ReduceProd, ReduceMax, ReduceMin,
+             GlobalAveragePool, GlobalMaxPool]
+  rounding: [Ceil, Floor, Round]
+  increasing: [Exp, Log, Sqrt, Sigmoid, Tanh, Erf, Softplus, Softsign]
+  broadcasting: [Add, Sub, Mul, Div, Mod, Pow, Min, Max, Sum, Mean, And, Or, Xor, Where,
+                 Equal, Less, LessOrEqual, Greater, GreaterOrEqual,
+                 BitShift, BitwiseAnd, BitwiseOr, BitwiseXor]
+
+rules:
+  - id: remove-identity
+    doc: Identity copies its input.
+    kind: eliminate
+    optimizes: [memory]
+    numerics: exact
+    priority: 100
+    match: y = Identity(x)
+    replace: y = x
+    tests:
+      - given: g (float[2] x) => (float[2] y) { t = Identity(x)  y = Relu(t) }
+        expect: y = Relu(x)
+
+  - id: remove-dropout
+    doc: Outside training, Dropout drops nothing.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 100
+    match: y = Dropout<is_test=@is_test, ..._>(x, _, false | "")
+    where: opset >= 7 or is_test != 0
+    replace: y = x
+    tests:
+      - given: g (float[2] x) => (float[2] y) { t, mask = Dropout(x)  y = Relu(t) }
+        expect: y = Relu(x)
+      - given: g (float[2] x, float r, bool train) => (float[2] y) { y = Dropout(x, r, train) }
+        blocked_by: "false"
+      - given: |
+          <ir_version: 3, opset_import: ["" : 6]>
+          g (float[2] x) => (float[2] y) { y = Dropout<is_test=0>(x) }
+        blocked_by: is_test != 0
+
+  - id: remove-dropout-with-mask
+    doc: Outside training the mask is all true, which ONNX defines from opset 12 on.
+    kind: eliminate
+    optimizes: [compute]
+    numerics: exact
+    opset: {min: 12}
+    priority: 99
+    match: y, mask = Dropout<..._>(x, _, false | "")
+    where: |
+      let dims = shape(x)
+      const(dims) and size(x) <= 65536
+    replace: |
+      y = x
+      mask = ConstantOfShape<value=true>(@dims)
+    tests:
+      - given: g (float[2] x) => (float[2] y) { t, mask = Dropout(x)  y = Where(mask, t, x) }
+        expect: y = Where([true, true], x, x)
+      - given: g (float[N] x) => (float[N] y, bool[N] mask) { y, mask = Dropout(x) }
+        blocked_by: const(dims)
+
+  - id: remove-noop-by-shape
+    doc: These operators can change a tensor only by changing its shape.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 100
+    match: y = @op<..._>(x, _)
+    where: |
+      op in rearranging or op in reducing
+      shape(y) == shape(x)
+    replace: y = x
+    tests:
+      - given: g (float[N,4] x) => (float[N,4] y) <int64[2] s = {-1, 4}>
+          { t = Reshape(x, s)  y = Relu(t) }
+        expect: y = Relu(x)
+      - given: g (float[N,4] x) => (float[N,4] y) { t = Split<num_outputs=1>(x)  y = Relu(t) }
+        expect: y = Relu(x)
+      - given: g (float[N] x) => (float[4] y) <int64[1] s = {4}> { y = Expand(x, s) }
+        blocked_by: shape(y) == shape(x)
+
+  - id: remove-whole-slice
+    doc: A Slice that walks forward and keeps every size takes every element in order.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 100
+    match: y = Slice(x, starts, ends, _, @steps?)
+    where: |
+      not present(steps) or all(step == 1 for step in values(steps))
+      (shape(y) == shape(x)
+        or all(a == 0 and b == 9223372036854775807 for a, b in zip(values(starts), values(ends))))
+    replace: y = x
+    tests:
+      - given: g (float[N,4] x) => (float[N,4] y)
+          <int64[1] a = {0}, int64[1] b = {9}, int64[1] k = {1}>
+          { t = Slice(x, a, b, k)  y = Relu(t) }
+        expect: y = Relu(x)
+      - given: g (float[N] x) => (float[?] y) <int64[1] a = {0}, int64[1] b = {9}>
+          { y = Slice(x, a, b) }
+        blocked_by: shape(y) == shape(x)
+      - given: g (float[4] x) => (float[4] y) <int64[1] a = {-1}, int64[1] b = {-9}>
+          { y = Slice(x, a, b, a, a) }
+        blocked_by: step == 1
+
+  - id: remove-noop-pad-or-tile
+    doc: Padding by nothing and tiling once add nothing, whatever the shape.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 100
+    match: y = Pad<mode=_>(x, 0, _, _) | Tile(x, 1)
+    replace: y = x
+    tests:
+      - given: g (float[N] x) => (float[N] y) <int64[2] p = {0, 0}> { t = Pad(x, p)  y = Relu(t) }
+        expect: y = Relu(x)
+      - given: g (float[4] x) => (float[4] y) <int64[2] p = {1, -1}> { y = Pad(x, p) }
+        blocked_by: "0"
+
+  - id: remove-single-operand
+    doc: With one input there is nothing to combine.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 100
+    match: y = Concat<axis=_>(x) | Sum(x) | Mean(x) | Min(x) | Max(x)
+    replace: y = x
+    tests:
+      - given: g (float[2] x) => (float[2] y) { t = Concat<axis=0>(x)  y = Relu(t) }
+        expect: y = Relu(x)
+
+  - id: remove-empty-concat-input
+    doc: An input of length 0 along the axis contributes nothing.
+    kind: eliminate
+    optimizes: [compute]
+    numerics: exact
+    priority: 100
+    match: y = Concat<axis=@axis>(before..., empty, after...)
+    where: |
+      shape(empty)[axis] == 0
+      len(before) + len(after) > 0
+    replace: y = Concat<axis=@axis>(before..., after...)
+    tests:
+      - given: g (float[2,3] a, float[2,0] e) => (float[2,6] y) { y = Concat<axis=-1>(a, e, a) }
+        expect: y = Concat<axis=-1>(a, a)
+      - given: g (float[0,3] a, float[0,2] e) => (float[0,5] y) { y = Concat<axis=1>(a, e) }
+        blocked_by: shape(empty)[axis] == 0
+
+  - id: remove-unbounded-clip
+    doc: Without bounds, Clip at most rounds an infinity to the largest finite number.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: close
+    priority: 100
+    match: y = Clip(x)
+    replace: y = x
+    tests:
+      - given: g (float[2] x) => (float[2] y) { t = Clip(x)  y = Neg(t) }
+        expect: y = Neg(x)
+
+  - id: remove-unit-pool
+    doc: A window of one element that visits every position, with no padding, returns the input.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 100
+    match: |
+      y = MaxPool<kernel_shape=@window, auto_pad=_, ceil_mode=_>(x)
+        | AveragePool<kernel_shape=@window, auto_pad=_, ceil_mode=_, count_include_pad=_>(x)
+    where: all(side == 1 for side in window)
+    replace: y = x
+    tests:
+      - given: g (float[1,2,3] x) => (float[1,2,3] y)
+          { t = MaxPool<kernel_shape=[1], strides=[1]>(x)  y = Relu(t) }
+        expect: y = Relu(x)
+      - given: g (float[1,2,3] x) => (float[1,2,2] y) { y = MaxPool<kernel_shape=[2]>(x) }
+        blocked_by: side == 1
+
+  - id: remove-neutral-operand
+    doc: A neutral operand that does not enlarge the shape changes no number.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 100
+    match: |
+      y = Add(x, 0) | Sub(x, 0) | Mul(x, 1) | Div(x, 1) | Pow(x, 1)
+        | And(x, true) | Or(x, false) | Xor(x, false)
+    replace: y = x
+    tests:
+      - given: g (float[N,2] x) => (float[N,2] y) <float[2] k = {1, 1}>
+          { t = Mul(k, x)  y = Relu(t) }
+        expect: y = Relu(x)
+      - given: g (float[N] x) => (float[2] y) <float[2] k = {0, 0}> { y = Add(x, k) }
+        blocked_by: "0"
+
+  - id: remove-decided-where
+    doc: Where always picks the same tensor, and its other input does not enlarge the shape.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 100
+    match: y = Where(true, x, other) | Where(false, other, x) | Where(other, x, x)
+    where: broadcasts_to(shape(other), shape(x))
+    replace: y = x
+    tests:
+      - given: g (float[N] x, float k) => (float[N] y) <bool c = {0}>
+          { t = Where(c, k, x)  y = Relu(t) }
+        expect: y = Relu(x)
+      - given: g (bool[2,3] c, float[3] x) => (float[2,3] y) { y = Where(c, x, x) }
+        blocked_by: broadcasts_to
+
+  - id: remove-double-negation
+    doc: Each of these operators is its own inverse.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 100
+    match: |
+      t = @op(x)
+      y = @op(t)
+    shared: [t]
+    where: op in [Neg, Not, BitwiseNot]
+    replace: y = x
+    tests:
+      - given: g (float[2] x) => (float[2] y) { a = Neg(x)  b = Neg(a)  y = Relu(b) }
+        expect: y = Relu(x)
+      - given: g (float[2] x) => (float[2] y) { t = Reciprocal(x)  y = Reciprocal(t) }
+        blocked_by: op in
+
+  - id: remove-repeated-operator
+    doc: These operators leave their own results alone, and rounding leaves whole numbers alone.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 100
+    match: |
+      t = @first(_)
+      y = @second(t)
+    shared: [t]
+    where: |
+      second in [Relu, Abs, Sign] or second in rounding
+      first == second or first in rounding and second in rounding
+    replace: y = t
+    tests:
+      - given: g (float[2] x) => (float[2] y) { t = Floor(x)  y = Round(t) }
+        expect: y = Floor(x)
+      - given: g (float[2] x) => (float[2] y) { t = Floor(x)  y = Relu(t) }
+        blocked_by: first == second
+
+  # After the fusions, which may need an attention mask at its full size.
+  - id: remove-expand-before-broadcast
+    doc: The reader broadcasts anyway, as each size that Expand sets is that of another operand.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 10
+    match: |
+      wide = Expand(x, _)
+      y = @op<...attrs>(before..., wide, after...)
+    where: |
+      op in broadcasting
+      all(any(rank(v) >= i and shape(wide)[-i] in [1, shape(v)[-i]] for v in before + [x] + after)
+          for i in range(1, rank(wide) + 1))
+    replace: y = @op<...attrs>(before..., x, after...)
+    tests:
+      - given: g (float[2,1] x, float[3] z) => (float[2,3] y) <int64[2] s = {2, 3}>
+          { wide = Expand(x, s)  y = Sub(z, wide) }
+        expect: y = Sub(z, x)
+      - given: g (float[2,1] x, float[N] z) => (float[2,3] y) <int64[2] s = {2, 3}>
+          { wide = Expand(x, s)  y = Sub(z, wide) }
+        blocked_by: shape(wide)
+
+  - id: remove-neg-before-argmax
+    doc: Negation reverses the order of floats and keeps their ties.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: exact
+    priority: 100
+    match: y = @op<...attrs>(Neg(x))
+    types: {x: [float, float16]}
+    where: |
+      op in [ArgMax, ArgMin]
+      let opposite = ArgMin if op == ArgMax else ArgMax
+    replace: y = @opposite<...attrs>(x)
+    tests:
+      - given: g (float[2,3] x) => (int64[2,1] y) { t = Neg(x)  y = ArgMax<axis=1>(t) }
+        expect: y = ArgMin<axis=1>(x)
+      - given: g (int32[3] x) => (int64[1] y) { t = Neg(x)  y = ArgMax(t) }
+        blocked_by: types
+
+  - id: remove-monotone-before-argmax
+    doc: >
+      An increasing function keeps the order, but in floating point it also makes ties, as between
+      Sigmoid(20) and Sigmoid(30), and there another index may win.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: lossy
+    priority: 100
+    match: |
+      t = Softmax<axis=@along>(x) | LogSoftmax<axis=@along>(x) | @f(x)
+      y = @op<axis=@axis, ...attrs>(t)
+    shared: [t]
+    where: |
+      op in [ArgMax, ArgMin]
+      f in increasing if present(f) else along == axis or (along - axis) % rank(x) == 0
+    replace: y = @op<axis=@axis, ...attrs>(x)
+    tests:
+      - given: g (float[2,3] x) => (int64[2,1] y) { t = Softmax(x)  y = ArgMax<axis=1>(t) }
+        expect: y = ArgMax<axis=1>(x)
+      - given: g (float[2,3] x) => (int64[1,3] y) { t = Softmax(x)  y = ArgMax<axis=0>(t) }
+        blocked_by: along == axis
