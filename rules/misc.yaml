@@ -1,0 +1,60 @@
+# Rewrites that belong to no larger family.
+version: 1
+
+rules:
+  - id: remove-whole-scatter
+    doc: Writing every row in its own place leaves nothing of the old tensor.
+    kind: eliminate
+    optimizes: [compute, memory]
+    priority: 100
+    match: |
+      rows = @listed | Unsqueeze(Range(0, _, 1), _) | Reshape<allowzero=_>(Range(0, _, 1), _)
+      y = ScatterND(x, rows, updates)
+    shared: [rows]
+    where: |
+      shape(rows) == [shape(x)[0], 1] and shape(updates) == shape(x)
+      not present(listed) or values(listed) == range(len(values(listed)))
+    replace: y = updates
+    tests:
+      - given: |
+          g (float[2,3] x, float[2,3] u) => (float[2,3] y) <int64[2,1] rows = {0, 1}>
+          { t = ScatterND(x, rows, u)  y = Relu(t) }
+        expect: y = Relu(u)
+      - given: |
+          g (float[N] x, float[N] u) => (float[N] y)
+          <int64 zero = {0}, int64 one = {1}, int64[1] last = {-1}> {
+            n = Size(x)  r = Range(zero, n, one)  rows = Unsqueeze(r, last)
+            t = ScatterND(x, rows, u)  y = Relu(t)
+          }
+        expect: y = Relu(u)
+      - given: |
+          g (float[2,3] x, float[2,3] u) => (float[2,3] y) <int64[2,1] rows = {1, 0}>
+          { y = ScatterND(x, rows, u) }
+        blocked_by: values(listed)
+
+  - id: lift-constant-to-gemm
+    doc: A Reshape that keeps the columns does not matter to a constant that Gemm can then take in.
+    kind: other
+    optimizes: [compute, memory]
+    opset: {min: 7}
+    match: |
+      t = Gemm<..._>(_, @w, @c?)
+      r = Reshape<allowzero=@allowzero>(t, target)
+      y = @op(r, @k)
+    types: {w: [float, double]}
+    where: |
+      op in [Add, Mul, Div] or op == Sub and present(c)
+      size(k) == 1 or shape(r)[-1] == shape(t)[1]
+      broadcasts_to(shape(k), [1] * (rank(r) - 1) + [shape(t)[1]]) and rank(r) > 0
+    replace: y = Reshape<allowzero=@allowzero>(@op(t, Reshape(k, [-1])), target)
+    tests:
+      - given: |
+          g (float[6,1] x) => (float[2,3,2] y)
+          <float[1,2] w = {1, 2}, float[2] k = {3, 4}, int64[3] s = {2, 3, 2}>
+          { t = Gemm(x, w)  r = Reshape(t, s)  y = Mul(r, k) }
+        expect: y = Reshape(Mul(Gemm(x, w), k), s)
+      - given: |
+          g (float[2,1] x) => (float[4,1,2] y)
+          <float[1,4] w = {1, 2, 3, 4}, float[2] k = {3, 4}, int64[3] s = {4, 1, 2}>
+          { t = Gemm(x, w)  r = Reshape(t, s)  y = Mul(r, k) }
+        blocked_by: shape(r)[-1]

@@ -1,0 +1,481 @@
+# Folding normalisation, factors, biases and padding into convolutions, matrix products and pools.
+version: 1
+
+define:
+  floats: [float, double, float16]
+  convolutions: [Conv, ConvTranspose]
+  # Scaled by more than this, or its inverse, float16 weights turn subnormal or overflow.
+  half_range: 256
+
+rules:
+  # ConvTranspose's weights are [group, input, output, window] once reshaped. Conv's have the
+  # output first, which is the same layout with one group and one input.
+  - id: fold-batch-norm-into-conv
+    doc: At inference BatchNormalization scales and shifts each channel, as weights and bias do.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    opset: {min: 7}
+    match: |
+      t = @conv<group=@group, ...attrs>(x, @w, @b?)
+      y, trained? = BatchNormalization<epsilon=@epsilon, momentum=_>(t, @scale, @shift, @mean, @var)
+    types: {w: floats}
+    where: |
+      conv in convolutions
+      not present(trained)
+      finite(scale) and finite(shift) and finite(mean) and finite(var)
+      min(values(var)) + epsilon > 0
+      let f = [s / (v + epsilon) ** 0.5 for s, v in zip(values(scale), values(var))]
+      dtype(w) != float16 or all([v == 0 or abs(v) * half_range >= 1 for v in f])
+      let offset = [s - m * v for s, m, v in zip(values(shift), values(mean), f)]
+      let dims = shape(w)
+      let view = [1, 1, dims[0], -1] if conv == Conv else [group, dims[0] // group, dims[1], -1]
+      let channels = [view[0], 1, view[2], 1]
+    replace: |
+      scaled = Reshape(Mul(Reshape(w, @view), Reshape(@f, @channels)), @dims)
+      y = @conv<group=@group, ...attrs>(x, scaled, Add(Mul(b | 0, @f), @offset))
+      trained = mean
+    tests:
+      - given: |
+          g (float[1,1,3] x) => (float[1,2,3] y)
+          <float[2,1,1] w = {1, 2}, float[2] s = {4, 6}, float[2] m = {1, 2}, float[2] v = {3, 3}>
+          { t = Conv(x, w)  y = BatchNormalization<epsilon=1.0>(t, s, s, m, v) }
+        expect: |
+          g (float[1,1,3] x) => (float[1,2,3] y) <float[2,1,1] w = {2, 6}, float[2] b = {2, 0}>
+          { y = Conv(x, w, b) }
+      - given: |
+          g (float[1,2,3] x) => (float[1,4,3] y)
+          <float[2,2,1] w = {1, 1, 1, 1}, float[4] s = {1, 2, 3, 4}, float[4] v = {1, 1, 1, 1}> {
+            t = ConvTranspose<group=2>(x, w, v)
+            y = BatchNormalization<epsilon=0.0>(t, s, s, v, v)
+          }
+        expect: |
+          g (float[1,2,3] x) => (float[1,4,3] y)
+          <float[2,2,1] w = {1, 2, 3, 4}, float[4] b = {1, 2, 3, 4}>
+          { y = ConvTranspose<group=2>(x, w, b) }
+      - given: |
+          <ir_version: 7, opset_import: ["" : 13]>
+          g (float[2,1,3] x) => (float[2,1,3] y) <float[1,1,1] w = {2}, float[1] s = {3}>
+          { t = Conv(x, w)  y, m, v, sm, sv = BatchNormalization(t, s, s, s, s) }
+        blocked_by: present(trained)
+
+  - id: fold-batch-norm-into-gemm
+    doc: The channels of a matrix are its columns, and each has its own weights and bias.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    opset: {min: 7}
+    match: |
+      t = Gemm<beta=@beta, transB=@transposed, ...attrs>(x, @w, @c?) | MatMul(x, @w)
+      y, trained? = BatchNormalization<epsilon=@epsilon, momentum=_>(t, @scale, @shift, @mean, @var)
+    types: {w: floats}
+    where: |
+      not present(trained)
+      rank(x) == 2 and rank(w) == 2
+      finite(scale) and finite(shift) and finite(mean) and finite(var)
+      min(values(var)) + epsilon > 0
+      let f = [s / (v + epsilon) ** 0.5 for s, v in zip(values(scale), values(var))]
+      dtype(w) != float16 or all([v == 0 or abs(v) * half_range >= 1 for v in f])
+      let offset = [s - m * v for s, m, v in zip(values(shift), values(mean), f)]
+      let columns = [-1, 1] if known(transposed != 0) else [-1]
+    replace: |
+      bias = Add(Mul(Mul(c | 0, @f), @beta | 1), @offset)
+      y = Gemm<transB=@transposed, ...attrs>(x, Mul(w, Reshape(@f, @columns)), bias)
+      trained = mean
+    tests:
+      - given: |
+          g (float[3,1] x) => (float[3,2] y)
+          <float[2,1] w = {1, 2}, float[2] s = {4, 6}, float[2] v = {3, 3}> {
+            t = Gemm<beta=2.0, transB=1>(x, w, s)
+            y = BatchNormalization<epsilon=1.0>(t, s, s, v, v)
+          }
+        expect: |
+          g (float[3,1] x) => (float[3,2] y) <float[2,1] w = {2, 6}, float[2] c = {14, 33}>
+          { y = Gemm<transB=1>(x, w, c) }
+      - given: |
+          g (float[3,2,1] x) => (float[3,2,2] y) <float[1,2] w = {1, 2}, float[2] s = {4, 6}>
+          { t = MatMul(x, w)  y = BatchNormalization(t, s, s, s, s) }
+        blocked_by: rank(x) == 2
+
+  - id: fold-scale-into-conv
+    doc: Scaling an output channel is scaling its weights and its bias.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    opset: {min: 7}
+    match: y = @scale(@conv<group=@group, ...attrs>(x, @w, @b?), @k)
+    types: {w: floats}
+    where: |
+      scale in [Mul, Div]
+      conv in convolutions
+      let dims = shape(w)
+      let view = [1, 1, dims[0], -1] if conv == Conv else [group, dims[0] // group, dims[1], -1]
+      broadcasts_to(shape(k), [1, view[0] * view[2]] + [1] * (rank(w) - 2))
+      finite(k)
+      dtype(w) != float16 or all([1 / half_range <= abs(v) <= half_range for v in values(k)])
+      let channels = [1] if size(k) == 1 else [view[0], 1, view[2], 1]
+      let zeros = [0] * (view[0] * view[2])
+    replace: |
+      scaled = Reshape(@scale(Reshape(w, @view), Reshape(k, @channels)), @dims)
+      y = @conv<group=@group, ...attrs>(x, scaled, @scale(b | @zeros, Reshape(k, [-1])))
+    tests:
+      - given: |
+          g (float[1,1,2] x) => (float[1,2,2] y)
+          <float[2,1,1] w = {1, 2}, float[2] b = {1, -1}, float[2,1] k = {3, 4}>
+          { t = Conv(x, w, b)  y = Mul(k, t) }
+        expect: |
+          g (float[1,1,2] x) => (float[1,2,2] y) <float[2,1,1] w = {3, 8}, float[2] b = {3, -4}>
+          { y = Conv(x, w, b) }
+      - given: |
+          g (float[1,1,2] x) => (float[1,2,2] y) <float[2,1,1] w = {1, 2}, float[2] k = {3, 4}>
+          { t = Conv(x, w)  y = Mul(t, k) }
+        blocked_by: broadcasts_to
+
+  - id: fold-shift-into-conv
+    doc: A constant added to each output channel is a bias.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    opset: {min: 7}
+    match: y = @shift(@conv<group=@group, ...attrs>(x, @w, @b?), @k)
+    types: {w: floats}
+    where: |
+      shift in [Add, Sub]
+      conv in convolutions
+      let channels = shape(w)[0] if conv == Conv else group * shape(w)[1]
+      broadcasts_to(shape(k), [1, channels] + [1] * (rank(w) - 2))
+      finite(k)
+      let zeros = [0] * channels
+    replace: y = @conv<group=@group, ...attrs>(x, w, @shift(b | @zeros, Reshape(k, [-1])))
+    tests:
+      - given: |
+          g (float[1,1,2] x) => (float[1,2,2] y) <float[2,1,1] w = {1, 2}, float k = {3}>
+          { t = Conv(x, w)  y = Sub(t, k) }
+        expect: y = Conv(x, w, [-3, -3])
+      - given: |
+          g (float[1,1,2] x) => (float[1,2,2] y) <float[2,1,1] w = {1, 2}, float[2] k = {3, 4}>
+          { t = Conv(x, w)  y = Add(t, k) }
+        blocked_by: broadcasts_to
+
+  - id: fold-scale-into-gemm
+    doc: Scaling a column of the result is scaling its weights and its bias.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    opset: {min: 7}
+    match: y = @scale(Gemm<transB=@transposed, ...attrs>(x, @w, @c?), @k)
+    types: {w: floats}
+    where: |
+      scale in [Mul, Div]
+      broadcasts_to(shape(k), [1, shape(w)[0 if transposed != 0 else 1]])
+      finite(k)
+      dtype(w) != float16 or all([1 / half_range <= abs(v) <= half_range for v in values(k)])
+      let columns = [-1, 1] if transposed != 0 else [-1]
+    replace: |
+      y = Gemm<transB=@transposed, ...attrs>(x, @scale(w, Reshape(k, @columns)), @scale(c | 0, k))
+    tests:
+      - given: |
+          g (float[3,1] x) => (float[3,2] y) <float[2,1] w = {2, 8}, float[2] k = {2, 4}>
+          { t = Gemm<alpha=3.0, transB=1>(x, w, k)  y = Div(t, k) }
+        expect: |
+          g (float[3,1] x) => (float[3,2] y) <float[2,1] w = {1, 2}, float[2] c = {1, 1}>
+          { y = Gemm<alpha=3.0, transB=1>(x, w, c) }
+      - given: |
+          g (float[2,1] x) => (float[2,2] y) <float[2,1] w = {2, 8}>
+          { t = Gemm<transB=1>(x, w)  y = Mul(t, w) }
+        blocked_by: broadcasts_to
+
+  - id: fold-shift-into-gemm
+    doc: A constant added to the result joins the bias, if it does not enlarge the result.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    opset: {min: 7}
+    match: |
+      t = Gemm<beta=@beta, ...attrs>(x, w, @c)
+      y = @shift(t, @k)
+    types: {w: floats}
+    where: |
+      shift in [Add, Sub]
+      broadcasts_to(shape(k), shape(t))
+      finite(k)
+    replace: y = Gemm<...attrs>(x, w, @shift(Mul(c, @beta), k))
+    tests:
+      - given: |
+          g (float[3,1] x, float[1,2] w) => (float[3,2] y) <float[2] k = {1, 2}>
+          { t = Gemm<beta=2.0>(x, w, k)  y = Add(t, k) }
+        expect: y = Gemm(x, w, [3, 6])
+      - given: |
+          g (float[3,1] x, float[1,1] w) => (float[3,2] y) <float c = {1}, float[2] k = {1, 2}>
+          { t = Gemm(x, w, c)  y = Add(t, k) }
+        blocked_by: broadcasts_to
+
+  - id: fold-scale-into-matmul
+    doc: Scaling a column of the product is scaling that column of the weights.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    opset: {min: 7}
+    match: |
+      t = MatMul(x, @w)
+      y = @scale(t, @k)
+    types: {w: floats}
+    where: |
+      scale in [Mul, Div]
+      rank(w) == 2
+      broadcasts_to(shape(k), [1] * (rank(t) - 1) + [shape(w)[1]])
+      finite(k)
+      dtype(w) != float16 or all([1 / half_range <= abs(v) <= half_range for v in values(k)])
+    replace: y = MatMul(x, @scale(w, Reshape(k, [-1])))
+    tests:
+      - given: |
+          g (float[N,3,1] x) => (float[N,3,2] y) <float[1,2] w = {1, 2}, float k = {3}>
+          { t = MatMul(x, w)  y = Mul(t, k) }
+        expect: |
+          g (float[N,3,1] x) => (float[N,3,2] y) <float[1,2] w = {3, 6}> { y = MatMul(x, w) }
+      - given: |
+          g (float[2,1] x) => (float[2,2] y) <float[1,2] w = {1, 2}, float[2,1] k = {3, 4}>
+          { t = MatMul(x, w)  y = Mul(t, k) }
+        blocked_by: broadcasts_to
+
+  - id: fold-scale-into-biased-matmul
+    doc: A factor distributes over the product and the bias.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    opset: {min: 7}
+    match: |
+      t = MatMul(x, @w)
+      y = @scale(Add(t, @b), @k)
+    types: {w: floats}
+    where: |
+      scale in [Mul, Div]
+      rank(w) == 2
+      broadcasts_to(shape(k), [1] * (rank(t) - 1) + [shape(w)[1]])
+      finite(k)
+      dtype(w) != float16 or all([1 / half_range <= abs(v) <= half_range for v in values(k)])
+    replace: |
+      factor = Reshape(k, [-1])
+      y = Add(MatMul(x, @scale(w, factor)), @scale(b, factor))
+    tests:
+      - given: |
+          g (float[N,3,1] x) => (float[N,3,2] y) <float[1,2] w = {1, 2}, float[2] k = {3, 4}>
+          { t = MatMul(x, w)  u = Add(k, t)  y = Mul(u, k) }
+        expect: |
+          g (float[N,3,1] x) => (float[N,3,2] y) <float[1,2] w = {3, 8}, float[2] b = {9, 16}>
+          { t = MatMul(x, w)  y = Add(t, b) }
+      - given: |
+          g (float[2,1] x) => (float[2,2] y) <float[1,2] w = {1, 2}, float[2,1] k = {3, 4}>
+          { t = MatMul(x, w)  u = Add(t, k)  y = Mul(u, k) }
+        blocked_by: broadcasts_to
+
+  - id: remove-zero-bias
+    doc: An absent bias is zero.
+    kind: eliminate
+    optimizes: [compute, memory]
+    priority: 100
+    match: y = @op<...attrs>(x, w, 0)
+    where: op in convolutions
+    replace: y = @op<...attrs>(x, w)
+    tests:
+      - given: |
+          g (float[1,1,2] x, float[2,1,1] w) => (float[1,2,2] y) <float[2] b = {0, 0}>
+          { y = Conv(x, w, b) }
+        expect: y = Conv(x, w)
+      - given: |
+          g (bool[2] x, float[2] w) => (float[2] y) <float b = {0}> { y = Where(x, w, b) }
+        blocked_by: op in convolutions
+
+  - id: remove-zero-gemm-bias
+    doc: From opset 11 Gemm's bias may be absent, and is then zero.
+    kind: eliminate
+    optimizes: [compute, memory]
+    priority: 100
+    opset: {min: 11}
+    match: y = Gemm<beta=@beta, ...attrs>(a, b, 0)
+    where: beta * 0 == 0
+    replace: y = Gemm<...attrs>(a, b)
+    tests:
+      - given: |
+          g (float[3,1] a, float[1,2] b) => (float[3,2] y) <float[2] c = {0, 0}>
+          { y = Gemm<alpha=2.0, beta=3.0>(a, b, c) }
+        expect: y = Gemm<alpha=2.0>(a, b)
+      - given: |
+          <ir_version: 5, opset_import: ["" : 10]>
+          g (float[3,1] a, float[1,2] b) => (float[3,2] y) <float c = {0}> { y = Gemm(a, b, c) }
+        blocked_by: opset
+
+  - id: fuse-matmul-add
+    doc: Gemm multiplies two matrices and adds whatever broadcasts to their product.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    opset: {min: 7}
+    match: |
+      t = MatMul(a, @b) | Gemm<beta=_, ...attrs>(a, @b)
+      y = Add(t, c)
+    types: {a: floats}
+    where: |
+      rank(a) == 2 and rank(b) == 2
+      broadcasts_to(shape(c), shape(t))
+    replace: y = Gemm<...attrs>(a, b, c)
+    tests:
+      - given: |
+          g (float[N,1] a, float[2] c) => (float[N,2] y) <float[1,2] b = {1, 2}>
+          { t = MatMul(a, b)  y = Add(c, t) }
+        expect: y = Gemm(a, b, c)
+      - given: |
+          g (float[N,1] a, float[3,2] c) => (float[3,2] y) <float[1,2] b = {1, 2}>
+          { t = MatMul(a, b)  y = Add(t, c) }
+        blocked_by: broadcasts_to
+
+  - id: unflatten-gemm
+    doc: MatMul takes leading axes as they are, so they need not be flattened and restored.
+    kind: eliminate
+    optimizes: [compute]
+    numerics: close
+    priority: 50
+    opset: {min: 7}
+    match: |
+      rows = Reshape<allowzero=_>(x, _) | Flatten<axis=_>(x)
+      t = Gemm(rows, @w, c) | Gemm<transB=1>(rows, @transposed, c) | Add(MatMul(rows, @w), c)
+      y = Reshape<allowzero=_>(t, _)
+    types: {x: floats}
+    shared: [rows]
+    where: |
+      let matrix = shape(w) if present(w) else reversed(shape(transposed))
+      len(matrix) == 2 and rank(x) > 2
+      shape(x)[-1] == matrix[0] and shape(y) == shape(x)[:-1] + [matrix[1]]
+      broadcasts_to(shape(c), [1, matrix[1]])
+    replace: y = Add(MatMul(x, w | Transpose(@transposed)), c)
+    tests:
+      - given: |
+          g (float[2,3,1] x, float[2] c) => (float[2,3,2] y)
+          <float[1,2] w = {1, 2}, int64[2] flat = {-1, 1}, int64[3] back = {2, 3, 2}>
+          { r = Reshape(x, flat)  t = Gemm(r, w, c)  y = Reshape(t, back) }
+        expect: y = Add(MatMul(x, w), c)
+      - given: |
+          g (float[2,3,1] x, float[2] c) => (float[3,2,2] y)
+          <float[1,2] w = {1, 2}, int64[2] flat = {-1, 1}, int64[3] back = {3, 2, 2}>
+          { r = Reshape(x, flat)  t = Gemm(r, w, c)  y = Reshape(t, back) }
+        blocked_by: shape(y)
+
+  - id: unflatten-matmul
+    doc: Each row is multiplied alone, so the arrangement of the leading axes does not matter.
+    kind: eliminate
+    optimizes: [compute]
+    numerics: close
+    priority: 50
+    match: |
+      rows = Reshape<allowzero=_>(x, _) | Flatten<axis=_>(x)
+      t = MatMul(rows, @w) | Gemm<beta=_>(rows, @w) | Gemm<beta=_, transB=1>(rows, @transposed)
+      y = Reshape<allowzero=_>(t, _)
+    shared: [rows]
+    where: |
+      let matrix = shape(w) if present(w) else reversed(shape(transposed))
+      len(matrix) == 2
+      shape(x)[-1] == matrix[0] and shape(y) == shape(x)[:-1] + [matrix[1]]
+    replace: y = MatMul(x, w | Transpose(@transposed))
+    tests:
+      - given: |
+          g (float[2,3,1] x) => (float[2,3,2] y) <float[1,2] w = {1, 2}, int64[3] back = {2, 3, 2}>
+          { r = Flatten<axis=2>(x)  t = MatMul(r, w)  y = Reshape(t, back) }
+        expect: y = MatMul(x, w)
+      - given: |
+          g (float[2,3,1] x) => (float[3,2,2] y) <float[1,2] w = {1, 2}, int64[3] back = {3, 2, 2}>
+          { r = Flatten<axis=2>(x)  t = MatMul(r, w)  y = Reshape(t, back) }
+        blocked_by: shape(y)
+
+  - id: fold-pad-into-conv
+    doc: Conv's own pads are zeros around the spatial axes too.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    match: |
+      t = Pad(x, @p, 0 | "", @axes?)
+      y = Conv<auto_pad=@auto, pads=@own, ...attrs>(t, w, b?)
+    shared: [t]
+    where: |
+      auto == "NOTSET" or auto == "VALID" and max(own) == 0
+      let r = len(own) // 2 + 2
+      let named = [a % r for a in axes] if present(axes) else range(r)
+      let places = named + [a + r for a in named]
+      let full = [p[index(places, i)] if i in places else 0 for i in range(2 * r)]
+      min(full) >= 0 and full[:2] + full[r:r + 2] == [0, 0, 0, 0]
+      let pads = [i + j for i, j in zip(own, full[2:r] + full[r + 2:])]
+    replace: y = Conv<pads=@pads, ...attrs>(x, w, b)
+    tests:
+      - given: |
+          g (float[1,1,3] x, float[1,1,2] w) => (float[1,1,6] y)
+          <int64[2] p = {1, 2}, int64[1] axes = {-1}>
+          { t = Pad(x, p, "", axes)  y = Conv<pads=[1,0]>(t, w) }
+        expect: y = Conv<pads=[2,2]>(x, w)
+      - given: |
+          g (float[1,1,3] x, float[1,1,2] w) => (float[1,1,2] y) <int64[6] p = {0, 0, -1, 0, 0, 0}>
+          { t = Pad(x, p)  y = Conv<pads=[1,0]>(t, w) }
+        blocked_by: min(full) >= 0
+
+  # ONNX Runtime's pools refuse an empty image, and pads as large as the kernel.
+  - id: fold-pad-into-average-pool
+    doc: Pads that are counted in the average are zeros like any others.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    opset: {min: 7}
+    match: |
+      t = Pad(x, @p, 0 | "", @axes?)
+      y = AveragePool<auto_pad=@auto, pads=@own, kernel_shape=@kernel, strides=@strides,
+                      count_include_pad=@counted>(t)
+    where: |
+      auto in ["NOTSET", "VALID"]
+      max(own) == 0 or auto == "NOTSET" and counted == 1
+      let r = rank(x)
+      let named = [a % r for a in axes] if present(axes) else range(r)
+      let places = named + [a + r for a in named]
+      let full = [p[index(places, i)] if i in places else 0 for i in range(2 * r)]
+      min(full) >= 0 and full[:2] + full[r:r + 2] == [0, 0, 0, 0]
+      let pads = [i + j for i, j in zip(own, full[2:r] + full[r + 2:])]
+      all([i < k for i, k in zip(pads, kernel * 2)]) and all([d > 0 for d in shape(x)[2:]])
+    replace: |
+      y = AveragePool<pads=@pads, kernel_shape=@kernel, strides=@strides, count_include_pad=1>(x)
+    tests:
+      - given: |
+          g (float[1,1,3] x) => (float[1,1,4] y) <int64[6] p = {0, 0, 1, 0, 0, 1}>
+          { t = Pad(x, p)  y = AveragePool<kernel_shape=[2]>(t) }
+        expect: y = AveragePool<kernel_shape=[2], pads=[1,1], count_include_pad=1>(x)
+      - given: |
+          g (float[1,1,3] x) => (float[1,1,4] y) <int64[6] p = {0, 0, 1, 0, 0, 0}>
+          { t = Pad(x, p)  y = AveragePool<kernel_shape=[2], pads=[0,1]>(t) }
+        blocked_by: counted == 1
+
+  - id: fold-pad-into-max-pool
+    doc: Padding that never wins the maximum is MaxPool's own; that is -inf, or 0 after a Relu.
+    kind: fuse
+    optimizes: [compute, memory]
+    match: |
+      x = Relu(signed) | _
+      t = Pad(x, @p, @value?, @axes?)
+      y = MaxPool<auto_pad=@auto, pads=@own, kernel_shape=@kernel, strides=@strides>(t)
+    types: {x: floats}
+    shared: [x]
+    where: |
+      let fill = value if present(value) else 0
+      fill <= 0 and (present(signed) or not finite(value))
+      auto == "NOTSET" or auto == "VALID" and max(own) == 0
+      let r = rank(x)
+      let named = [a % r for a in axes] if present(axes) else range(r)
+      let places = named + [a + r for a in named]
+      let full = [p[index(places, i)] if i in places else 0 for i in range(2 * r)]
+      min(full) >= 0 and full[:2] + full[r:r + 2] == [0, 0, 0, 0]
+      let pads = [i + j for i, j in zip(own, full[2:r] + full[r + 2:])]
+      all([i < k for i, k in zip(pads, kernel * 2)]) and all([d > 0 for d in shape(x)[2:]])
+    replace: y = MaxPool<pads=@pads, kernel_shape=@kernel, strides=@strides>(x)
+    tests:
+      - given: |
+          g (float[1,1,3] x) => (float[1,1,4] y) <int64[6] p = {0, 0, 1, 0, 0, 1}>
+          { r = Relu(x)  t = Pad(r, p)  y = MaxPool<kernel_shape=[2]>(t) }
+        expect: y = MaxPool<kernel_shape=[2], pads=[1,1]>(Relu(x))
+      - given: |
+          g (float[1,1,3] x) => (float[1,1,4] y) <int64[6] p = {0, 0, 1, 0, 0, 1}>
+          { t = Pad(x, p)  y = MaxPool<kernel_shape=[2]>(t) }
+        blocked_by: fill <= 0
