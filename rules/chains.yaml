@@ -1,0 +1,338 @@
+# Chains of elementwise operators that one operator can do, and Einsum as MatMul.
+version: 1
+
+define:
+  wide_floats: [float, double]
+  wide_integers: [int32, int64]
+
+rules:
+  # Bounds
+
+  - id: merge-bounds
+    doc: Relu, Clip, and Min or Max with a number each clamp to a range, and so do two in a row.
+    kind: fuse
+    optimizes: [compute, memory]
+    priority: 50
+    match: |
+      t = Relu(x) | Clip(x, @lo1, @hi1?) | Clip(x, "", @hi1) | Max(x, @floor1) | Min(x, @cap1)
+      y = Relu(t) | Clip(t, @lo2, @hi2?) | Clip(t, "", @hi2) | Max(t, @floor2) | Min(t, @cap2)
+    types: {x: [float, double, float16, int32, int64, int8, uint8]}
+    where: |
+      not present(floor1) or (size(floor1) == 1 and (rank(floor1) == 0 or rank(floor1) <= rank(x)))
+      not present(floor2) or (size(floor2) == 1 and (rank(floor2) == 0 or rank(floor2) <= rank(x)))
+      not present(cap1) or (size(cap1) == 1 and (rank(cap1) == 0 or rank(cap1) <= rank(x)))
+      not present(cap2) or (size(cap2) == 1 and (rank(cap2) == 0 or rank(cap2) <= rank(x)))
+      not known(not all([finite(lo1), finite(hi1), finite(floor1), finite(cap1),
+                         finite(lo2), finite(hi2), finite(floor2), finite(cap2)]))
+      let top1 = hi1 if present(hi1) else cap1 if present(cap1) else inf
+      let top2 = hi2 if present(hi2) else cap2 if present(cap2) else inf
+      let bottom1 = (lo1 if present(lo1) else floor1 if present(floor1)
+                     else -inf if top1 < inf else 0)
+      let bottom2 = (lo2 if present(lo2) else floor2 if present(floor2)
+                     else -inf if top2 < inf else 0)
+      let top = min(max(top1, bottom2), top2)
+      let bottom = min(max(bottom1, bottom2), top)
+      # A Clip without one of its bounds still makes an infinity finite, so none is introduced.
+      let had_clip = present(lo1) or present(hi1) or present(lo2) or present(hi2)
+      had_clip or (bottom > -inf and top < inf and (opset >= 12 or dtype(x) == float))
+      let lo = bottom if bottom > -inf else lo1
+      let hi = top if top < inf else hi1
+    replace: y = Clip(x, @lo, @hi)
+    tests:
+      - given: |
+          g (float[N] x) => (float[N] y) <float six = {6}> { t = Relu(x)  y = Clip(t, "", six) }
+        expect: y = Clip(x, 0, 6)
+      - given: |
+          g (int64[N] x) => (int64[N] y) <int64 a = {2}, int64[1] b = {-3}> {
+            t = Min(a, x)  y = Max(t, b)
+          }
+        expect: y = Clip(x, -3, 2)
+      - given: |
+          g (float[N] x) => (float[N] y) <float a = {1}, float b = {2}, float c = {3}> {
+            t = Clip(x, a, b)  y = Clip(t, c)
+          }
+        expect: y = Clip(x, 3, 3)
+      - given: |
+          g (float[N] x) => (float[1,N] y) <float[1,1] c = {6}> { t = Relu(x)  y = Min(t, c) }
+        blocked_by: rank(cap2)
+      - given: |
+          g (float[N] x) => (float[N] y) <float c = {1}> { t = Relu(x)  y = Max(t, c) }
+        blocked_by: had_clip or
+
+  - id: merge-constant-extremes
+    doc: Min and Max are associative, so two constants can be compared beforehand.
+    kind: fuse
+    optimizes: [compute, memory]
+    priority: 50
+    match: y = Max(Max(x, @a), @b) | Min(Min(x, @a), @c)
+    where: |
+      let op = Max if present(b) else Min
+      finite(a) and (finite(b) or finite(c))
+      size(a) == 1 or size(b) == 1 or size(c) == 1 or shape(a) == shape(b) or shape(a) == shape(c)
+    replace: y = @op(x, @op(a, b | c))
+    tests:
+      - given: |
+          g (float[2] x) => (float[2] y) <float[2] a = {1, 4}, float b = {3}> {
+            t = Min(x, a)  y = Min(b, t)
+          }
+        expect: y = Min(x, [1, 3])
+      - given: |
+          g (float[1] x) => (float[2,2] y) <float[2] a = {1, 4}, float[2,1] b = {2, 3}> {
+            t = Max(x, a)  y = Max(t, b)
+          }
+        blocked_by: size(a)
+
+  - id: merge-relu-into-max
+    doc: Relu is Max with 0, which a constant beside it can take in.
+    kind: fuse
+    optimizes: [compute, memory]
+    priority: 50
+    match: y = Max(Relu(x), @c) | Relu(Max(x, @c))
+    where: finite(c)
+    replace: y = Max(x, Relu(c))
+    tests:
+      - given: |
+          g (float[2] x) => (float[2] y) <float[2] c = {-1, 4}> { t = Relu(x)  y = Max(t, c) }
+        expect: y = Max(x, [0, 4])
+      - given: |
+          g (float[2] x) => (float[2] y) <float c = {nan}> { t = Relu(x)  y = Max(t, c) }
+        blocked_by: finite
+
+  # Negations
+
+  - id: fold-not-into-where
+    doc: Negating the condition swaps the two choices.
+    kind: fuse
+    optimizes: [compute, memory]
+    priority: 50
+    match: |
+      t = Not(condition)
+      y = Where(t, a, b)
+    shared: [t]
+    replace: y = Where(condition, b, a)
+    tests:
+      - given: |
+          g (bool[N] c, float[N] a, float[N] b) => (float[N] y) { t = Not(c)  y = Where(t, a, b) }
+        expect: y = Where(c, b, a)
+
+  - id: fold-not-into-comparison
+    doc: Integers have no NaN, so each of their comparisons has an opposite.
+    kind: fuse
+    optimizes: [compute, memory]
+    match: y = Not(@op(a, b))
+    types: {a: wide_integers}
+    where: |
+      let comparisons = [Less, Greater, LessOrEqual, GreaterOrEqual]
+      op in comparisons
+      let opposite = reversed(comparisons)[index(comparisons, op)]
+    replace: y = @opposite(a, b)
+    tests:
+      - given: |
+          g (int64[N] a, int64[N] b) => (bool[N] y) { t = Less(a, b)  y = Not(t) }
+        expect: y = GreaterOrEqual(a, b)
+      - given: |
+          g (float[N] a, float[N] b) => (bool[N] y) { t = Less(a, b)  y = Not(t) }
+        blocked_by: types
+
+  - id: fold-neg-into-sum
+    doc: Adding a negated number subtracts it, and subtracting one adds it.
+    kind: fuse
+    optimizes: [compute, memory]
+    match: y = Add(x, Neg(added)) | Sub(x, Neg(subtracted))
+    types: {x: [float, double, float16, int32, int64]}
+    where: let op = Sub if present(added) else Add
+    replace: y = @op(x, added | subtracted)
+    tests:
+      - given: |
+          g (float[N] a, float[N] b) => (float[N] y) { t = Neg(a)  y = Add(t, b) }
+        expect: y = Sub(b, a)
+      - given: |
+          g (int8[N] a, int8[N] b) => (int8[N] y) { t = Neg(a)  y = Add(t, b) }
+        blocked_by: types
+
+  # Arithmetic. float16 is left alone, as its range is too narrow to regroup products in.
+
+  - id: divide-instead-of-reciprocal
+    doc: Multiplying by a reciprocal is dividing, with one rounding less.
+    kind: fuse
+    optimizes: [compute]
+    numerics: close
+    opset: {min: 7}
+    match: y = Mul(x, Reciprocal(z) | Div(1, z))
+    types: {x: wide_floats}
+    replace: y = Div(x, z)
+    tests:
+      - given: |
+          g (float[N,4] x, float[N,1] z) => (float[N,4] y) { r = Reciprocal(z)  y = Mul(r, x) }
+        expect: y = Div(x, z)
+      - given: |
+          g (int64[N] x, int64[N] z) => (int64[N] y) <int64 one = {1}> {
+            r = Div(one, z)  y = Mul(x, r)
+          }
+        blocked_by: types
+
+  - id: merge-constant-factors
+    doc: Two constant factors are one, as long as their product is far from overflow and underflow.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    opset: {min: 7}
+    match: y = @outer(@inner(x, @a), @b)
+    types: {x: wide_floats}
+    where: |
+      inner in [Mul, Div] and outer in [Mul, Div]
+      size(a) == 1 or size(b) == 1 or shape(a) == shape(b)
+      all([1e-6 <= abs(v) and abs(v) <= 1e6 for v in values(a) + values(b)])
+      let combine = Mul if inner == outer else Div
+    replace: y = @inner(x, @combine(a, b))
+    tests:
+      - given: |
+          g (float[2] x) => (float[2] y) <float[2] a = {3, 5}, float b = {2}> {
+            t = Mul(a, x)  y = Div(t, b)
+          }
+        expect: y = Mul(x, [1.5, 2.5])
+      - given: |
+          g (float[2] x) => (float[2] y) <float a = {1e30}> { t = Mul(x, a)  y = Mul(t, a) }
+        blocked_by: abs(v)
+
+  - id: merge-constant-terms
+    doc: Two constant terms are one if they neither cancel nor lose a digit when added.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    opset: {min: 7}
+    match: y = @outer(@inner(x, @a), @b)
+    types: {x: wide_floats}
+    where: |
+      inner in [Add, Sub] and outer in [Add, Sub] and size(a) == 1 and size(b) == 1
+      let second = b if inner == outer else -b
+      a * second > 0 and abs(a + second) <= 1024
+      fits(a + second, float) and a + second - a == second and a + second - second == a
+      let combine = Add if inner == outer else Sub
+    replace: y = @inner(x, @combine(a, b))
+    tests:
+      - given: |
+          g (float[2] x) => (float[2] y) <float a = {3}, float b = {-0.5}> {
+            t = Add(x, a)  y = Sub(t, b)
+          }
+        expect: y = Add(x, 3.5)
+      - given: |
+          g (float[2] x) => (float[2] y) <float a = {12582912}> { t = Add(x, a)  y = Sub(t, a) }
+        blocked_by: a * second
+      - given: |
+          g (float[2] x) => (float[2] y) <float a = {1}, float b = {1e-10}> {
+            t = Add(x, a)  y = Add(t, b)
+          }
+        blocked_by: fits
+
+  - id: merge-integer-constants
+    doc: Integer sums and products are exact, so their constants can be combined first.
+    kind: fuse
+    optimizes: [compute, memory]
+    opset: {min: 7}
+    match: y = @outer(@inner(x, @a), @b)
+    types: {x: wide_integers}
+    where: |
+      (inner in [Add, Sub] and outer in [Add, Sub]) or (inner == Mul and outer == Mul)
+      size(a) == 1 or size(b) == 1 or shape(a) == shape(b)
+      let combine = Mul if inner == Mul else Add if inner == outer else Sub
+    replace: y = @inner(x, @combine(a, b))
+    tests:
+      - given: |
+          g (int64[2] x) => (int64[2] y) <int64 a = {3}, int64 b = {1}> {
+            t = Sub(x, a)  y = Add(b, t)
+          }
+        expect: y = Sub(x, 2)
+      - given: |
+          g (int64[2] x) => (int64[2] y) <int64 a = {3}> { t = Div(x, a)  y = Mul(t, a) }
+        blocked_by: inner in
+
+  - id: merge-scales-of-matmul
+    doc: A number that scales one side of a matrix product can scale the other side instead.
+    kind: fuse
+    optimizes: [compute, memory]
+    numerics: close
+    opset: {min: 7}
+    match: y = MatMul(Mul(p, @a), Mul(q, @b))
+    types: {p: wide_floats}
+    where: |
+      size(a) == 1 and size(b) == 1 and rank(b) <= min(rank(p), rank(q))
+      all([1e-6 <= abs(v) and abs(v) <= 1e6 for v in values(a) + values(b)])
+    replace: y = MatMul(Mul(p, Mul(a, b)), q)
+    tests:
+      - given: |
+          g (float[N,3] p, float[3,N] q) => (float[N,N] y) <float c = {0.5}> {
+            a = Mul(p, c)  b = Mul(q, c)  y = MatMul(a, b)
+          }
+        expect: y = MatMul(Mul(p, 0.25), q)
+      - given: |
+          g (float[2,2] p, float[2,2] q) => (float[2,2] y) <float[2] c = {2, 3}> {
+            a = Mul(p, c)  b = Mul(q, c)  y = MatMul(a, b)
+          }
+        blocked_by: size(a)
+
+  - id: lift-scale-to-projection
+    doc: A number scales every element alike, so it can move up to weights that can take it in.
+    kind: other
+    optimizes: [compute]
+    opset: {min: 7}
+    match: |
+      projected = MatMul(_, @_) | Add(MatMul(_, @_), @_)
+      y = @scale(Transpose<perm=@p>(Reshape<...rest>(projected, target)), @k)
+    types: {projected: wide_floats}
+    where: scale in [Mul, Div] and size(k) == 1 and rank(k) <= len(p) and rank(projected) > 0
+    replace: |
+      scaled = @scale(projected, Reshape(k, [1]))
+      y = Transpose<perm=@p>(Reshape<...rest>(scaled, target))
+    tests:
+      - given: |
+          g (float[N,1] x) => (float[2,N,1] y)
+          <float[1,2] w = {1, 2}, int64[3] s = {0, 2, 1}, float k = {3}> {
+            m = MatMul(x, w)  r = Reshape(m, s)  t = Transpose<perm=[1,0,2]>(r)  y = Mul(t, k)
+          }
+        expect: |
+          g (float[N,1] x) => (float[2,N,1] y)
+          <float[1,2] w = {1, 2}, int64[3] s = {0, 2, 1}, float[1] k = {3}> {
+            m = MatMul(x, w)  u = Mul(m, k)  r = Reshape(u, s)  y = Transpose<perm=[1,0,2]>(r)
+          }
+      - given: |
+          g (float[2,1] x) => (float[2,2] y)
+          <float[1,2] w = {1, 2}, int64[2] s = {2, 2}, float[2] k = {3, 4}> {
+            m = MatMul(x, w)  r = Reshape(m, s)  t = Transpose(r)  y = Mul(t, k)
+          }
+        blocked_by: size(k)
+
+  # Einsum
+
+  - id: replace-einsum-by-matmul
+    doc: An equation that sums the last axis of one side against the rows of the other is a MatMul.
+    kind: other
+    optimizes: [compute]
+    numerics: close
+    priority: 50
+    match: y = Einsum<equation=@equation>(a, b)
+    types: {a: [float, double, float16, int32, int64]}
+    where: |
+      let sides = split(equation, "->")
+      len(sides) == 2
+      let terms = [[c for c in term if c != " "] for term in split(sides[0], ",") + [sides[1]]]
+      let left = terms[0]
+      let right = terms[1]
+      "." not in left[-2:] + right[-2:] and len(left) >= 2 and len(right) >= 2
+      distinct([c for c in left + right[-1:] if c != "."])
+      right[-2] == left[-1] and terms[2] == left[:-1] + right[-1:]
+      len(right) == 2 or (right[:-2] == left[:-2] and rank(a) == rank(b))
+      # Einsum would broadcast a summed axis of size 1.
+      shape(a)[-1] == shape(b)[-2]
+    replace: y = MatMul(a, b)
+    tests:
+      - given: |
+          g (float[B,2,3] a, float[B,3,4] b) => (float[B,2,4] y) {
+            y = Einsum<equation="bij, bjk -> bik">(a, b)
+          }
+        expect: y = MatMul(a, b)
+      - given: |
+          g (float[3,3] a, float[3,3] b) => (float[3,3] y) {
+            y = Einsum<equation="ij,kj->ik">(a, b)
+          }
+        blocked_by: right[-2] == left[-1]
