@@ -13,6 +13,7 @@ dependencies:
   - cuda-cudart-static=13.0
   - libonnx=1.22
   - libprotobuf=7.35
+  - libabseil
   - onnxruntime-cpp=1.24.2=*cpu*
   - yaml-cpp=0.8
   - fmt=12.2
@@ -20,6 +21,6 @@ dependencies:
   - cli11=2.7
   - nlohmann_json=3.12
   - libzip=1
-  - xxhash=0.8
+  - python=3
   - ruff
   - mypy

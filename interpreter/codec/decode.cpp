@@ -48,7 +48,9 @@ void settle_kind(Attribute& attribute, AttributeKind implied) {
   using enum AttributeKind;
   if (attribute.kind == unknown) attribute.kind = implied;
   if (attribute.get<Attribute::Reference>() || attribute.kind == implied) return;
-  if (implied != unknown) throw InputError(fmt::format("attribute \"{}\" holds a value of another type than it declares", attribute.name));
+  if (implied != unknown)
+    throw InputError(fmt::format("attribute \"{}\" holds a value of another type than it declares",
+                                 attribute.name));
   if (attribute.kind == integer) attribute.payload = int64_t{0};
   if (attribute.kind == real) attribute.payload = 0.0F;
   if (attribute.kind == string) attribute.payload = std::string();
@@ -58,7 +60,8 @@ void settle_kind(Attribute& attribute, AttributeKind implied) {
 }
 
 void read_opset(std::string_view message, Opsets& opsets) {
-  int64_t& version = opsets[std::string(canonical_domain(wire::find_bytes(message, fields::opset::domain)))];
+  int64_t& version =
+      opsets[std::string(canonical_domain(wire::find_bytes(message, fields::opset::domain)))];
   for (wire::Reader field(message); field.next();) {
     if (field.number == fields::opset::version) version = field.integer();
   }
@@ -66,7 +69,8 @@ void read_opset(std::string_view message, Opsets& opsets) {
 
 class Decoder {
  public:
-  Decoder(Model& model, const Bytes& bytes, TensorSource& source) : model_(model), bytes_(bytes), source_(source) {
+  Decoder(Model& model, const Bytes& bytes, TensorSource& source)
+      : model_(model), bytes_(bytes), source_(source) {
     model.retain(bytes);
   }
 
@@ -87,23 +91,29 @@ class Decoder {
         default: break;
       }
     }
-    if (!graph.data() || model_.ir_version <= 0) throw InputError("not an ONNX model: it has no graph or no IR version");
-    if (model_.opsets.empty() && model_.ir_version >= 3) throw InputError("it imports no opset; the file may be truncated");
+    if (!graph.data() || model_.ir_version <= 0)
+      throw InputError("not an ONNX model: it has no graph or no IR version");
+    if (model_.opsets.empty() && model_.ir_version >= 3)
+      throw InputError("it imports no opset; the file may be truncated");
     read_graph(graph, *model_.graph, nullptr);
     number_nodes(*model_.graph);
   }
 
   Function read_function(std::string_view message) {
     namespace f = fields::function;
-    Function function{.op = Operator::get(wire::find_bytes(message, f::name), wire::find_bytes(message, f::domain)),
-                      .overload = wire::find_bytes(message, f::overload), .body = model_.new_graph(), .source = message};
+    Function function{.op = Operator::get(wire::find_bytes(message, f::name),
+                                          wire::find_bytes(message, f::domain)),
+                      .overload = wire::find_bytes(message, f::overload),
+                      .body = model_.new_graph(),
+                      .source = message};
     Scope scope{function.body, nullptr};
     in_function_ = true;
     for (wire::Reader field(message); field.next();) {
       if (field.number == f::input) add_input(field.bytes(), {}, scope);
       if (field.number == f::attribute) function.attribute_names.push_back(field.bytes());
       if (field.number == f::opset_import) read_opset(field.bytes(), function.opsets);
-      if (field.number == f::attribute_proto) function.attribute_defaults.push_back(read_attribute(field.bytes(), nullptr, nullptr));
+      if (field.number == f::attribute_proto)
+        function.attribute_defaults.push_back(read_attribute(field.bytes(), nullptr, nullptr));
     }
     for (wire::Reader field(message); field.next();) {
       if (field.number == f::node) read_node(field.bytes(), scope);
@@ -137,7 +147,9 @@ class Decoder {
         case f::floats: field.append_to(list_in<float>(holds(reals))); break;
         case f::ints: field.append_to(list_in<int64_t>(holds(integers))); break;
         case f::strings: list_in<std::string>(holds(strings)).emplace_back(field.bytes()); break;
-        case f::tensors: list_in<TensorPtr>(holds(tensors)).push_back(read_tensor(field.bytes())); break;
+        case f::tensors:
+          list_in<TensorPtr>(holds(tensors)).push_back(read_tensor(field.bytes()));
+          break;
         case f::sparse_tensor:
         case f::sparse_tensors: require_inline(field.bytes()); break;
         case f::ref_attr_name:
@@ -204,7 +216,8 @@ class Decoder {
     scope.graph->outputs.push_back({value, declaration});
   }
 
-  void add_initializer(std::string_view message, Scope& scope, absl::flat_hash_map<const Value*, size_t>& ports) {
+  void add_initializer(std::string_view message, Scope& scope,
+                       absl::flat_hash_map<const Value*, size_t>& ports) {
     const std::string_view name = wire::find_bytes(message, fields::tensor::name);
     TensorPtr tensor = read_tensor(message);
     Value* value = scope.local(name);
@@ -228,7 +241,8 @@ class Decoder {
 
   void add_sparse_initializer(std::string_view message, Scope& scope) {
     require_inline(message);
-    const std::string_view name = wire::find_bytes(wire::find_bytes(message, fields::sparse_tensor::values), fields::tensor::name);
+    const std::string_view name = wire::find_bytes(
+        wire::find_bytes(message, fields::sparse_tensor::values), fields::tensor::name);
     Value* value = scope.local(name);
     if (!value) {
       value = define(name, scope);
@@ -243,7 +257,8 @@ class Decoder {
     for (wire::Reader field(annotation); field.next();) {
       if (field.number > fields::annotation::parameters) continue;
       const std::string_view name = field.number == fields::annotation::tensor_name
-                                        ? field.bytes() : wire::find_bytes(field.bytes(), fields::entry::value);
+                                        ? field.bytes()
+                                        : wire::find_bytes(field.bytes(), fields::entry::value);
       if (Value* value = scope.visible(name)) {
         value->kept = true;
         if (value->producer) value->producer->kept = true;
@@ -271,12 +286,15 @@ class Decoder {
         case f::op_type: op_type = field.bytes(); break;
         case f::domain: domain = field.bytes(); break;
         case f::output: output_names_.push_back(field.bytes()); break;
-        case f::attribute: node.attributes.push_back(read_attribute(field.bytes(), &node, &scope)); break;
+        case f::attribute:
+          node.attributes.push_back(read_attribute(field.bytes(), &node, &scope));
+          break;
         case f::device_configurations: node.kept = true; break;
         case f::input: {
           const std::string_view name = field.bytes();
           node.inputs.push_back(name.empty() ? nullptr : scope.visible(name));
-          if (!name.empty() && !node.inputs.back()) scope.waiting.push_back({&node, node.inputs.size() - 1, name});
+          if (!name.empty() && !node.inputs.back())
+            scope.waiting.push_back({&node, node.inputs.size() - 1, name});
           break;
         }
         default: break;
@@ -288,7 +306,8 @@ class Decoder {
       if (!name.empty()) node.outputs.back()->producer = &node;
     }
     output_names_.resize(first_output);
-    if (op_type.empty()) throw InputError(fmt::format("the node{} has no operator", node.describe()));
+    if (op_type.empty())
+      throw InputError(fmt::format("the node{} has no operator", node.describe()));
     if (TensorPtr tensor = in_function_ || node.kept ? nullptr : constant_of(node)) {
       set_constant(*node.outputs[0], std::move(tensor));
       scope.graph->unread_constants.push_back(node.outputs[0]);
@@ -305,7 +324,8 @@ class Decoder {
       } else if (scope.outer) {
         scope.outer->waiting.push_back(read);
       } else {
-        throw InputError(fmt::format("{} reads \"{}\", which nothing defines", read.node->describe(), read.name));
+        throw InputError(fmt::format("{} reads \"{}\", which nothing defines",
+                                     read.node->describe(), read.name));
       }
     }
   }
@@ -314,36 +334,46 @@ class Decoder {
     namespace f = fields::graph;
     Scope scope{&graph, outer};
     if (scope.depth > max_graph_nesting || ++open_graphs_ > max_graph_nesting + 1) {
-      throw InputError(fmt::format("subgraphs are nested deeper than the limit of {}", max_graph_nesting));
+      throw InputError(
+          fmt::format("subgraphs are nested deeper than the limit of {}", max_graph_nesting));
     }
     graph.source = message;
     std::array<std::vector<std::string_view>, f::sparse_initializer + 1> parts;
     for (wire::Reader field(message); field.next();) {
-      if (field.number < parts.size() && field.encoding == wire::Encoding::delimited) parts[field.number].push_back(field.payload);
+      if (field.number < parts.size() && field.encoding == wire::Encoding::delimited)
+        parts[field.number].push_back(field.payload);
       Bytes{field.whole, bytes_.owner}.release();
     }
-    const auto name_in = [](std::string_view info) { return wire::find_bytes(info, fields::value_info::name); };
-    scope.values.reserve(parts[f::node].size() + parts[f::initializer].size() + parts[f::input].size());
+    const auto name_in = [](std::string_view info) {
+      return wire::find_bytes(info, fields::value_info::name);
+    };
+    scope.values.reserve(parts[f::node].size() + parts[f::initializer].size() +
+                         parts[f::input].size());
     absl::flat_hash_map<const Value*, size_t> ports;
     for (const std::string_view input : parts[f::input]) {
       add_input(name_in(input), input, scope);
       ports[graph.inputs.back().value] = graph.inputs.size() - 1;
     }
-    for (const std::string_view tensor : parts[f::initializer]) add_initializer(tensor, scope, ports);
-    for (const std::string_view tensor : parts[f::sparse_initializer]) add_sparse_initializer(tensor, scope);
+    for (const std::string_view tensor : parts[f::initializer])
+      add_initializer(tensor, scope, ports);
+    for (const std::string_view tensor : parts[f::sparse_initializer])
+      add_sparse_initializer(tensor, scope);
     for (const std::string_view node : parts[f::node]) read_node(node, scope);
     resolve_waiting(scope);
     for (const std::string_view info : parts[f::value_info]) {
       declared_facts(info);
       if (Value* value = scope.local(name_in(info))) value->recorded = info;
     }
-    for (const std::string_view output : parts[f::output]) add_output(name_in(output), output, scope);
-    for (const std::string_view annotation : parts[f::quantization_annotation]) keep_annotated(annotation, scope);
+    for (const std::string_view output : parts[f::output])
+      add_output(name_in(output), output, scope);
+    for (const std::string_view annotation : parts[f::quantization_annotation])
+      keep_annotated(annotation, scope);
     std::erase_if(graph.inputs, [](const Port& port) {
       if (port.value->constant) port.value->recorded = port.source;
       return port.value->constant != nullptr;
     });
-    std::erase_if(graph.unread_constants, [](const Value* value) { return !value->uses.empty() && !value->kept; });
+    std::erase_if(graph.unread_constants,
+                  [](const Value* value) { return !value->uses.empty() && !value->kept; });
     --open_graphs_;
   }
 
@@ -384,7 +414,8 @@ Function decode_function(Model& model, const Bytes& bytes) {
 Attribute decode_attribute(const Bytes& bytes) {
   Model scratch;
   TensorSource nothing;
-  Attribute attribute = Decoder(scratch, bytes, nothing).read_attribute(bytes.view, nullptr, nullptr);
+  Attribute attribute =
+      Decoder(scratch, bytes, nothing).read_attribute(bytes.view, nullptr, nullptr);
   attribute.source = {};
   return attribute;
 }

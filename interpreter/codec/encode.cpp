@@ -46,7 +46,8 @@ class Encoder {
     out_.copy(graph.source, {}, f::doc_string, f::doc_string);
     for (const Port& port : graph.inputs) declaration(f::input, *port.value, port.source);
     for (const Value* value : part.constants) {
-      if (model_->ir_version < 4 && !needs_node(*value, graph)) declaration(f::input, *value, declaration_of(value->facts));
+      if (model_->ir_version < 4 && !needs_node(*value, graph))
+        declaration(f::input, *value, declaration_of(value->facts));
     }
     for (const Port& port : graph.outputs) declaration(f::output, *port.value, port.source);
     for (const Node* each : part.nodes) {
@@ -56,7 +57,8 @@ class Encoder {
         }
       }
     }
-    for (const Port& port : graph.sparse_initializers) out_.bytes(f::sparse_initializer, port.source);
+    for (const Port& port : graph.sparse_initializers)
+      out_.bytes(f::sparse_initializer, port.source);
     out_.copy(graph.source, {f::sparse_initializer}, f::quantization_annotation);
   }
 
@@ -64,9 +66,11 @@ class Encoder {
     namespace f = fields::function;
     out_.bytes(f::name, function.op->name);
     for (const Port& port : function.body->inputs) out_.bytes(f::input, layout_->name(port.value));
-    for (const Port& port : function.body->outputs) out_.bytes(f::output, layout_->name(port.value));
+    for (const Port& port : function.body->outputs)
+      out_.bytes(f::output, layout_->name(port.value));
     out_.copy(function.source, {}, f::attribute, f::attribute);
-    for (const Node* each : layout_->part(*function.body).nodes) out_.message(f::node, [&] { node(*each); });
+    for (const Node* each : layout_->part(*function.body).nodes)
+      out_.message(f::node, [&] { node(*each); });
     out_.copy(function.source, {}, f::node + 1, f::opset_import - 1);
     opsets(f::opset_import, function.opsets);
     out_.bytes(f::domain, function.op->domain);
@@ -93,22 +97,27 @@ class Encoder {
     each<std::string>(attribute, [&](const std::string& text) { out_.bytes(f::strings, text); });
     each<TensorPtr>(attribute, [&](const TensorPtr& tensor) {
       out_.message(attribute.kind == AttributeKind::tensor ? f::t : f::tensors, [&] {
-        encode_tensor(out_, *tensor, wire::find_bytes(tensor->source.view, fields::tensor::name), place_);
+        encode_tensor(out_, *tensor, wire::find_bytes(tensor->source.view, fields::tensor::name),
+                      place_);
       });
     });
     each<Graph*>(attribute, [&](const Graph* body) {
-      out_.message(attribute.kind == AttributeKind::graph ? f::g : f::graphs, [&] { graph(*body); });
+      out_.message(attribute.kind == AttributeKind::graph ? f::g : f::graphs,
+                   [&] { graph(*body); });
     });
     out_.copy(attribute.source, {}, f::graphs + 1, f::type - 1);
-    if (attribute.kind != AttributeKind::unknown) out_.integer(f::type, static_cast<int32_t>(attribute.kind));
-    if (const auto* reference = attribute.get<Attribute::Reference>()) out_.bytes(f::ref_attr_name, reference->name);
+    if (attribute.kind != AttributeKind::unknown)
+      out_.integer(f::type, static_cast<int32_t>(attribute.kind));
+    if (const auto* reference = attribute.get<Attribute::Reference>())
+      out_.bytes(f::ref_attr_name, reference->name);
     out_.copy(attribute.source, {}, f::ref_attr_name + 1);
   }
 
  private:
   template <class Element, class Write>
   static void each(const Attribute& attribute, const Write& write) {
-    if (const auto* list = attribute.get<std::vector<Element>>()) std::ranges::for_each(*list, write);
+    if (const auto* list = attribute.get<std::vector<Element>>())
+      std::ranges::for_each(*list, write);
   }
 
   /// Whether a constant is written as a Constant node and not as an initializer.
@@ -127,11 +136,13 @@ class Encoder {
   void constant_node(const Value& value) {
     out_.bytes(fields::node::output, layout_->name(&value));
     out_.bytes(fields::node::op_type, "Constant");
-    out_.message(fields::node::attribute, [&] { attribute(Attribute::of("value", value.constant)); });
+    out_.message(fields::node::attribute,
+                 [&] { attribute(Attribute::of("value", value.constant)); });
   }
 
   void initializer(const Value& value, const Tensor& tensor) {
-    out_.message(fields::graph::initializer, [&] { encode_tensor(out_, tensor, layout_->name(&value), place_); });
+    out_.message(fields::graph::initializer,
+                 [&] { encode_tensor(out_, tensor, layout_->name(&value), place_); });
   }
 
   void declaration(uint32_t number, const Value& value, std::string_view source) {
@@ -147,7 +158,8 @@ class Encoder {
     for (const Value* output : node.outputs) out_.bytes(f::output, layout_->name(output));
     if (!node.name.empty()) out_.bytes(f::name, layout_->name(node));
     out_.bytes(f::op_type, node.op->name);
-    for (const Attribute& each : node.attributes) out_.message(f::attribute, [&] { attribute(each); });
+    for (const Attribute& each : node.attributes)
+      out_.message(f::attribute, [&] { attribute(each); });
     if (!node.op->domain.empty()) out_.bytes(f::domain, node.op->domain);
     out_.copy(node.source, {f::domain}, f::doc_string);
   }
@@ -173,7 +185,8 @@ wire::Writer encode_model(const Model& model, const EncodeOptions& options) {
   for (const Function& function : model.functions) {
     if (function.from_pack && !options.pack_functions) continue;
     const Layout body(model, *function.body);
-    out.message(f::functions, [&] { Encoder(out, &model, &body, options.place).function(function); });
+    out.message(f::functions,
+                [&] { Encoder(out, &model, &body, options.place).function(function); });
   }
   out.copy(model.source, {}, f::functions + 1);
   return out;

@@ -12,24 +12,26 @@ namespace opset {
 constexpr uint32_t domain = 1, version = 2;
 }
 namespace graph {
-constexpr uint32_t node = 1, name = 2, initializer = 5, doc_string = 10, input = 11, output = 12, value_info = 13,
-                   quantization_annotation = 14, sparse_initializer = 15;
+constexpr uint32_t node = 1, name = 2, initializer = 5, doc_string = 10, input = 11, output = 12,
+                   value_info = 13, quantization_annotation = 14, sparse_initializer = 15;
 }
 namespace function {
-constexpr uint32_t name = 1, input = 4, output = 5, attribute = 6, node = 7, opset_import = 9, domain = 10,
-                   attribute_proto = 11, overload = 13;
+constexpr uint32_t name = 1, input = 4, output = 5, attribute = 6, node = 7, opset_import = 9,
+                   domain = 10, attribute_proto = 11, overload = 13;
 }
 namespace node {
-constexpr uint32_t input = 1, output = 2, name = 3, op_type = 4, attribute = 5, doc_string = 6, domain = 7, overload = 8,
-                   device_configurations = 10;
+constexpr uint32_t input = 1, output = 2, name = 3, op_type = 4, attribute = 5, doc_string = 6,
+                   domain = 7, overload = 8, device_configurations = 10;
 }
 namespace attribute {
-constexpr uint32_t name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8, strings = 9, tensors = 10,
-                   graphs = 11, type = 20, ref_attr_name = 21, sparse_tensor = 22, sparse_tensors = 23;
+constexpr uint32_t name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8, strings = 9,
+                   tensors = 10, graphs = 11, type = 20, ref_attr_name = 21, sparse_tensor = 22,
+                   sparse_tensors = 23;
 }
 namespace tensor {
-constexpr uint32_t dims = 1, data_type = 2, segment = 3, float_data = 4, int32_data = 5, string_data = 6, int64_data = 7,
-                   name = 8, raw_data = 9, double_data = 10, uint64_data = 11, external_data = 13, data_location = 14;
+constexpr uint32_t dims = 1, data_type = 2, segment = 3, float_data = 4, int32_data = 5,
+                   string_data = 6, int64_data = 7, name = 8, raw_data = 9, double_data = 10,
+                   uint64_data = 11, external_data = 13, data_location = 14;
 }
 namespace sparse_tensor {
 constexpr uint32_t values = 1, indices = 2;

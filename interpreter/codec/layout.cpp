@@ -12,7 +12,9 @@ namespace {
 
 class Namer {
  public:
-  Namer(std::deque<std::string>& storage, size_t expected) : storage_(storage) { taken_.reserve(expected); }
+  Namer(std::deque<std::string>& storage, size_t expected) : storage_(storage) {
+    taken_.reserve(expected);
+  }
 
   bool claim(std::string_view name) { return taken_.insert(name).second; }
 
@@ -89,14 +91,17 @@ void Layout::place(Value& constant, const Graph& reader) {
 void Layout::name_values() {
   Namer namer(made_names_, values_.size());
   const auto is_fixed = [&](const Value& value) {
-    return value.kept || (value.scope == &root_ && (value.output_count > 0 || value.origin == Value::Origin::input));
+    return value.kept || (value.scope == &root_ &&
+                          (value.output_count > 0 || value.origin == Value::Origin::input));
   };
   // Those that come first have the first pick of names.
-  const auto fixed_end = std::stable_partition(values_.begin(), values_.end(), [&](const Value* value) { return is_fixed(*value); });
+  const auto fixed_end = std::stable_partition(
+      values_.begin(), values_.end(), [&](const Value* value) { return is_fixed(*value); });
   std::vector<const Value*> clashing;
   for (auto each = values_.begin(); each != values_.end(); ++each) {
     const Value& value = **each;
-    const bool claimed = (each < fixed_end || !value.generated) && !value.name.empty() && namer.claim(value.name);
+    const bool claimed =
+        (each < fixed_end || !value.generated) && !value.name.empty() && namer.claim(value.name);
     // A sparse initializer is written as it was read, name and all.
     if (!claimed && value.origin != Value::Origin::sparse_initializer) clashing.push_back(&value);
   }

@@ -21,7 +21,9 @@ class Layout {
   Layout(const Model& model, const Graph& root);
 
   const Part& part(const Graph& graph) const { return parts_.at(&graph); }
-  std::string_view name(const Value* value) const { return value ? renamed(value, value->name) : ""; }
+  std::string_view name(const Value* value) const {
+    return value ? renamed(value, value->name) : "";
+  }
   std::string_view name(const Node& node) const { return renamed(&node, node.name); }
 
  private:

@@ -24,7 +24,8 @@ class Parser : public onnx::OnnxParser {
     std::string cause;
     try {
       const onnx::Common::Status status = Parse(proto);
-      if (!status.IsOK()) cause = status.ErrorMessage().substr(status.ErrorMessage().rfind('\n') + 1);
+      if (!status.IsOK())
+        cause = status.ErrorMessage().substr(status.ErrorMessage().rfind('\n') + 1);
     } catch (const std::exception& error) {
       cause = std::string("cannot read this value (") + error.what() + ")";
     }
@@ -40,7 +41,8 @@ class Parser : public onnx::OnnxParser {
     for (const char* at = start_; at < end_; ++at) {
       if (*at == '(' || *at == '{') ++depth;
       if (*at == ')' || *at == '}') depth = std::max(depth - 1, 0);
-      if (depth > max_bracket_nesting) throw TextError("brackets are nested deeper than the limit of 256", at - start_);
+      if (depth > max_bracket_nesting)
+        throw TextError("brackets are nested deeper than the limit of 256", at - start_);
     }
   }
 };
@@ -48,7 +50,8 @@ class Parser : public onnx::OnnxParser {
 void collect_domains(const onnx::GraphProto& graph, std::set<std::string>& domains) {
   for (const onnx::NodeProto& node : graph.node()) {
     domains.insert(node.domain());
-    for (const onnx::AttributeProto& attribute : node.attribute()) collect_domains(attribute.g(), domains);
+    for (const onnx::AttributeProto& attribute : node.attribute())
+      collect_domains(attribute.g(), domains);
   }
 }
 
@@ -77,7 +80,8 @@ std::string parse_model_text(std::string_view text, int64_t default_opset) {
       opset.set_version(domain.empty() ? default_opset : 1);
     }
   }
-  if (!model.has_ir_version()) model.set_ir_version(std::max<int64_t>(10, ir_version_for(model.opset_import(0).version())));
+  if (!model.has_ir_version())
+    model.set_ir_version(std::max<int64_t>(10, ir_version_for(model.opset_import(0).version())));
   return model.SerializeAsString();
 }
 
@@ -92,7 +96,8 @@ void check_model_bytes(const std::string& model) {
 
 std::string convert_model_bytes(const std::string& model, int64_t opset) {
   return with_model(model, [&](const onnx::ModelProto& proto) {
-    return onnx::version_conversion::ConvertVersion(proto, static_cast<int>(opset)).SerializeAsString();
+    return onnx::version_conversion::ConvertVersion(proto, static_cast<int>(opset))
+        .SerializeAsString();
   });
 }
 

@@ -16,7 +16,8 @@ int64_t parse_count(std::string_view key, std::string_view text) {
   int64_t number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc() || end != text.end() || number < 0) {
-    throw InputError(fmt::format("its external data has the {} \"{}\", which is no count of bytes", key, text));
+    throw InputError(
+        fmt::format("its external data has the {} \"{}\", which is no count of bytes", key, text));
   }
   return number;
 }
@@ -44,7 +45,9 @@ Bytes unpack_typed(const Tensor& tensor, TensorSource& source) {
   const size_t width = std::max(1, bit_width(tensor.type) / 8);
   const auto wanted = static_cast<size_t>(byte_count(tensor.type, tensor.size()));
   std::string bytes;
-  const auto append = [&](uint64_t bits) { bytes.append(reinterpret_cast<const char*>(&bits), width); };
+  const auto append = [&](uint64_t bits) {
+    bytes.append(reinterpret_cast<const char*>(&bits), width);
+  };
   for (wire::Reader field(tensor.source.view); field.next();) {
     if (field.number != number) continue;
     if (field.encoding == wire::Encoding::varint && !fixed_width) {
@@ -52,7 +55,8 @@ Bytes unpack_typed(const Tensor& tensor, TensorSource& source) {
     } else if (!fixed_width) {
       for (std::string_view rest = field.bytes(); !rest.empty();) append(wire::take_varint(rest));
     } else if (field.encoding != wire::Encoding::varint) {
-      if (bytes.empty() && field.payload.size() == wanted) return {field.payload, tensor.source.owner};
+      if (bytes.empty() && field.payload.size() == wanted)
+        return {field.payload, tensor.source.owner};
       bytes.append(field.payload);
     }
   }
@@ -77,10 +81,12 @@ void decode_fields(Tensor& tensor, TensorSource& source) {
       default: break;
     }
   }
-  if (tensor.dims.size() > max_rank) throw InputError(fmt::format("its rank is above the limit of {}", max_rank));
+  if (tensor.dims.size() > max_rank)
+    throw InputError(fmt::format("its rank is above the limit of {}", max_rank));
   const std::optional<int64_t> count = element_count(tensor.dims);
   if (!count || byte_count(tensor.type, *count) > max_tensor_bytes) {
-    throw InputError(fmt::format("its shape [{}] is negative or above the limit of 1 TiB", fmt::join(tensor.dims, ",")));
+    throw InputError(fmt::format("its shape [{}] is negative or above the limit of 1 TiB",
+                                 fmt::join(tensor.dims, ",")));
   }
   const bool sized = bit_width(tensor.type) != 0;
   const int64_t wanted = byte_count(tensor.type, *count);
@@ -88,8 +94,9 @@ void decode_fields(Tensor& tensor, TensorSource& source) {
   if (tensor.opaque) return;
   const auto require_size = [&](int64_t actual) {
     if (sized && actual != wanted) {
-      throw InputError(fmt::format("its data has a length of {} bytes, but the shape {}[{}] takes {}", actual,
-                                   name_of(tensor.type), fmt::join(tensor.dims, ","), wanted));
+      throw InputError(
+          fmt::format("its data has a length of {} bytes, but the shape {}[{}] takes {}", actual,
+                      name_of(tensor.type), fmt::join(tensor.dims, ","), wanted));
     }
   };
   if (external) {
@@ -105,7 +112,8 @@ void decode_fields(Tensor& tensor, TensorSource& source) {
 }  // namespace
 
 Bytes TensorSource::external(const ExternalPlace& place) {
-  throw InputError(fmt::format("its data is in the file \"{}\", and this model was not read from a folder", place.location));
+  throw InputError(fmt::format(
+      "its data is in the file \"{}\", and this model was not read from a folder", place.location));
 }
 
 TensorPtr decode_tensor(const Bytes& message, TensorSource& source) {
@@ -115,12 +123,14 @@ TensorPtr decode_tensor(const Bytes& message, TensorSource& source) {
   } catch (const wire::Malformed&) {
     throw;
   } catch (const InputError& error) {
-    throw InputError(fmt::format("tensor \"{}\": {}", wire::find_bytes(message.view, f::name), error.what()));
+    throw InputError(
+        fmt::format("tensor \"{}\": {}", wire::find_bytes(message.view, f::name), error.what()));
   }
   return tensor;
 }
 
-void encode_tensor(wire::Writer& out, const Tensor& tensor, std::string_view name, const TensorPlacer& place) {
+void encode_tensor(wire::Writer& out, const Tensor& tensor, std::string_view name,
+                   const TensorPlacer& place) {
   if (tensor.opaque) {
     out.copy(tensor.source.view, {f::name});
     if (!name.empty()) out.bytes(f::name, name);

@@ -33,6 +33,7 @@ class TensorSource {
 using TensorPlacer = std::function<std::optional<ExternalPlace>(const Tensor&)>;
 
 TensorPtr decode_tensor(const Bytes& message, TensorSource& source);
-void encode_tensor(wire::Writer& out, const Tensor& tensor, std::string_view name, const TensorPlacer& place = {});
+void encode_tensor(wire::Writer& out, const Tensor& tensor, std::string_view name,
+                   const TensorPlacer& place = {});
 
 }  // namespace rewrite

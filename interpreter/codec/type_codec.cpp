@@ -15,7 +15,8 @@ Dim decode_dimension(std::string_view dimension) {
     if (field.number == fields::dimension::param) {
       // Converters write these for "any size", so two of them need not be equal.
       const std::string_view name = field.bytes();
-      const bool anonymous = name.empty() || name == "?" || name == "-1" || name == "None" || name == "*";
+      const bool anonymous =
+          name.empty() || name == "?" || name == "-1" || name == "None" || name == "*";
       dim = anonymous ? Dim::unknown() : Dim::named(name);
     }
   }
@@ -29,7 +30,8 @@ void copy_without_shapes(wire::Writer& out, std::string_view type, int depth) {
       out.message(kind.number, [&] { out.copy(kind.bytes(), {fields::tensor_type::shape}); });
     } else if (kind.number == fields::type::sequence || kind.number == fields::type::optional) {
       out.message(kind.number, [&] {
-        out.message(1, [&] { copy_without_shapes(out, wire::find_bytes(kind.bytes(), 1), depth + 1); });
+        out.message(
+            1, [&] { copy_without_shapes(out, wire::find_bytes(kind.bytes(), 1), depth + 1); });
       });
     } else {
       out.raw(kind.whole);
@@ -48,7 +50,8 @@ Facts decode_type(std::string_view type) {
     facts.container = std::make_shared<const std::string>(out.flatten());
   }
   for (wire::Reader field(tensor); field.next();) {
-    if (field.number == fields::tensor_type::elem_type) facts.type = static_cast<ElementType>(field.integer());
+    if (field.number == fields::tensor_type::elem_type)
+      facts.type = static_cast<ElementType>(field.integer());
     if (field.number != fields::tensor_type::shape) continue;
     Shape shape;
     for (wire::Reader dim(field.bytes()); dim.next();) {
@@ -60,7 +63,9 @@ Facts decode_type(std::string_view type) {
   return facts;
 }
 
-Facts declared_facts(std::string_view value_info) { return decode_type(wire::find_bytes(value_info, fields::value_info::type)); }
+Facts declared_facts(std::string_view value_info) {
+  return decode_type(wire::find_bytes(value_info, fields::value_info::type));
+}
 
 void encode_type(wire::Writer& out, const Facts& facts) {
   if (facts.container) {
@@ -88,7 +93,8 @@ std::string declaration_of(const Facts& facts) { return redeclare({}, facts); }
 
 std::string redeclare(std::string_view value_info, const Facts& facts) {
   wire::Writer out;
-  if (facts.container || facts.type != ElementType::unknown) out.message(fields::value_info::type, [&] { encode_type(out, facts); });
+  if (facts.container || facts.type != ElementType::unknown)
+    out.message(fields::value_info::type, [&] { encode_type(out, facts); });
   out.copy(value_info, {fields::value_info::type});
   return out.flatten();
 }

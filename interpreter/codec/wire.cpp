@@ -21,7 +21,8 @@ std::string_view take(std::string_view& rest, uint64_t length) {
 }
 
 void require(const Field& field, Encoding encoding) {
-  if (field.encoding != encoding) throw Malformed("a field has the wrong encoding", field.whole.data());
+  if (field.encoding != encoding)
+    throw Malformed("a field has the wrong encoding", field.whole.data());
 }
 
 }  // namespace
@@ -61,7 +62,8 @@ void Field::append_to(std::vector<int64_t>& numbers) const {
     numbers.push_back(integer());
     return;
   }
-  for (std::string_view rest = bytes(); !rest.empty();) numbers.push_back(static_cast<int64_t>(take_varint(rest)));
+  for (std::string_view rest = bytes(); !rest.empty();)
+    numbers.push_back(static_cast<int64_t>(take_varint(rest)));
 }
 
 void Field::append_to(std::vector<float>& numbers) const {
@@ -97,7 +99,9 @@ std::string_view find_bytes(std::string_view message, uint32_t number) {
   return found;
 }
 
-void Writer::tag(uint32_t number, Encoding encoding) { put_varint(buffer_, uint64_t{number} << 3 | static_cast<uint8_t>(encoding)); }
+void Writer::tag(uint32_t number, Encoding encoding) {
+  put_varint(buffer_, uint64_t{number} << 3 | static_cast<uint8_t>(encoding));
+}
 
 void Writer::integer(uint32_t number, int64_t value) {
   tag(number, Encoding::varint);
@@ -126,9 +130,12 @@ void Writer::borrowed(uint32_t number, const Bytes& value) {
   borrowed_size_ += value.view.size();
 }
 
-void Writer::copy(std::string_view source, std::initializer_list<uint32_t> except, uint32_t first, uint32_t last) {
+void Writer::copy(std::string_view source, std::initializer_list<uint32_t> except, uint32_t first,
+                  uint32_t last) {
   for (Reader field(source); field.next();) {
-    if (field.number >= first && field.number <= last && std::ranges::find(except, field.number) == except.end()) raw(field.whole);
+    if (field.number >= first && field.number <= last &&
+        std::ranges::find(except, field.number) == except.end())
+      raw(field.whole);
   }
 }
 
@@ -136,7 +143,8 @@ void Writer::set_length(size_t start, uint64_t length) {
   std::string prefix;
   put_varint(prefix, length);
   buffer_.replace(start - 1, 1, prefix);
-  for (auto loan = loans_.rbegin(); loan != loans_.rend() && loan->offset > start; ++loan) loan->offset += prefix.size() - 1;
+  for (auto loan = loans_.rbegin(); loan != loans_.rend() && loan->offset > start; ++loan)
+    loan->offset += prefix.size() - 1;
 }
 
 std::vector<Bytes> Writer::pieces() const {

@@ -63,7 +63,8 @@ class Writer {
   void borrowed(uint32_t number, const Bytes& value);
   void raw(std::string_view encoded) { buffer_.append(encoded); }
   /// Copies the fields of `source` from `first` to `last`, but for those in `except`.
-  void copy(std::string_view source, std::initializer_list<uint32_t> except, uint32_t first = 1, uint32_t last = UINT32_MAX);
+  void copy(std::string_view source, std::initializer_list<uint32_t> except, uint32_t first = 1,
+            uint32_t last = UINT32_MAX);
 
   template <class Fill>
   void message(uint32_t number, const Fill& fill) {

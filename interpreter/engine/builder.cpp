@@ -23,21 +23,30 @@ struct Operand {
   const Term* term = nullptr;
 };
 
-bool takes_only_indices(const Formal& formal) { return formal.types.contains(ElementType::int64) && !formal.types.contains(ElementType::float32); }
+bool takes_only_indices(const Formal& formal) {
+  return formal.types.contains(ElementType::int64) && !formal.types.contains(ElementType::float32);
+}
 
 class Builder {
  public:
   Builder(const Match& match, Catalog& catalog, Folder& folder)
-      : match_(match), catalog_(catalog), model_(catalog.model()), folder_(folder), made_(match.bindings.size()) {
+      : match_(match),
+        catalog_(catalog),
+        model_(catalog.model()),
+        folder_(folder),
+        made_(match.bindings.size()) {
     const Value* output = match.root->output(0);
     if (output) hint_ = output->name, root_type_ = output->facts.type;
   }
 
   std::variant<Patch, Miss> build() {
-    if (!std::ranges::all_of(match_.rule->replace, [&](const Line& each) { return line(each); }) || !collect_results()) return std::move(miss_);
+    if (!std::ranges::all_of(match_.rule->replace, [&](const Line& each) { return line(each); }) ||
+        !collect_results())
+      return std::move(miss_);
     for (Node* node : patch_.nodes) {
       const bool is_last = node == patch_.nodes.back() || match_.root->name.empty();
-      node->name = is_last ? match_.root->name : model_.retain(fmt::format("{}_{}", match_.root->name, node->op->name));
+      node->name = is_last ? match_.root->name
+                           : model_.retain(fmt::format("{}_{}", match_.root->name, node->op->name));
     }
     return std::move(patch_);
   }
@@ -49,15 +58,21 @@ class Builder {
   }
 
   /// What an output of the replacement stands for in the match, if anything.
-  const Binding* counterpart(const Term& output) const { return output.rest_slot < 0 ? nullptr : &match_.bindings[output.rest_slot]; }
+  const Binding* counterpart(const Term& output) const {
+    return output.rest_slot < 0 ? nullptr : &match_.bindings[output.rest_slot];
+  }
 
   bool line(const Line& line) {
     const Binding* old = counterpart(line.outputs[0]);
     const Value* replaced = old ? old->value : nullptr;
     const ElementType expected = replaced ? replaced->facts.type : root_type_;
-    if (line.outputs.size() > 1 || line.outputs[0].kind == Kind::tensors) return several_outputs(line, expected);
+    if (line.outputs.size() > 1 || line.outputs[0].kind == Kind::tensors)
+      return several_outputs(line, expected);
     // An optional output that this node lacks needs no replacement.
-    if (old && !replaced && match_.rule->variables[line.outputs[0].rest_slot].line == std::ssize(match_.rule->match) - 1) return true;
+    if (old && !replaced &&
+        match_.rule->variables[line.outputs[0].rest_slot].line ==
+            std::ssize(match_.rule->match) - 1)
+      return true;
     Operand result;
     if (!operand(line.term, expected, result) || !materialise(result, expected)) return false;
     if (replaced && result.numbers.is_concrete()) take_shape(*result.value, replaced->facts);
@@ -68,7 +83,8 @@ class Builder {
   /// Bare numbers have no shape of their own, so they get that of the value they replace.
   static void take_shape(Value& constant, const Facts& replaced) {
     const auto dims = replaced.shape ? constants_of(*replaced.shape) : std::nullopt;
-    if (dims && element_count(*dims) == constant.constant->size()) set_constant(constant, make_tensor(constant.facts.type, *dims, constant.constant->data));
+    if (dims && element_count(*dims) == constant.constant->size())
+      set_constant(constant, make_tensor(constant.facts.type, *dims, constant.constant->data));
   }
 
   bool several_outputs(const Line& line, ElementType expected) {
@@ -78,9 +94,11 @@ class Builder {
       int64_t count = 1;
       const Binding* old = counterpart(output);
       if (output.kind == Kind::tensors) count = std::ssize(old->values);
-      if (output.kind == Kind::unread) count = match_.bindings[output.slot].read().integer().value_or(-1);
+      if (output.kind == Kind::unread)
+        count = match_.bindings[output.slot].read().integer().value_or(-1);
       if (output.optional && old && !old->value && &output == &line.outputs.back()) count = 0;
-      if (count < 0 || count > max_list_length) return refuse(Stage::no_form, output.span, "this is no count of outputs");
+      if (count < 0 || count > max_list_length)
+        return refuse(Stage::no_form, output.span, "this is no count of outputs");
       total += counts.emplace_back(count);
     }
     std::vector<Value*> outputs;
@@ -88,13 +106,17 @@ class Builder {
       const auto values = tensors(line.term.slot);
       outputs.assign(values.begin(), values.end());
     } else if (line.term.kind != Kind::call || !call(line.term, total, expected, outputs)) {
-      return line.term.kind == Kind::call ? false : refuse(Stage::contradiction, line.term.span, "only an operator has several outputs");
+      return line.term.kind == Kind::call ? false
+                                          : refuse(Stage::contradiction, line.term.span,
+                                                   "only an operator has several outputs");
     }
-    if (outputs.size() != total) return refuse(Stage::contradiction, line.term.span, "this has another number of tensors");
+    if (outputs.size() != total)
+      return refuse(Stage::contradiction, line.term.span, "this has another number of tensors");
     auto next = outputs.begin();
     for (size_t i = 0; i < counts.size(); next += static_cast<ptrdiff_t>(counts[i++])) {
       const Term& output = line.outputs[i];
-      if (output.slot >= 0 && output.kind != Kind::unread) made_[output.slot].assign(next, next + static_cast<ptrdiff_t>(counts[i]));
+      if (output.slot >= 0 && output.kind != Kind::unread)
+        made_[output.slot].assign(next, next + static_cast<ptrdiff_t>(counts[i]));
     }
     return true;
   }
@@ -113,13 +135,7 @@ class Builder {
       if (!out.value && term.kind == Kind::known) out.numbers = match_.bindings[term.slot].read();
     }
     if (term.kind == Kind::choice) {
-      return std::ranges::any_of(term.operands, [&](const Term& each) {
-        const size_t kept = patch_.nodes.size();
-        const bool is_last = &each == &term.operands.back();
-        if (operand(each, expected, out) && (is_last || out.value || out.numbers.is_concrete())) return true;
-        patch_.nodes.resize(kept);
-        return false;
-      });
+      return first_available(term, expected, out);
     }
     if (term.kind != Kind::call) return true;
     std::vector<Value*> outputs;
@@ -128,17 +144,34 @@ class Builder {
     return true;
   }
 
-  bool refuse_value(const Term& term, const Datum& datum, std::string_view as) {
+  /// Only a missing part or a missing form passes an alternative over. Any other failure is the
+/// rule's, or a part of the computation could be lost without a word.
+bool first_available(const Term& choice, ElementType expected, Operand& out) {
+  const size_t kept = patch_.nodes.size();
+  for (const Term& each : std::span(choice.operands).first(choice.operands.size() - 1)) {
+    lacks_part_ = false;
+    const bool built = operand(each, expected, out);
+    if (built && (out.value || out.numbers.is_concrete())) return true;
+    if (!built && !lacks_part_ && miss_.stage != Stage::opset) return false;
+    patch_.nodes.resize(kept);
+  }
+  return operand(choice.operands.back(), expected, out);
+}
+
+bool refuse_value(const Term& term, const Datum& datum, std::string_view as) {
     const auto parts = datum.elements();
     const auto unknown = std::ranges::find_if(parts, &Datum::is_unknown);
-    return refuse(Stage::no_form, term.span, unknown != parts.end() ? reason_of(*unknown->get<Datum::Unknown>())
-                                                 : fmt::format("{} is {}, which cannot be written as {}", term.span.view(), datum.text(), as));
+    return refuse(Stage::no_form, term.span,
+                  unknown != parts.end() ? reason_of(*unknown->get<Datum::Unknown>())
+                                         : fmt::format("{} is {}, which cannot be written as {}",
+                                                       term.span.view(), datum.text(), as));
   }
 
   bool materialise(Operand& operand, ElementType type) {
     if (operand.value || operand.numbers.is_absent()) return true;
     TensorPtr tensor = to_tensor(operand.numbers, type);
-    if (!tensor) return refuse_value(*operand.term, operand.numbers, "a constant of type " + name_of(type));
+    if (!tensor)
+      return refuse_value(*operand.term, operand.numbers, "a constant of type " + name_of(type));
     operand.value = model_.new_constant(hint_, std::move(tensor));
     return true;
   }
@@ -148,39 +181,55 @@ class Builder {
     const Formal* formal = schema ? schema->input(index) : nullptr;
     if (!formal) return ElementType::unknown;
     if (formal->types.sole() != ElementType::unknown) return formal->types.sole();
-    const bool as_output = !formal->type_variable.empty() && formal->type_variable == schema->output(0)->type_variable;
+    const bool as_output =
+        !formal->type_variable.empty() && formal->type_variable == schema->output(0)->type_variable;
     if (as_output && formal->types.contains(expected)) return expected;
     return takes_only_indices(*formal) ? ElementType::int64 : ElementType::unknown;
   }
 
-  static ElementType constant_type(const Schema* schema, std::span<const Operand> operands, size_t index, ElementType expected) {
+  static ElementType constant_type(const Schema* schema, std::span<const Operand> operands,
+                                   size_t index, ElementType expected) {
     const Formal* formal = schema ? schema->input(index) : nullptr;
     ElementType first_allowed = ElementType::unknown;
     for (size_t i = 0; i < operands.size(); ++i) {
-      const ElementType type = operands[i].value ? operands[i].value->facts.type : ElementType::unknown;
+      const ElementType type =
+          operands[i].value ? operands[i].value->facts.type : ElementType::unknown;
       const Formal* other = schema ? schema->input(i) : nullptr;
       if (!operands[i].value) continue;
-      if (formal && other && !formal->type_variable.empty() && other->type_variable == formal->type_variable) return type;
-      if (first_allowed == ElementType::unknown && (!formal || formal->types.contains(type))) first_allowed = type;
+      if (formal && other && !formal->type_variable.empty() &&
+          other->type_variable == formal->type_variable)
+        return type;
+      if (first_allowed == ElementType::unknown && (!formal || formal->types.contains(type)))
+        first_allowed = type;
     }
-    if (const ElementType hint = type_hint(schema, index, expected); hint != ElementType::unknown) return hint;
+    if (const ElementType hint = type_hint(schema, index, expected); hint != ElementType::unknown)
+      return hint;
     if (is_real(first_allowed)) return first_allowed;
     const auto parts = operands[index].numbers.elements();
-    const bool whole = std::ranges::none_of(parts, [](const Datum& each) { return each.get<double>() != nullptr; });
-    return whole && (!formal || formal->types.contains(ElementType::int64)) ? ElementType::int64 : ElementType::float32;
+    const bool whole = std::ranges::none_of(
+        parts, [](const Datum& each) { return each.get<double>() != nullptr; });
+    return whole && (!formal || formal->types.contains(ElementType::int64)) ? ElementType::int64
+                                                                            : ElementType::float32;
   }
 
-  bool gather_operands(const Term& call, const Operator* op, ElementType expected, std::vector<Operand>& operands) {
+  bool gather_operands(const Term& call, const Operator* op, ElementType expected,
+                       std::vector<Operand>& operands) {
     const Schema* schema = catalog_.schema(op);
     for (const Term& term : call.operands) {
       if (term.kind == Kind::tensors) {
         for (Value* value : tensors(term.slot)) operands.push_back({value, {}, &term});
-        if (operands.size() > max_operands) throw PackError(call.name, "limit", fmt::format("rule {} grows a node past the limit of {} inputs", match_.rule->id, max_operands));
+        if (operands.size() > max_operands)
+          throw PackError(call.name, "limit",
+                          fmt::format("rule {} grows a node past the limit of {} inputs",
+                                      match_.rule->id, max_operands));
         continue;
       }
-      const bool is_moved = schema && !schema->input(operands.size()) && !moved_attributes(op).empty();
-      ElementType hint = type_hint(is_moved ? &schema_history(op).back() : schema, operands.size(), expected);
-      if (hint == ElementType::unknown) hint = !operands.empty() && operands[0].value ? operands[0].value->facts.type : root_type_;
+      const bool is_moved =
+          schema && !schema->input(operands.size()) && !moved_attributes(op).empty();
+      ElementType hint =
+          type_hint(is_moved ? &schema_history(op).back() : schema, operands.size(), expected);
+      if (hint == ElementType::unknown)
+        hint = !operands.empty() && operands[0].value ? operands[0].value->facts.type : root_type_;
       if (!operand(term, hint, operands.emplace_back())) return false;
     }
     return true;
@@ -191,32 +240,43 @@ class Builder {
     for (const MovedAttribute& moved : moved_attributes(node.op)) {
       if (moved.input >= operands.size() || model_.opset() >= moved.input_since) continue;
       const Operand operand = std::exchange(operands[moved.input], {});
-      if (operand.value && !operand.value->constant) return refuse_opset(*operand.term, moved.input_since);
-      const Datum datum = operand.value ? Datum::of(*operand.value->constant, false) : operand.numbers;
+      if (operand.value && !operand.value->constant)
+        return refuse_opset(*operand.term, moved.input_since);
+      const Datum datum =
+          operand.value ? Datum::of(*operand.value->constant, false) : operand.numbers;
       if (datum.is_absent()) continue;
       const auto attribute = to_attribute(std::string(moved.attribute), datum, moved.kind);
-      const bool rounds = operand.value && moved.kind == AttributeKind::real && !holds(ElementType::float32, datum.number().value_or(0));
+      const bool rounds = operand.value && moved.kind == AttributeKind::real &&
+                          !holds(ElementType::float32, datum.number().value_or(0));
       if (!attribute || rounds) return refuse_value(*operand.term, datum, "an attribute");
       node.attributes.push_back(*attribute);
     }
     // Slice had no steps while its lists were attributes.
     if (node.op->is("Slice") && model_.opset() < 10 && operands.size() == 5) {
-      const Datum steps = operands[4].value && operands[4].value->constant ? Datum::of(*operands[4].value->constant, false) : operands[4].numbers;
-      if (std::ranges::all_of(steps.elements(), [](const Datum& step) { return step.integer() == 1; })) operands.pop_back();
+      const Datum steps = operands[4].value && operands[4].value->constant
+                              ? Datum::of(*operands[4].value->constant, false)
+                              : operands[4].numbers;
+      if (std::ranges::all_of(steps.elements(),
+                              [](const Datum& step) { return step.integer() == 1; }))
+        operands.pop_back();
     }
     return true;
   }
 
   bool refuse_opset(const Term& term, int64_t needed) {
-    return refuse(Stage::opset, term.span, fmt::format("needs opset {}, and the model has {}", needed, model_.opset()));
+    return refuse(Stage::opset, term.span,
+                  fmt::format("needs opset {}, and the model has {}", needed, model_.opset()));
   }
 
   /// Refuses a node that the model's opset cannot hold, naming a later opset that can.
   bool refuse_form(const Term& call, const Node& node, const std::string& reason) {
     for (const Schema& later : schema_history(node.op)) {
-      if (later.since > model_.opset(node.op->domain) && !later.deprecated && find_misfit(node, later).empty()) return refuse_opset(call, later.since);
+      if (later.since > model_.opset(node.op->domain) && !later.deprecated &&
+          find_misfit(node, later).empty())
+        return refuse_opset(call, later.since);
     }
-    return refuse(Stage::contradiction, call.name, fmt::format("the new {} cannot run: {}", node.op->full_name(), reason));
+    return refuse(Stage::contradiction, call.name,
+                  fmt::format("the new {} cannot run: {}", node.op->full_name(), reason));
   }
 
   bool add_attribute(Node& node, const AttributeTerm& term, ElementType expected) {
@@ -224,17 +284,21 @@ class Builder {
     const Schema* schema = catalog_.schema(node.op);
     const AttributeSpec* spec = schema ? schema->attribute(name) : nullptr;
     const AttributeKind kind = spec ? spec->kind : AttributeKind::unknown;
-    const Binding* binding = term.value.kind == Kind::known ? &match_.bindings[term.value.slot] : nullptr;
+    const Binding* binding =
+        term.value.kind == Kind::known ? &match_.bindings[term.value.slot] : nullptr;
     const Datum datum = binding ? binding->read() : term.value.literal;
     if (datum.is_absent()) return true;
     std::optional<Attribute> attribute;
-    if (binding && binding->attribute && (kind == binding->attribute->kind || kind == AttributeKind::unknown)) {
+    if (binding && binding->attribute &&
+        (kind == binding->attribute->kind || kind == AttributeKind::unknown)) {
       attribute = Attribute{name, binding->attribute->kind, binding->attribute->payload};
     } else if (kind != AttributeKind::tensor) {
       attribute = to_attribute(name, datum, kind);
-    } else if (TensorPtr tensor = binding && binding->value ? binding->value->constant : to_tensor(datum, expected)) {
+    } else if (TensorPtr tensor = binding && binding->value ? binding->value->constant
+                                                            : to_tensor(datum, expected)) {
       const bool as_vector = tensor->size() == 1 && node.op->is("ConstantOfShape");
-      attribute = Attribute::of(name, as_vector ? make_tensor(tensor->type, {1}, tensor->data) : tensor);
+      attribute =
+          Attribute::of(name, as_vector ? make_tensor(tensor->type, {1}, tensor->data) : tensor);
     }
     if (!attribute) return refuse_value(term.value, datum, "the attribute " + name);
     node.attributes.push_back(std::move(*attribute));
@@ -242,18 +306,26 @@ class Builder {
   }
 
   bool add_attributes(const Term& call, Node& node, ElementType expected) {
-    if (!std::ranges::all_of(call.attributes, [&](const AttributeTerm& term) { return add_attribute(node, term, expected); })) return false;
-    for (size_t i = 0; call.rest_slot >= 0 && i < match_.bindings[call.rest_slot].rest.size(); ++i) {
+    if (!std::ranges::all_of(call.attributes, [&](const AttributeTerm& term) {
+          return add_attribute(node, term, expected);
+        }))
+      return false;
+    for (size_t i = 0; call.rest_slot >= 0 && i < match_.bindings[call.rest_slot].rest.size();
+         ++i) {
       const Attribute& carried = *match_.bindings[call.rest_slot].rest[i];
       if (!call.attribute(carried.name)) node.attributes.push_back(carried);
     }
-    if (!node.bodies().empty()) return refuse(Stage::no_form, call.name, "a replacement cannot carry a subgraph");
+    if (!node.bodies().empty())
+      return refuse(Stage::no_form, call.name, "a replacement cannot carry a subgraph");
     // What an older opset lacks, it has at its default.
     const Schema* schema = catalog_.schema(node.op);
     std::erase_if(node.attributes, [&](const Attribute& attribute) {
-      const Attribute* original = schema && !schema->attribute(attribute.name) ? original_default(node.op, attribute.name) : nullptr;
+      const Attribute* original = schema && !schema->attribute(attribute.name)
+                                      ? original_default(node.op, attribute.name)
+                                      : nullptr;
       const auto* list = attribute.get<std::vector<int64_t>>();
-      const bool implied = schema && !schema->attribute(attribute.name) && list && is_implied_default(node, attribute);
+      const bool implied = schema && !schema->attribute(attribute.name) && list &&
+                           is_implied_default(node, attribute);
       return implied || (original && original->same_value(attribute));
     });
     return true;
@@ -267,20 +339,29 @@ class Builder {
     return binding.node ? binding.node->op : Operator::get(*name.get<std::string>());
   }
 
-  bool call(const Term& call, size_t output_count, ElementType expected, std::vector<Value*>& outputs) {
+  bool call(const Term& call, size_t output_count, ElementType expected,
+            std::vector<Value*>& outputs) {
     const Operator* op = operator_of(call);
-    if (!op) return refuse(Stage::no_form, call.name, fmt::format("{} names no operator", call.name.view()));
+    lacks_part_ = op == nullptr;
+if (!op) return refuse(Stage::no_form, call.name,
+                    fmt::format("{} names no operator", call.name.view()));
     if (!catalog_.can_emit(op)) {
       const auto history = schema_history(op);
-      if (!history.empty() && history[0].since > model_.opset(op->domain)) return refuse_opset(call, history[0].since);
-      return refuse(Stage::opset, call.name, fmt::format("{} has no form in opset {}", op->full_name(), model_.opset()));
+      if (!history.empty() && history[0].since > model_.opset(op->domain))
+        return refuse_opset(call, history[0].since);
+      return refuse(Stage::opset, call.name,
+                    fmt::format("{} has no form in opset {}", op->full_name(), model_.opset()));
     }
     std::vector<Operand> operands;
     Node& node = *model_.new_node(op, {}, match_.root->scope);
-    if (!gather_operands(call, op, expected, operands) || !add_attributes(call, node, expected) || !lower_inputs(node, operands)) return false;
+    if (!gather_operands(call, op, expected, operands) || !add_attributes(call, node, expected) ||
+        !lower_inputs(node, operands))
+      return false;
     const Schema* schema = catalog_.schema(op);
     for (size_t i = 0; i < operands.size(); ++i) {
-      if (!operands[i].value && !materialise(operands[i], constant_type(schema, operands, i, expected))) return false;
+      if (!operands[i].value &&
+          !materialise(operands[i], constant_type(schema, operands, i, expected)))
+        return false;
       node.inputs.push_back(operands[i].value);
     }
     while (!node.inputs.empty() && !node.inputs.back()) node.inputs.pop_back();
@@ -290,22 +371,32 @@ class Builder {
 
   /// Type-checks a new node, and folds it or adds it to the patch.
   bool settle(const Term& call, Node& node) {
-    if (TensorPtr tensor = constant_of(node)) return set_constant(*node.outputs[0], std::move(tensor)), true;
+    if (TensorPtr tensor = constant_of(node))
+      return set_constant(*node.outputs[0], std::move(tensor)), true;
     const Inferred inferred = infer_node(node, catalog_);
     if (!inferred.fault.empty()) {
       const Schema* schema = catalog_.schema(node.op);
-      if (schema && !find_misfit(node, *schema).empty()) return refuse_form(call, node, inferred.fault);
+      lacks_part_ = inferred.fault.ends_with("is missing") || (schema && node.inputs.size() < schema->min_inputs);
+if (schema && !find_misfit(node, *schema).empty()) return refuse_form(call, node, inferred.fault);
       if (model_.opset() < 8 && has_trait(node.op, Trait::broadcasts)) return refuse_opset(call, 8);
-      return refuse(Stage::contradiction, call.name, fmt::format("the new {} cannot run: {}", node.op->full_name(), inferred.fault));
+      return refuse(Stage::contradiction, call.name,
+                    fmt::format("the new {} cannot run: {}", node.op->full_name(), inferred.fault));
     }
     if (!folder_.can_fold(node, inferred.outputs)) {
-      for (size_t i = 0; i < node.outputs.size(); ++i) assign_facts(*node.outputs[i], inferred.outputs[i]);
+      for (size_t i = 0; i < node.outputs.size(); ++i)
+        assign_facts(*node.outputs[i], inferred.outputs[i]);
       patch_.nodes.push_back(&node);
       return true;
     }
     const auto tensors = folder_.fold(node, inferred.outputs);
-    if (!tensors) return refuse(Stage::no_form, call.name, fmt::format("the constant {} cannot be evaluated", node.op->name));
-    for (size_t i = 0; i < node.outputs.size(); ++i) set_constant(*node.outputs[i], (*tensors)[i]);
+    if (!tensors)
+      return refuse(Stage::no_form, call.name,
+                    fmt::format("the constant {} cannot be evaluated", node.op->name));
+    const auto is_sound = [](const Value* input) { return !input || is_finite(*input->constant); };
+if (match_.rule->numerics == Numerics::close && !is_finite(*tensors->front()) && std::ranges::all_of(node.inputs, is_sound)) {
+  return refuse(Stage::no_form, call.name, fmt::format("the constant {} overflows", node.op->name));
+}
+for (size_t i = 0; i < node.outputs.size(); ++i) set_constant(*node.outputs[i], (*tensors)[i]);
     node.inputs.clear();
     return true;
   }
@@ -326,17 +417,24 @@ class Builder {
       const Span& span = rule.variables[rule.results[i]].span;
       for (size_t k = 0; k < olds.size(); ++k, ++position) {
         if (!olds[k] || !olds[k]->is_read()) continue;
-        if (k >= news.size() || !news[k]) return refuse(Stage::no_form, span, fmt::format("{} has no value in this match", span.view()));
+        if (k >= news.size() || !news[k])
+          return refuse(Stage::no_form, span,
+                        fmt::format("{} has no value in this match", span.view()));
         if (contradicts(olds[k]->facts, news[k]->facts)) {
-          return refuse(Stage::contradiction, span, fmt::format("the replacement makes {} {}, where it was {}", span.view(), news[k]->facts.text(), olds[k]->facts.text()));
+          return refuse(Stage::contradiction, span,
+                        fmt::format("the replacement makes {} {}, where it was {}", span.view(),
+                                    news[k]->facts.text(), olds[k]->facts.text()));
         }
-        if (position >= outputs.size() || outputs[position] != olds[k]) position = std::ranges::find(outputs, olds[k]) - outputs.begin();
+        if (position >= outputs.size() || outputs[position] != olds[k])
+          position = std::ranges::find(outputs, olds[k]) - outputs.begin();
         patch_.results[position] = news[k];
       }
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i] && outputs[i]->is_read() && !patch_.results[i]) {
-        return refuse(Stage::no_form, rule.root().term.name, fmt::format("the output \"{}\" is read, and nothing replaces it", outputs[i]->name));
+        return refuse(
+            Stage::no_form, rule.root().term.name,
+            fmt::format("the output \"{}\" is read, and nothing replaces it", outputs[i]->name));
       }
     }
     return true;
@@ -352,6 +450,8 @@ class Builder {
   ElementType root_type_ = ElementType::unknown;
   Patch patch_;
   Miss miss_;
+/// The last refusal was for an input, attribute or operator that this match does not have.
+bool lacks_part_ = false;
 };
 
 bool term_may_have_form(const Term& term, Catalog& catalog) {
@@ -362,13 +462,20 @@ bool term_may_have_form(const Term& term, Catalog& catalog) {
 
 }  // namespace
 
-std::variant<Patch, Miss> build_replacement(const Match& match, Catalog& catalog, Folder& folder) { return Builder(match, catalog, folder).build(); }
+std::variant<Patch, Miss> build_replacement(const Match& match, Catalog& catalog, Folder& folder) {
+  return Builder(match, catalog, folder).build();
+}
 
 bool may_have_form(const Rule& rule, Catalog& catalog) {
-  const auto is_required = [&](const Line& line) { return std::ranges::none_of(rule.root().outputs, [&](const Term& output) {
-    return output.optional && output.slot == line.outputs[0].rest_slot; }); };
+  const auto is_required = [&](const Line& line) {
+    return std::ranges::none_of(rule.root().outputs, [&](const Term& output) {
+      return output.optional && output.slot == line.outputs[0].rest_slot;
+    });
+  };
   return rule.allows_opset(catalog.model().opset()) &&
-         std::ranges::all_of(rule.replace, [&](const Line& line) { return !is_required(line) || term_may_have_form(line.term, catalog); });
+         std::ranges::all_of(rule.replace, [&](const Line& line) {
+           return !is_required(line) || term_may_have_form(line.term, catalog);
+         });
 }
 
 }  // namespace rewrite

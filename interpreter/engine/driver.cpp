@@ -4,8 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <utility>
 #include <set>
+#include <utility>
 
 #include "interpreter/graph/traversal.h"
 
@@ -25,10 +25,17 @@ T& grown(std::vector<T>& table, size_t index, T filler) {
 }  // namespace
 
 Driver::Driver(Catalog& catalog, std::vector<Pass*> passes, DriverOptions options)
-    : model_(catalog.model()), passes_(std::move(passes)), options_(std::move(options)), editor_(catalog, worklist_, *this),
+    : model_(catalog.model()),
+      passes_(std::move(passes)),
+      options_(std::move(options)),
+      editor_(catalog, worklist_, *this),
       node_limit_(100'000 + 100 * model_.linked_count()) {
-  const auto queued = std::ranges::stable_partition(passes_, [](const Pass* pass) { return pass->description().priority == Pass::at_once && pass->size() == 0; });
-  std::ranges::sort(queued, [](const Pass* a, const Pass* b) { return runs_before(a->description(), a->size(), b->description(), b->size()); });
+  const auto queued = std::ranges::stable_partition(passes_, [](const Pass* pass) {
+    return pass->description().priority == Pass::at_once && pass->size() == 0;
+  });
+  std::ranges::sort(queued, [](const Pass* a, const Pass* b) {
+    return runs_before(a->description(), a->size(), b->description(), b->size());
+  });
   first_queued_rank_ = static_cast<uint32_t>(passes_.size() - queued.size());
   for (const Pass* pass : passes_) {
     tallies_.push_back({&pass->description()});
@@ -39,7 +46,8 @@ Driver::Driver(Catalog& catalog, std::vector<Pass*> passes, DriverOptions option
 void Driver::run(bool with_targets) {
   const auto rank_limit = with_targets ? static_cast<uint32_t>(passes_.size()) : first_target_rank_;
   if (!std::exchange(started_, true)) {
-    for (current_rank_ = 0; current_rank_ < passes_.size(); ++current_rank_) passes_[current_rank_]->start(editor_);
+    for (current_rank_ = 0; current_rank_ < passes_.size(); ++current_rank_)
+      passes_[current_rank_]->start(editor_);
     worklist_.fill(all_sorted_nodes(*model_.graph));
   }
   int64_t settled_at = changes_;
@@ -55,7 +63,9 @@ void Driver::run(bool with_targets) {
 void Driver::drain(uint32_t rank_limit) {
   while (!exhausted()) {
     const bool has_candidate = !candidates_.empty() && candidates_.top().rank < rank_limit;
-    if (const Worklist::Item item = worklist_.next(!has_candidate || candidates_.top().rank >= first_target_rank_); item.node) {
+    if (const Worklist::Item item =
+            worklist_.next(!has_candidate || candidates_.top().rank >= first_target_rank_);
+        item.node) {
       visit(item);
       continue;
     }
@@ -79,7 +89,8 @@ void Driver::offer(Node& node, uint32_t first_rank) {
   const std::vector<Option>& options = options_for(node.op);
   uint32_t& queued = grown(queued_ranks_, node.id, not_queued);
   const Signature signature = Signature::of(node);
-  for (auto option = std::ranges::lower_bound(options, first_rank, {}, &Option::rank); option != options.end() && option->rank < queued; ++option) {
+  for (auto option = std::ranges::lower_bound(options, first_rank, {}, &Option::rank);
+       option != options.end() && option->rank < queued; ++option) {
     if (!signature.covers(option->required) || !passes_[option->rank]->wants(node)) continue;
     queued = option->rank;
     candidates_.push({option->rank, node.order, node.id, &node});
@@ -92,7 +103,9 @@ bool Driver::run_pass(uint32_t rank, Node& node) {
   if (!passes_[rank]->run(node, editor_)) return false;
   if (model_.linked_count() >= nodes_before && rank >= first_queued_rank_) {
     // Every endless run has endlessly many of these, and there are only so many places.
-    if (++grown(idle_rewrites_, node.order, 0U) > options_.patience || model_.linked_count() > node_limit_) fail_endless(node);
+    if (++grown(idle_rewrites_, node.order, 0U) > options_.patience ||
+        model_.linked_count() > node_limit_)
+      fail_endless(node);
   }
   if (node.linked) worklist_.add(node);
   return true;
@@ -104,7 +117,8 @@ const std::vector<Driver::Option>& Driver::options_for(const Operator* op) {
   if (cached) return *cached;
   std::vector<Option>& options = cached.emplace();
   for (uint32_t rank = first_queued_rank_; rank < passes_.size(); ++rank) {
-    if (const std::optional<Signature> required = passes_[rank]->requirement(op)) options.push_back({rank, *required});
+    if (const std::optional<Signature> required = passes_[rank]->requirement(op))
+      options.push_back({rank, *required});
   }
   return options;
 }
@@ -112,7 +126,8 @@ const std::vector<Driver::Option>& Driver::options_for(const Operator* op) {
 bool Driver::before_change(const Node* root, std::span<Node* const> matched, const Patch& patch) {
   if (exhausted()) return false;
   Tally& tally = tallies_[current_rank_];
-  if (root && options_.keep_examples && !tally.example) tally.example = Example::of(*root, matched, patch);
+  if (root && options_.keep_examples && !tally.example)
+    tally.example = Example::of(*root, matched, patch);
   ++tally.count;
   ++changes_;
   if (exhausted()) last_change_ = tally.description->id + (root ? " at " + root->describe() : "");
@@ -125,10 +140,13 @@ bool Driver::before_change(const Node* root, std::span<Node* const> matched, con
 void Driver::fail_endless(const Node& node) const {
   std::set<std::string> ids;
   for (const uint32_t rank : recent_) {
-    if (std::ranges::count(recent_, rank) > 1 || rank == current_rank_) ids.insert(passes_[rank]->description().id);
+    if (std::ranges::count(recent_, rank) > 1 || rank == current_rank_)
+      ids.insert(passes_[rank]->description().id);
   }
-  throw NeverEnds(fmt::format("these rules never end, as they undo each other or grow the graph without bound: {} (at a {} node)",
-                              fmt::join(ids, ", "), node.op->full_name()), {ids.begin(), ids.end()});
+  throw NeverEnds(fmt::format("these rules never end, as they undo each other or grow the graph "
+                              "without bound: {} (at a {} node)",
+                              fmt::join(ids, ", "), node.op->full_name()),
+                  {ids.begin(), ids.end()});
 }
 
 }  // namespace rewrite

@@ -17,7 +17,8 @@ namespace rewrite {
 /// Rules that undo each other or grow the graph without bound.
 class NeverEnds : public std::runtime_error {
  public:
-  NeverEnds(const std::string& message, std::vector<std::string> culprits) : std::runtime_error(message), ids(std::move(culprits)) {}
+  NeverEnds(const std::string& message, std::vector<std::string> culprits)
+      : std::runtime_error(message), ids(std::move(culprits)) {}
   std::vector<std::string> ids;
 };
 
@@ -62,7 +63,9 @@ class Driver final : private EditListener {
     uint32_t order;
     uint32_t id;
     Node* node;
-    bool operator<(const Candidate& other) const { return std::tie(rank, order, id) > std::tie(other.rank, other.order, other.id); }
+    bool operator<(const Candidate& other) const {
+      return std::tie(rank, order, id) > std::tie(other.rank, other.order, other.id);
+    }
   };
 
   bool before_change(const Node* root, std::span<Node* const> matched, const Patch& patch) override;

@@ -14,21 +14,28 @@ constexpr size_t few_readers = 16;
 
 /// Whether a graph output can take over the producer of `result`, whose name then goes.
 bool can_take_producer(const Value& output, const Value& result) {
-  return result.producer && result.scope == output.scope && result.output_count == 0 && !result.kept;
+  return result.producer && result.scope == output.scope && result.output_count == 0 &&
+         !result.kept;
 }
 
 bool is_needed_identity(const Node& root, const Patch& patch) {
-  if (!patch.nodes.empty() || patch.results.size() != 1 || patch.results[0] != root.input(0) || !root.op->is("Identity")) return false;
+  if (!patch.nodes.empty() || patch.results.size() != 1 || patch.results[0] != root.input(0) ||
+      !root.op->is("Identity"))
+    return false;
   const Value& output = *root.outputs[0];
-  return output.output_count > 0 && !patch.results[0]->constant && !can_take_producer(output, *patch.results[0]);
+  return output.output_count > 0 && !patch.results[0]->constant &&
+         !can_take_producer(output, *patch.results[0]);
 }
 
 }  // namespace
 
-bool changes_nothing(const Node& root, const Patch& patch) { return is_needed_identity(root, patch) && root.outputs[0]->uses.empty(); }
+bool changes_nothing(const Node& root, const Patch& patch) {
+  return is_needed_identity(root, patch) && root.outputs[0]->uses.empty();
+}
 
 bool Editor::replace(Node& root, const Patch& patch, std::span<Node* const> matched) {
-  if (root.kept || changes_nothing(root, patch) || !listener_.before_change(&root, matched, patch)) return false;
+  if (root.kept || changes_nothing(root, patch) || !listener_.before_change(&root, matched, patch))
+    return false;
   if (is_needed_identity(root, patch)) {
     forward_uses(*root.outputs[0], *patch.results[0]);
   } else {
@@ -40,7 +47,8 @@ bool Editor::replace(Node& root, const Patch& patch, std::span<Node* const> matc
 bool Editor::inline_body(Node& root, Graph& body) {
   Patch patch;
   for (const Port& port : body.outputs) patch.results.push_back(port.value);
-  if (root.kept || !body.sparse_initializers.empty() || !listener_.before_change(&root, {}, patch)) return false;
+  if (root.kept || !body.sparse_initializers.empty() || !listener_.before_change(&root, {}, patch))
+    return false;
   for (const Port& port : std::exchange(body.outputs, {})) --port.value->output_count;
   for (Node* node : std::exchange(body.nodes, {})) {
     if (!node->linked) continue;
@@ -51,7 +59,8 @@ bool Editor::inline_body(Node& root, Graph& body) {
     root.scope->nodes.push_back(node);
     worklist_.add(*node);
   }
-  std::ranges::move(std::exchange(body.unread_constants, {}), std::back_inserter(root.scope->unread_constants));
+  std::ranges::move(std::exchange(body.unread_constants, {}),
+                    std::back_inserter(root.scope->unread_constants));
   commit(root, patch);
   return true;
 }
@@ -93,7 +102,8 @@ void Editor::redirect(Value& output, Value& result, bool is_new) {
     worklist_.add_readers(output, true);
     if (output.output_count > 0 && output.scope->owner) worklist_.add(*output.scope->owner, true);
   } else if (is_new && result.output_count == 0) {
-    // The old value lives on with its name and its symbols, so nothing below must be inferred again.
+    // The old value lives on with its name and its symbols, so nothing below must be inferred
+    // again.
     take_producer(output, result);
   } else if (output.output_count == 0) {
     forward_uses(output, result);

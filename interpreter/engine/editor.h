@@ -14,7 +14,8 @@ class EditListener {
  public:
   virtual ~EditListener() = default;
   /// Returns whether the change may go ahead. `root` is null for a change to constants only.
-  virtual bool before_change(const Node* root, std::span<Node* const> matched, const Patch& patch) = 0;
+  virtual bool before_change(const Node* root, std::span<Node* const> matched,
+                             const Patch& patch) = 0;
 };
 
 /// Whether `root` is an Identity that the patch would only put back.

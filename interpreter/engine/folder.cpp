@@ -15,7 +15,9 @@ constexpr int64_t limits_in_allowance = 256;
 /// Above this, a result is computed only if it takes about as long as reading its inputs.
 constexpr int64_t max_multiplications = int64_t{1} << 36;
 
-std::optional<std::vector<int64_t>> static_dims(const Facts& facts) { return facts.shape ? constants_of(*facts.shape) : std::nullopt; }
+std::optional<std::vector<int64_t>> static_dims(const Facts& facts) {
+  return facts.shape ? constants_of(*facts.shape) : std::nullopt;
+}
 
 /// Of each distinct input once; with `only_owned`, of those that nothing else reads.
 int64_t input_bytes(const Node& node, bool only_owned) {
@@ -24,7 +26,8 @@ int64_t input_bytes(const Node& node, bool only_owned) {
   inputs.erase(std::ranges::unique(inputs).begin(), inputs.end());
   int64_t total = 0;
   for (const Value* input : inputs) {
-    if (input && (!only_owned || input->uses.size() <= 1)) total += std::ssize(input->constant->data.view);
+    if (input && (!only_owned || input->uses.size() <= 1))
+      total += std::ssize(input->constant->data.view);
   }
   return total;
 }
@@ -35,43 +38,57 @@ std::optional<int64_t> output_bytes(const Node& node, std::span<const Facts> out
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!node.outputs[i]) continue;
     const auto dims = static_dims(outputs[i]);
-    std::optional<int64_t> count = dims ? element_count(*dims) : std::nullopt;
+    int64_t count = dims ? element_count(*dims).value_or(-1) : -1;
     if (!dims && has_trait(node.op, Trait::selects)) {
       const Tensor& input = *node.inputs[0]->constant;
       count = input.size() * std::max<int64_t>(1, std::ssize(input.dims));
     }
-    if (!count || bit_width(outputs[i].type) < 8 || byte_count(outputs[i].type, *count) > max_tensor_bytes) return std::nullopt;
-    total += byte_count(outputs[i].type, *count);
+    if (count < 0 || bit_width(outputs[i].type) < 8 ||
+        byte_count(outputs[i].type, count) > max_tensor_bytes)
+      return std::nullopt;
+    total += byte_count(outputs[i].type, count);
   }
   return total;
 }
 
 bool is_too_slow(const Node& node, int64_t result_bytes) {
-  const auto work = std::sqrt(static_cast<double>(input_bytes(node, false)) / 4) * static_cast<double>(result_bytes) / 4;
+  const auto work = std::sqrt(static_cast<double>(input_bytes(node, false)) / 4) *
+                    static_cast<double>(result_bytes) / 4;
   return has_trait(node.op, Trait::sums) && work > max_multiplications;
 }
 
 bool only_changes_shape(const Node& node) {
-  return node.op->is("Reshape") || node.op->is("Squeeze") || node.op->is("Unsqueeze") || node.op->is("Flatten") || node.op->is("Identity");
+  return node.op->is("Reshape") || node.op->is("Squeeze") || node.op->is("Unsqueeze") ||
+         node.op->is("Flatten") || node.op->is("Identity");
 }
 
 }  // namespace
 
 Folder::Folder(Catalog& catalog, Evaluator& evaluator, int64_t limit)
-    : catalog_(catalog), evaluator_(evaluator), limit_(std::min(limit, max_tensor_bytes)),
+    : catalog_(catalog),
+      evaluator_(evaluator),
+      limit_(std::min(limit, max_tensor_bytes)),
       allowance_(limits_in_allowance * limit_ + std::ssize(catalog.model().source)) {}
 
 bool Folder::can_fold(const Node& node, std::span<const Facts> outputs) const {
-  const auto is_data = [](const Value* input) { return !input || (input->constant && !input->constant->opaque); };
-  if (node.inputs.empty() || !std::ranges::all_of(node.inputs, is_data) || !catalog_.is_pure(node)) return false;
+  const auto is_data = [](const Value* input) {
+    return !input || (input->constant && !input->constant->opaque);
+  };
+  if (node.inputs.empty() || !std::ranges::all_of(node.inputs, is_data) || !catalog_.is_pure(node))
+    return false;
   const std::optional<int64_t> bytes = output_bytes(node, outputs);
-  return bytes && *bytes <= std::max(limit_, input_bytes(node, false)) && !is_too_slow(node, *bytes) &&
+  return bytes && *bytes <= std::max(limit_, input_bytes(node, false)) &&
+         !is_too_slow(node, *bytes) &&
          (*bytes - input_bytes(node, true) <= allowance_ || *bytes <= 512);
 }
 
-std::optional<std::vector<TensorPtr>> Folder::compute(const Node& node, std::span<const Facts> outputs) {
-  if (TensorPtr known = outputs.size() == 1 ? known_tensor(outputs[0]) : nullptr) return std::vector{known};
-  if (const auto dims = static_dims(outputs[0]); dims && only_changes_shape(node) && element_count(*dims) == node.inputs[0]->constant->size()) {
+std::optional<std::vector<TensorPtr>> Folder::compute(const Node& node,
+                                                      std::span<const Facts> outputs) {
+  if (TensorPtr known = outputs.size() == 1 ? known_tensor(outputs[0]) : nullptr)
+    return std::vector{known};
+  if (const auto dims = static_dims(outputs[0]);
+      dims && only_changes_shape(node) &&
+      element_count(*dims) == node.inputs[0]->constant->size()) {
     return std::vector{make_tensor(outputs[0].type, *dims, node.inputs[0]->constant->data)};
   }
   std::vector<TensorPtr> inputs;
@@ -81,7 +98,8 @@ std::optional<std::vector<TensorPtr>> Folder::compute(const Node& node, std::spa
   return evaluator_.evaluate(node, catalog_.model().opset(node.op->domain), inputs);
 }
 
-std::optional<std::vector<TensorPtr>> Folder::fold(const Node& node, std::span<const Facts> outputs) {
+std::optional<std::vector<TensorPtr>> Folder::fold(const Node& node,
+                                                   std::span<const Facts> outputs) {
   auto results = compute(node, outputs);
   if (!results) return std::nullopt;
   int64_t growth = -input_bytes(node, true);
@@ -89,7 +107,9 @@ std::optional<std::vector<TensorPtr>> Folder::fold(const Node& node, std::span<c
     const TensorPtr& result = (*results)[i];
     if (!result) continue;
     // Where the runtime and ONNX disagree on a shape, neither is baked in.
-    if (contradicts(outputs[i], {.type = result->type, .shape = Shape(result->dims.begin(), result->dims.end())})) return std::nullopt;
+    if (contradicts(outputs[i], {.type = result->type,
+                                 .shape = Shape(result->dims.begin(), result->dims.end())}))
+      return std::nullopt;
     growth += std::ssize(result->data.view);
   }
   allowance_ -= growth;

@@ -13,7 +13,8 @@ class Evaluator {
  public:
   virtual ~Evaluator() = default;
   /// Null stands for an omitted input or output. Empty if the node cannot be run.
-  virtual std::optional<std::vector<TensorPtr>> evaluate(const Node& node, int64_t opset, std::span<const TensorPtr> inputs) = 0;
+  virtual std::optional<std::vector<TensorPtr>> evaluate(const Node& node, int64_t opset,
+                                                         std::span<const TensorPtr> inputs) = 0;
 };
 
 constexpr int64_t default_fold_limit = 1 << 20;

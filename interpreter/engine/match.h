@@ -29,7 +29,9 @@ struct Miss {
   Span span;
   std::string reason;
 
-  bool is_nearer_than(const Miss& other) const { return std::pair(stage, progress) > std::pair(other.stage, other.progress); }
+  bool is_nearer_than(const Miss& other) const {
+    return std::pair(stage, progress) > std::pair(other.stage, other.progress);
+  }
 };
 
 }  // namespace rewrite

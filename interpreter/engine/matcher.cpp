@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 #include <numeric>
+#include <utility>
 
 #include "interpreter/codec/print.h"
 #include "interpreter/engine/guards.h"
 #include "interpreter/engine/literals.h"
+#include "interpreter/engine/signature.h"
 #include "interpreter/facts/operators.h"
 
 namespace rewrite {
@@ -24,8 +25,10 @@ constexpr size_t max_permuted_inputs = 4;
 
 std::string origin_of(const Value* value) {
   if (!value) return "the input is absent";
-  if (value->producer) return fmt::format("\"{}\" comes from {}", value->name, value->producer->op->full_name());
-  if (value->constant) return fmt::format("\"{}\" is the constant {}", value->name, print_tensor(*value->constant, 8));
+  if (value->producer)
+    return fmt::format("\"{}\" comes from {}", value->name, value->producer->op->full_name());
+  if (value->constant)
+    return fmt::format("\"{}\" is the constant {}", value->name, print_tensor(*value->constant, 8));
   return fmt::format("\"{}\" is a graph input", value->name);
 }
 
@@ -37,7 +40,9 @@ bool same_binding(const Binding& a, const Binding& b) {
   const Datum left = a.read();
   const Datum right = b.read();
   if (!left.is_absent() || !right.is_absent()) return are_equal(left, right) == true;
-  return std::ranges::is_permutation(a.rest, b.rest, [](const Attribute* x, const Attribute* y) { return x->name == y->name && x->same_value(*y); });
+  return std::ranges::is_permutation(a.rest, b.rest, [](const Attribute* x, const Attribute* y) {
+    return x->name == y->name && x->same_value(*y);
+  });
 }
 
 bool is_spread(const Term& term) { return term.kind == Kind::tensors; }
@@ -55,7 +60,8 @@ bool Matcher::match(const Rule& rule, Node& root, Accept accept, std::vector<Mis
   progress_ = 0;
   return line(rule.root(), rule.root().term, nullptr, nullptr, {nullptr, 0}, [&] {
     steps_left_ -= std::ssize(rule.where);
-    std::optional<Miss> refusal = check_guards(match_, catalog_.model().opset(), misses_ != nullptr);
+    std::optional<Miss> refusal =
+        check_guards(match_, catalog_.model().opset(), misses_ != nullptr);
     if (refusal && misses_ && misses_->size() < 20000) misses_->push_back(std::move(*refusal));
     return !refusal && accept(match_);
   });
@@ -67,7 +73,8 @@ bool Matcher::bind(const Term& term, int slot, Binding binding, Next next) {
   if (current.bound) {
     if (same_binding(current, binding)) return next();
     return miss(term.span, [&] {
-      return fmt::format("{} is {} here, but {} elsewhere", match_.rule->variables[slot].name(), binding.read().text(), current.read().text());
+      return fmt::format("{} is {} here, but {} elsewhere", match_.rule->variables[slot].name(),
+                         binding.read().text(), current.read().text());
     });
   }
   current = std::move(binding);
@@ -80,7 +87,8 @@ bool Matcher::bind(const Term& term, int slot, Binding binding, Next next) {
 void Matcher::take_step() {
   if (--steps_left_ < 0) {
     throw PackError(match_.rule->root().term.span, "limit",
-                    fmt::format("rule {} backtracks past the limit of {} steps at {}", match_.rule->id, max_steps, match_.root->describe()));
+                    fmt::format("rule {} backtracks past the limit of {} steps at {}",
+                                match_.rule->id, max_steps, match_.root->describe()));
   }
 }
 
@@ -91,12 +99,24 @@ bool Matcher::term(const Term& term, Value* value, Place place, Next next) {
     case Kind::tensor: return tensor(term, value, place, next);
     case Kind::known: return known(term, value, place, next);
     case Kind::literal: return literal(term, value, place, next);
-    case Kind::absent: return value ? miss(term.span, [&] { return fmt::format("the input \"{}\" is there, and the pattern leaves it out", value->name); }) : next();
-    case Kind::choice: return std::ranges::any_of(term.operands, [&](const Term& each) { return this->term(each, value, place, next); });
+    case Kind::absent:
+      return value ? miss(term.span,
+                          [&] {
+                            return fmt::format(
+                                "the input \"{}\" is there, and the pattern leaves it out",
+                                value->name);
+                          })
+                   : next();
+    case Kind::choice:
+      return std::ranges::any_of(
+          term.operands, [&](const Term& each) { return this->term(each, value, place, next); });
     case Kind::call: {
       static const Term first_output{.kind = Kind::anything};
-      if (!value || !value->producer || (term.op && term.op != value->producer->op) || value->producer->outputs[0] != value) {
-        return miss(term.name, [&] { return fmt::format("{}, and is not the output of {}", origin_of(value), term.name.view()); });
+      if (!value || !value->producer || (term.op && term.op != value->producer->op) ||
+          value->producer->outputs[0] != value) {
+        return miss(term.name, [&] {
+          return fmt::format("{}, and is not the output of {}", origin_of(value), term.name.view());
+        });
       }
       return call(term, {&first_output, 1}, *value->producer, place.depth, next);
     }
@@ -105,44 +125,67 @@ bool Matcher::term(const Term& term, Value* value, Place place, Next next) {
 }
 
 bool Matcher::tensor(const Term& term, Value* value, Place place, Next next) {
-  if (!value && !term.optional) return miss(term.span, [&] { return fmt::format("{} is absent", term.name.view()); });
+  if (!value && !term.optional)
+    return miss(term.span, [&] { return fmt::format("{} is absent", term.name.view()); });
   const int defined_by = match_.rule->variables[term.slot].line;
-  if (!value || defined_by < 0 || match_.bindings[term.slot].bound) return bind(term, term.slot, {.value = value, .reads = Reads::tensor}, next);
+  if (!value || defined_by < 0 || match_.bindings[term.slot].bound)
+    return bind(term, term.slot, {.value = value, .reads = Reads::tensor}, next);
   const Line& definition = match_.rule->match[defined_by];
-  return line(definition, definition.term, &*std::ranges::find(definition.outputs, term.slot, &Term::slot), value, place, next);
+  return line(definition, definition.term,
+              &*std::ranges::find(definition.outputs, term.slot, &Term::slot), value, place, next);
 }
 
 bool Matcher::known(const Term& term, Value* value, Place place, Next next) {
   if (!value && term.optional) return bind(term, term.slot, {}, next);
-  if (!value || !value->constant) return miss(term.span, [&] { return fmt::format("{} must be a constant, but {}", term.name.view(), origin_of(value)); });
+  if (!value || !value->constant)
+    return miss(term.span, [&] {
+      return fmt::format("{} must be a constant, but {}", term.name.view(), origin_of(value));
+    });
   // Indices, axes and shapes keep their rank; other data of one element is a number.
   const Schema* schema = catalog_.schema(place.reader->op);
-  const auto position = std::ranges::find(place.reader->inputs, value) - place.reader->inputs.begin();
-  const Formal* formal = schema && position < std::ssize(place.reader->inputs) ? schema->input(position) : nullptr;
+  const auto position =
+      std::ranges::find(place.reader->inputs, value) - place.reader->inputs.begin();
+  const Formal* formal =
+      schema && position < std::ssize(place.reader->inputs) ? schema->input(position) : nullptr;
   const bool is_list = match_.rule->variables[term.slot].type.depth > 0;
-  const bool as_number = !is_list && (value->constant->dims.empty() || (formal && formal->types.contains(ElementType::float32)));
-  return bind(term, term.slot, {.value = value, .as_number = as_number, .reads = Reads::constant}, next);
+  const bool as_number = !is_list && (value->constant->dims.empty() ||
+                                      (formal && formal->types.contains(ElementType::float32)));
+  return bind(term, term.slot, {.value = value, .as_number = as_number, .reads = Reads::constant},
+              next);
 }
 
 bool Matcher::literal(const Term& term, const Value* value, Place place, Next next) {
   if (!value || !value->constant || !matches_constant(term, *value->constant)) {
-    return miss(term.span, [&] { return fmt::format("{}, and is not {}", origin_of(value), term.span.view()); });
+    return miss(term.span, [&] {
+      return fmt::format("{}, and is not {}", origin_of(value), term.span.view());
+    });
   }
   if (!term.literal.list() && !acts_as_scalar(*place.reader, *value)) {
-    return miss(term.span, [&] { return fmt::format("{}, which may change the shape by broadcasting", origin_of(value)); });
+    return miss(term.span, [&] {
+      return fmt::format("{}, which may change the shape by broadcasting", origin_of(value));
+    });
   }
   return next();
 }
 
-bool Matcher::line(const Line& line, const Term& term, const Term* wanted, Value* value, Place place, Next next) {
-  const auto bound = [&] { return wanted ? bind(*wanted, wanted->slot, {.value = value, .reads = Reads::tensor}, next) : next(); };
+bool Matcher::line(const Line& line, const Term& term, const Term* wanted, Value* value,
+                   Place place, Next next) {
+  const auto bound = [&] {
+    return wanted ? bind(*wanted, wanted->slot, {.value = value, .reads = Reads::tensor}, next)
+                  : next();
+  };
   if (wanted && line.outputs.size() == 1) return this->term(term, value, place, bound);
   if (term.kind == Kind::choice) {
-    return std::ranges::any_of(term.operands, [&](const Term& each) { return this->line(line, each, wanted, value, place, next); });
+    return std::ranges::any_of(term.operands, [&](const Term& each) {
+      return this->line(line, each, wanted, value, place, next);
+    });
   }
   Node* node = wanted ? value->producer : match_.root;
   if (!node || (term.op && term.op != node->op)) {
-    return wanted && miss(term.name, [&] { return fmt::format("{}, and is not an output of {}", origin_of(value), term.name.view()); });
+    return wanted && miss(term.name, [&] {
+             return fmt::format("{}, and is not an output of {}", origin_of(value),
+                                term.name.view());
+           });
   }
   return call(term, line.outputs, *node, place.depth, bound);
 }
@@ -151,13 +194,25 @@ bool Matcher::is_matchable(const Term& call, const Node& node) {
   const Rule& rule = *match_.rule;
   if (rule.message) return true;
   if (node.kept && &node == match_.root) return miss(call.name, [] { return "the node is kept"; });
-  if (node.invalid && rule.numerics != Numerics::lossy) return miss(call.name, [&] { return node.describe() + " breaks its operator's rules, so it is left alone"; });
-  if (node.op->domain.empty() && !catalog_.schema(node.op)) return miss(call.name, [&] { return node.op->name + " is not known in this opset"; });
-  return call.op || catalog_.is_pure(node) || miss(call.name, [&] { return node.op->full_name() + " is matched only by name"; });
+  if (node.invalid && rule.numerics != Numerics::lossy)
+    return miss(call.name, [&] {
+      return node.describe() + " breaks its operator's rules, so it is left alone";
+    });
+  if (node.op->domain.empty() && !catalog_.schema(node.op))
+    return miss(call.name, [&] { return node.op->name + " is not known in this opset"; });
+  return call.op || catalog_.is_pure(node) ||
+         miss(call.name, [&] { return node.op->full_name() + " is matched only by name"; });
 }
 
-bool Matcher::call(const Term& call, std::span<const Term> output_terms, Node& node, int depth, Next next) {
+bool Matcher::call(const Term& call, std::span<const Term> output_terms, Node& node, int depth,
+                   Next next) {
   if (!is_matchable(call, node)) return false;
+// Only an explanation needs the guard itself to refuse.
+if (!call.op && !misses_) {
+  const auto [entry, fresh] = admitted_.try_emplace({&call, node.op});
+  if (fresh) entry->second = admits_operator(*match_.rule, call.slot, node.op);
+  if (!entry->second) return false;
+}
   if (const size_t width = std::max(node.inputs.size(), node.outputs.size()); width > widest_) {
     steps_left_ += steps_per_input * static_cast<int64_t>(width - std::exchange(widest_, width));
   }
@@ -165,10 +220,14 @@ bool Matcher::call(const Term& call, std::span<const Term> output_terms, Node& n
   progress_ += 100;
   const auto after_operator = [&] {
     return inputs(call, node, depth, [&] {
-      return attributes(call, node, 0, [&] { return outputs(call, output_terms, node.outputs, next); });
+      return attributes(call, node, 0,
+                        [&] { return outputs(call, output_terms, node.outputs, next); });
     });
   };
-  if (call.op ? after_operator() : bind(call, call.slot, {.datum = node.op->full_name(), .node = &node}, after_operator)) return true;
+  if (call.op
+          ? after_operator()
+          : bind(call, call.slot, {.datum = node.op->full_name(), .node = &node}, after_operator))
+    return true;
   progress_ -= 100;
   match_.nodes.pop_back();
   return false;
@@ -176,28 +235,39 @@ bool Matcher::call(const Term& call, std::span<const Term> output_terms, Node& n
 
 bool Matcher::outputs(const Term& call, std::span<const Term> terms, Values values, Next next) {
   if (terms.empty()) {
-    const auto read = std::ranges::find_if(values, [](const Value* value) { return value && value->is_read(); });
+    const auto read =
+        std::ranges::find_if(values, [](const Value* value) { return value && value->is_read(); });
     if (read == values.end()) return next();
     (*read)->blocks_match = true;
-    return miss(call.name, [&] { return fmt::format("the output \"{}\" is read, and the pattern does not name it", (*read)->name); });
+    return miss(call.name, [&] {
+      return fmt::format("the output \"{}\" is read, and the pattern does not name it",
+                         (*read)->name);
+    });
   }
   const Term& first = terms[0];
-  const auto continue_after = [&](size_t count) { return outputs(call, terms.subspan(1), values.subspan(std::min(count, values.size())), next); };
+  const auto continue_after = [&](size_t count) {
+    return outputs(call, terms.subspan(1), values.subspan(std::min(count, values.size())), next);
+  };
   if (is_spread(first)) {
     for (size_t count = values.size() + 1; count-- > 0;) {
       take_step();
-      if (bind(first, first.slot, {.values = values.first(count), .reads = Reads::tensors}, [&] { return continue_after(count); })) return true;
+      if (bind(first, first.slot, {.values = values.first(count), .reads = Reads::tensors},
+               [&] { return continue_after(count); }))
+        return true;
     }
     return false;
   }
   Value* value = values.empty() ? nullptr : values[0];
   if (first.kind == Kind::anything) {
     // Nothing would stand for this output of the root.
-    if (value && value->is_read() && value->producer == match_.root && !match_.rule->message) return outputs(call, {}, values, next);
+    if (value && value->is_read() && value->producer == match_.root && !match_.rule->message)
+      return outputs(call, {}, values, next);
     return continue_after(1);
   }
-  if (!value && !first.optional) return miss(first.span, [&] { return fmt::format("{} is absent", first.name.view()); });
-  return bind(first, first.slot, {.value = value, .reads = Reads::tensor}, [&] { return continue_after(1); });
+  if (!value && !first.optional)
+    return miss(first.span, [&] { return fmt::format("{} is absent", first.name.view()); });
+  return bind(first, first.slot, {.value = value, .reads = Reads::tensor},
+              [&] { return continue_after(1); });
 }
 
 bool Matcher::attributes(const Term& call, const Node& node, size_t index, Next next) {
@@ -207,20 +277,26 @@ bool Matcher::attributes(const Term& call, const Node& node, size_t index, Next 
   if (wanted.value.kind == Kind::anything) return rest();
   const std::string_view name = wanted.name.view();
   Datum value = read_attribute(node, catalog_.schema(node.op), name);
-  if (wanted.value.kind == Kind::known) return bind(wanted.value, wanted.value.slot, {.datum = std::move(value), .attribute = node.attribute(name)}, rest);
+  if (wanted.value.kind == Kind::known)
+    return bind(wanted.value, wanted.value.slot,
+                {.datum = std::move(value), .attribute = node.attribute(name)}, rest);
   if (matches_attribute(wanted.value, value)) return rest();
-  return miss(wanted.name.to(wanted.value.span), [&] { return fmt::format("{} is {}", name, value.text()); });
+  return miss(wanted.name.to(wanted.value.span),
+              [&] { return fmt::format("{} is {}", name, value.text()); });
 }
 
 bool Matcher::other_attributes(const Term& call, const Node& node, Next next) {
   Binding rest{.node = &node};
   for (const Attribute& attribute : node.attributes) {
-    if (call.attribute(attribute.name) || (call.op && moved_attribute(node.op, attribute.name))) continue;
+    if (call.attribute(attribute.name) || (call.op && moved_attribute(node.op, attribute.name)))
+      continue;
     if (call.has_rest()) {
       rest.rest.push_back(&attribute);
     } else if (!is_at_default(node, catalog_.schema(node.op), attribute)) {
       return miss(call.name, [&] {
-        return fmt::format("{} is {}; an attribute that the pattern does not name must be at its default", attribute.name, Datum::of(attribute).text());
+        return fmt::format(
+            "{} is {}; an attribute that the pattern does not name must be at its default",
+            attribute.name, Datum::of(attribute).text());
       });
     }
   }
@@ -230,8 +306,10 @@ bool Matcher::other_attributes(const Term& call, const Node& node, Next next) {
 Value* Matcher::moved_input(const Node& node, size_t index) {
   Value*& value = moved_inputs_[{&node, index}];
   if (value) return value;
-  const MovedAttribute& moved = *std::ranges::find(moved_attributes(node.op), index, &MovedAttribute::input);
-  if (TensorPtr tensor = moved_constant(node, moved)) value = catalog_.model().new_constant(moved.attribute, std::move(tensor));
+  const MovedAttribute& moved =
+      *std::ranges::find(moved_attributes(node.op), index, &MovedAttribute::input);
+  if (TensorPtr tensor = moved_constant(node, moved))
+    value = catalog_.model().new_constant(moved.attribute, std::move(tensor));
   return value;
 }
 
@@ -244,41 +322,59 @@ bool Matcher::inputs(const Term& call, Node& node, int depth, Next next) {
     if (arranged.empty()) arranged = node.inputs;
     arranged.resize(std::max(arranged.size(), moved.input + 1));
     arranged[moved.input] = moved_input(node, moved.input);
-    if (!arranged[moved.input]) return miss(call.name, [&] { return fmt::format("the type of {} is unknown", moved.attribute); });
+    if (!arranged[moved.input])
+      return miss(call.name,
+                  [&] { return fmt::format("the type of {} is unknown", moved.attribute); });
   }
-  if (sequence(call, call.operands, arranged.empty() ? node.inputs : arranged, place, next)) return true;
+  if (sequence(call, call.operands, arranged.empty() ? node.inputs : arranged, place, next))
+    return true;
   const size_t count = node.inputs.size();
-  if (count < 2 || count > max_permuted_inputs || !has_trait(node.op, Trait::commutative) || node.integer("broadcast", 0) != 0) return false;
+  if (count < 2 || count > max_permuted_inputs || !has_trait(node.op, Trait::commutative) ||
+      node.integer("broadcast", 0) != 0)
+    return false;
   std::array<size_t, max_permuted_inputs> order{0, 1, 2, 3};
   std::array<Value*, max_permuted_inputs> permuted{};
   while (std::next_permutation(order.begin(), order.begin() + count)) {
     for (size_t i = 0; i < count; ++i) permuted[i] = node.inputs[order[i]];
     const Values values = Values(permuted).first(count);
-    if (!std::ranges::equal(values, node.inputs) && sequence(call, call.operands, values, place, next)) return true;
+    if (!std::ranges::equal(values, node.inputs) &&
+        sequence(call, call.operands, values, place, next))
+      return true;
   }
   return false;
 }
 
-bool Matcher::sequence(const Term& call, std::span<const Term> terms, Values values, Place place, Next next) {
+bool Matcher::sequence(const Term& call, std::span<const Term> terms, Values values, Place place,
+                       Next next) {
   if (terms.empty()) {
-    const auto extra = std::ranges::find_if(values, [](const Value* value) { return value != nullptr; });
-    return extra == values.end() ? next() : miss(call.name, [&] { return fmt::format("it also has the input \"{}\", which the pattern does not name", (*extra)->name); });
+    const auto extra =
+        std::ranges::find_if(values, [](const Value* value) { return value != nullptr; });
+    return extra == values.end() ? next() : miss(call.name, [&] {
+      return fmt::format("it also has the input \"{}\", which the pattern does not name",
+                         (*extra)->name);
+    });
   }
   const Term& first = terms[0];
   const auto continue_after = [&](size_t count) {
     ++progress_;
-    const bool matched = sequence(call, terms.subspan(1), values.subspan(std::min(count, values.size())), place, next);
+    const bool matched = sequence(call, terms.subspan(1),
+                                  values.subspan(std::min(count, values.size())), place, next);
     --progress_;
     return matched;
   };
   if (!is_spread(first)) {
     // After a spread, `_` must stand for a real input, or it would match past the end.
-    if (values.empty() && first.kind == Kind::anything && !first.optional && std::ranges::any_of(call.operands, is_spread)) return false;
-    return term(first, values.empty() ? nullptr : values[0], place, [&] { return continue_after(1); });
+    if (values.empty() && first.kind == Kind::anything && !first.optional &&
+        std::ranges::any_of(call.operands, is_spread))
+      return false;
+    return term(first, values.empty() ? nullptr : values[0], place,
+                [&] { return continue_after(1); });
   }
   for (size_t count = terms.size() == 1 ? values.size() : 0; count <= values.size(); ++count) {
     take_step();
-    if (bind(first, first.slot, {.values = values.first(count), .reads = Reads::tensors}, [&] { return continue_after(count); })) return true;
+    if (bind(first, first.slot, {.values = values.first(count), .reads = Reads::tensors},
+             [&] { return continue_after(count); }))
+      return true;
   }
   return false;
 }

@@ -37,21 +37,24 @@ class Matcher {
   bool known(const Term& term, Value* value, Place place, Next next);
   bool literal(const Term& term, const Value* value, Place place, Next next);
   /// `wanted` is the output term by which the line was reached; null for the root.
-  bool line(const Line& line, const Term& term, const Term* wanted, Value* value, Place place, Next next);
+  bool line(const Line& line, const Term& term, const Term* wanted, Value* value, Place place,
+            Next next);
   bool call(const Term& call, std::span<const Term> outputs, Node& node, int depth, Next next);
   bool is_matchable(const Term& call, const Node& node);
   bool outputs(const Term& call, std::span<const Term> terms, Values values, Next next);
   bool attributes(const Term& call, const Node& node, size_t index, Next next);
   bool other_attributes(const Term& call, const Node& node, Next next);
   bool inputs(const Term& call, Node& node, int depth, Next next);
-  bool sequence(const Term& call, std::span<const Term> terms, Values values, Place place, Next next);
+  bool sequence(const Term& call, std::span<const Term> terms, Values values, Place place,
+                Next next);
   bool bind(const Term& term, int slot, Binding binding, Next next);
   void take_step();
   Value* moved_input(const Node& node, size_t index);
 
   template <class Reason>
   bool miss(const Span& span, const Reason& reason) {
-    if (misses_ && misses_->size() < 10000) misses_->push_back({Miss::Stage::pattern, progress_, span, reason()});
+    if (misses_ && misses_->size() < 10000)
+      misses_->push_back({Miss::Stage::pattern, progress_, span, reason()});
     return false;
   }
 
@@ -61,6 +64,7 @@ class Matcher {
   int64_t steps_left_ = 0;
   size_t widest_ = 0;
   size_t progress_ = 0;
+std::map<std::pair<const Term*, const Operator*>, bool> admitted_;
   /// Attributes of older opsets, as the constant inputs that patterns see.
   std::map<std::pair<const Node*, size_t>, Value*> moved_inputs_;
 };

@@ -17,15 +17,19 @@ class Sketcher {
   size_t tensor(const Value& value) {
     const auto [found, fresh] = positions_.try_emplace(&value, sketch.tensors.size());
     if (!fresh) return found->second;
-    Sketch::Tensor& entry = sketch.tensors.emplace_back(std::string(value.name), value.facts.text());
-    if (value.constant) entry.elements = print_tensor(*value.constant, value.constant->size() <= 8 ? 8 : 0).substr(entry.type.size() + 1);
+    Sketch::Tensor& entry =
+        sketch.tensors.emplace_back(std::string(value.name), value.facts.text());
+    if (value.constant)
+      entry.elements = print_tensor(*value.constant, value.constant->size() <= 8 ? 8 : 0)
+                           .substr(entry.type.size() + 1);
     return found->second;
   }
 
   void step(const Node& node) {
     if (std::ranges::count(drawn_, &node) > 0) return;
     drawn_.push_back(&node);
-    Sketch::Step added{node.op->name, std::string(node.name), print_attributes(node).substr(0, max_attribute_text)};
+    Sketch::Step added{node.op->name, std::string(node.name),
+                       print_attributes(node).substr(0, max_attribute_text)};
     for (const Value* input : node.inputs | std::views::take(max_operands)) {
       if (input) added.inputs.push_back(tensor(*input));
     }
@@ -54,7 +58,8 @@ Example Example::of(const Node& root, std::span<Node* const> matched, const Patc
     if (root.outputs[i]) before.sketch.results.push_back(before.tensor(*root.outputs[i]));
     if (i >= patch.results.size() || !patch.results[i]) continue;
     const size_t result = after.sketch.results.emplace_back(after.tensor(*patch.results[i]));
-    if (root.outputs[i] && patch.results[i]->generated) after.sketch.tensors[result].name = root.outputs[i]->name;
+    if (root.outputs[i] && patch.results[i]->generated)
+      after.sketch.tensors[result].name = root.outputs[i]->name;
   }
   return {std::move(before.sketch), std::move(after.sketch)};
 }

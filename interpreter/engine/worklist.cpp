@@ -43,11 +43,14 @@ void Worklist::walk(const Value& value, int depth, bool stale) {
   for (const Use& use : value.uses) {
     add(*use.node, stale);
     State& current = state(*use.node);
-    if (depth <= 1 || use.node->inputs.size() > wide_inputs || (current.walk == walks_ && current.walked_depth >= depth)) continue;
+    if (depth <= 1 || use.node->inputs.size() > wide_inputs ||
+        (current.walk == walks_ && current.walked_depth >= depth))
+      continue;
     current.walk = walks_;
     current.walked_depth = static_cast<uint16_t>(depth);
     for (const Value* output : use.node->outputs) {
-      if (output && output->watch_depth > 0) walk(*output, std::min<int>(depth - 1, output->watch_depth), false);
+      if (output && output->watch_depth > 0)
+        walk(*output, std::min<int>(depth - 1, output->watch_depth), false);
     }
   }
 }
@@ -55,7 +58,8 @@ void Worklist::walk(const Value& value, int depth, bool stale) {
 Worklist::Item Worklist::next(bool wide_too) {
   while (true) {
     Node* node = nullptr;
-    if (!again_.empty() && (swept_ == sweep_.size() || again_.top().key < key_of(*sweep_[swept_]))) {
+    if (!again_.empty() &&
+        (swept_ == sweep_.size() || again_.top().key < key_of(*sweep_[swept_]))) {
       node = again_.top().node;
       again_.pop();
     } else if (swept_ < sweep_.size()) {

@@ -15,24 +15,30 @@ constexpr int64_t first_ir_with_functions = 8;
 
 bool same_body(const Function& a, const Function& b) {
   const auto same_names = [](const std::vector<Value*>& x, const std::vector<Value*>& y) {
-    return std::ranges::equal(x, y, [](const Value* p, const Value* q) { return p && q ? p->name == q->name : p == q; });
+    return std::ranges::equal(
+        x, y, [](const Value* p, const Value* q) { return p && q ? p->name == q->name : p == q; });
   };
   const auto port_name = [](const Port& port) { return port.value->name; };
   return std::ranges::equal(a.body->inputs, b.body->inputs, {}, port_name, port_name) &&
          std::ranges::equal(a.body->outputs, b.body->outputs, {}, port_name, port_name) &&
-         std::ranges::equal(sorted_nodes(*a.body), sorted_nodes(*b.body), [&](const Node* x, const Node* y) {
-           return x->op == y->op && same_names(x->inputs, y->inputs) && same_names(x->outputs, y->outputs) &&
-                  std::ranges::equal(x->attributes, y->attributes, [](const Attribute& p, const Attribute& q) {
-                    return p.name == q.name && p.same_value(q);
-                  });
-         });
+         std::ranges::equal(
+             sorted_nodes(*a.body), sorted_nodes(*b.body), [&](const Node* x, const Node* y) {
+               return x->op == y->op && same_names(x->inputs, y->inputs) &&
+                      same_names(x->outputs, y->outputs) &&
+                      std::ranges::equal(x->attributes, y->attributes,
+                                         [](const Attribute& p, const Attribute& q) {
+                                           return p.name == q.name && p.same_value(q);
+                                         });
+             });
 }
 
 }  // namespace
 
-Catalog::Catalog(Model& model, Declarations declarations) : model_(model), declarations_(std::move(declarations)) {
+Catalog::Catalog(Model& model, Declarations declarations)
+    : model_(model), declarations_(std::move(declarations)) {
   for (const Function& function : model.functions) {
-    if (function.overload.empty()) entry_at(function.op).function = &functions_.emplace_back(function);
+    if (function.overload.empty())
+      entry_at(function.op).function = &functions_.emplace_back(function);
   }
 }
 
@@ -51,14 +57,16 @@ void Catalog::fill(const Operator* op, Entry& entry) {
   entry.filled = true;
   if (!schema_history(op).empty()) {
     const int64_t imported = model_.opset(op->domain);
-    const int64_t opset = imported == 0 && !op->domain.empty() ? schema_history(op).back().since : imported;
+    const int64_t opset =
+        imported == 0 && !op->domain.empty() ? schema_history(op).back().since : imported;
     // A local function with the name of an ONNX operator means what each runtime makes of it.
     entry.schema = entry.function ? nullptr : onnx_schema(op, opset);
     entry.function = nullptr;
     entry.emittable = entry.schema && !entry.schema->deprecated;
     return;
   }
-  const auto declared = std::ranges::find(declarations_, op, [](const auto& each) { return each->schema.op; });
+  const auto declared =
+      std::ranges::find(declarations_, op, [](const auto& each) { return each->schema.op; });
   if (declared == declarations_.end()) {
     entry.emittable = !op->domain.empty();
     return;
@@ -93,9 +101,10 @@ bool Catalog::has_form(Function& function) {
       // A newer version that only admits more types is the same operator.
       const Schema* meant = onnx_schema(node.op, written.at(domain));
       fits = meant && std::ranges::all_of(meant->attributes, [&](const AttributeSpec& spec) {
-        const AttributeSpec* here = used.schema->attribute(spec.name);
-        return !spec.fallback || !here || !here->fallback || here->fallback->same_value(*spec.fallback);
-      });
+               const AttributeSpec* here = used.schema->attribute(spec.name);
+               return !spec.fallback || !here || !here->fallback ||
+                      here->fallback->same_value(*spec.fallback);
+             });
     }
     function.opsets[domain] = domain_version(node.op);
   });
@@ -117,7 +126,9 @@ const Function* Catalog::function(const Node& node) {
   if (node.op->domain.empty() && entry(node.op).schema) return nullptr;
   const std::string_view overload = wire::find_bytes(node.source, fields::node::overload);
   if (overload.empty()) return entry(node.op).function;
-  const auto found = std::ranges::find_if(model_.functions, [&](const Function& each) { return each.op == node.op && each.overload == overload; });
+  const auto found = std::ranges::find_if(model_.functions, [&](const Function& each) {
+    return each.op == node.op && each.overload == overload;
+  });
   return found == model_.functions.end() ? nullptr : &*found;
 }
 
@@ -131,7 +142,9 @@ void Catalog::store(const Operator* op) {
   if (op->domain.empty()) return;
   model_.opsets[op->domain] = domain_version(op);
   const Function* function = entry(op).function;
-  if (!function || !function->from_pack || std::ranges::count(model_.functions, op, &Function::op) > 0) return;
+  if (!function || !function->from_pack ||
+      std::ranges::count(model_.functions, op, &Function::op) > 0)
+    return;
   for_each_node(*function->body, [&](const Node& node) { store(node.op); });
   model_.functions.push_back(*function);
   model_.ir_version = std::max(model_.ir_version, first_ir_with_functions);
@@ -140,7 +153,8 @@ void Catalog::store(const Operator* op) {
 void Catalog::store_definitions(bool all) {
   std::map<std::string, const Operator*> used;
   for_each_node(*model_.graph, [&](const Node& node) {
-    if (!node.op->domain.empty() && (all || entry(node.op).emitted)) used[node.op->full_name()] = node.op;
+    if (!node.op->domain.empty() && (all || entry(node.op).emitted))
+      used[node.op->full_name()] = node.op;
   });
   for (const auto& [name, op] : used) store(op);
 }

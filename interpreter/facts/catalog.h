@@ -33,7 +33,8 @@ class Catalog {
   const Function* function(const Node& node);
   /// Whether a new node of this operator would mean here what the rule's author meant.
   bool can_emit(const Operator* op);
-  /// Whether the node is ONNX's own, has no body, and may be computed ahead of time or once for two.
+  /// Whether the node is ONNX's own, has no body, and may be computed ahead of time or once for
+  /// two.
   bool is_pure(const Node& node);
 
   /// Notes that a rule has put this operator in the model.

@@ -107,12 +107,16 @@ Contents slice(const Node& node) {
   const auto starts = operand_integers(node, 1);
   const auto ends = operand_integers(node, 2);
   const auto steps = has_operand(node, 4) ? operand_integers(node, 4) : std::vector<int64_t>{1};
-  if (!data || !starts || !ends || !steps || starts->size() != 1 || ends->size() != 1 || steps->size() != 1) return std::nullopt;
-  const auto [first, count] = slice_range(std::ssize(*data), starts->front(), ends->front(), steps->front());
+  if (!data || !starts || !ends || !steps || starts->size() != 1 || ends->size() != 1 ||
+      steps->size() != 1)
+    return std::nullopt;
+  const auto [first, count] =
+      slice_range(std::ssize(*data), starts->front(), ends->front(), steps->front());
   if (!first.is_constant() || !count.is_constant()) return std::nullopt;
   std::vector<Dim> result;
   result.reserve(count.value());
-  for (int64_t i = 0; i < count.value(); ++i) result.push_back((*data)[first.value() + i * steps->front()]);
+  for (int64_t i = 0; i < count.value(); ++i)
+    result.push_back((*data)[first.value() + i * steps->front()]);
   return result;
 }
 
@@ -139,7 +143,8 @@ Contents range(const Node& node, size_t count) {
   if (!start || !delta) return std::nullopt;
   std::vector<Dim> result;
   result.reserve(count);
-  for (size_t i = 0; i < count; ++i) result.push_back(start->front() + delta->front() * static_cast<int64_t>(i));
+  for (size_t i = 0; i < count; ++i)
+    result.push_back(start->front() + delta->front() * static_cast<int64_t>(i));
   return result;
 }
 
@@ -153,7 +158,8 @@ Contents contents_by_operator(const Node& node, ElementType type, size_t count) 
     return std::vector(window.begin(), window.end());
   }
   if (op == "Size" && input) return std::vector{product(*input)};
-  if (op == "Identity" || op == "Reshape" || op == "Squeeze" || op == "Unsqueeze" || op == "Flatten" || op == "Expand") {
+  if (op == "Identity" || op == "Reshape" || op == "Squeeze" || op == "Unsqueeze" ||
+      op == "Flatten" || op == "Expand") {
     return spread(node, 0, count);
   }
   if (op == "Cast" || op == "CastLike") return cast(node, type);

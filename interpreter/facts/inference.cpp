@@ -35,9 +35,11 @@ Facts common(const Facts& a, const Facts& b) {
 
 /// Whether `actual` has all that `assumed` claims.
 bool upholds(const Facts& actual, const Facts& assumed) {
-  return !assumed.shape || (actual.shape && std::ranges::equal(*assumed.shape, *actual.shape, [](const Dim& claim, const Dim& dim) {
-    return claim.is_unknown() || claim == dim;
-  }));
+  return !assumed.shape ||
+         (actual.shape &&
+          std::ranges::equal(*assumed.shape, *actual.shape, [](const Dim& claim, const Dim& dim) {
+            return claim.is_unknown() || claim == dim;
+          }));
 }
 
 /// The element type that the schema fixes for an output.
@@ -50,7 +52,9 @@ ElementType output_type(const Node& node, const Schema& schema, size_t index) {
   const Formal& formal = *schema.output(index);
   for (size_t i = 0; i < node.inputs.size() && !formal.type_variable.empty(); ++i) {
     const Value* input = node.inputs[i];
-    if (input && input->facts.type != ElementType::unknown && schema.input(i)->type_variable == formal.type_variable) return input->facts.type;
+    if (input && input->facts.type != ElementType::unknown &&
+        schema.input(i)->type_variable == formal.type_variable)
+      return input->facts.type;
   }
   return formal.types.sole();
 }
@@ -63,16 +67,20 @@ void distrust(const Node& node, const Schema& schema, Facts& facts) {
   const bool old_ceil = schema.since < 22 && node.integer("ceil_mode", 0) != 0;
   // Sizes that come from scales hang on the precision of a product, unless the scales are whole.
   bool scaled = (op == "Resize" || op == "Upsample") && !node.input(3);
-  if (const Value* scales = node.inputs.empty() ? nullptr : node.inputs.back(); scaled && scales && scales->constant && scales->constant->is_readable()) {
-    scaled = node.attribute("coordinate_transformation_mode") && node.input(1) && !node.input(1)->constant;
-    for (int64_t i = 0; i < scales->constant->size(); ++i) scaled |= !holds(ElementType::int32, scales->constant->real_at(i) * 64);
+  if (const Value* scales = node.inputs.empty() ? nullptr : node.inputs.back();
+      scaled && scales && scales->constant && scales->constant->is_readable()) {
+    scaled = node.attribute("coordinate_transformation_mode") && node.input(1) &&
+             !node.input(1)->constant;
+    for (int64_t i = 0; i < scales->constant->size(); ++i)
+      scaled |= !holds(ElementType::int32, scales->constant->real_at(i) * 64);
   }
   const Shape* input = shape_of_input(node, 0);
   for (size_t i = 0; i < facts.shape->size(); ++i) {
     Dim& dim = (*facts.shape)[i];
     const bool unchanged = input && i < input->size() && dim == (*input)[i];
     const bool may_broadcast = op == "Einsum" && dim.lower() <= 1;
-    if ((old_ceil && i >= 2) || (scaled && !unchanged) || may_broadcast || op == "STFT") dim = Dim::unknown();
+    if ((old_ceil && i >= 2) || (scaled && !unchanged) || may_broadcast || op == "STFT")
+      dim = Dim::unknown();
   }
 }
 
@@ -137,16 +145,20 @@ class Inferencer {
     if (outputs.empty()) return;
     if (node.op->is("Identity")) outputs[0].container = node.inputs[0]->facts.container;
     if (infer_symbolic_shapes(node, schema, outputs)) {
-      if (outputs[0].type != ElementType::unknown && !schema.output(0)->types.contains(outputs[0].type)) {
+      if (outputs[0].type != ElementType::unknown &&
+          !schema.output(0)->types.contains(outputs[0].type)) {
         throw CannotRun{"its output cannot be " + name_of(outputs[0].type)};
       }
       outputs[0].contents = infer_contents(node, outputs[0]);
       return;
     }
-    if (!std::ranges::all_of(node.inputs, [](const Value* input) { return !input || is_typed(input->facts); })) return;
+    if (!std::ranges::all_of(node.inputs,
+                             [](const Value* input) { return !input || is_typed(input->facts); }))
+      return;
     require_positive_windows(node);
     std::vector<Facts> found(outputs.size());
-    if (std::string fault = run_onnx_inference(node, schema, found); !fault.empty()) throw CannotRun{std::move(fault)};
+    if (std::string fault = run_onnx_inference(node, schema, found); !fault.empty())
+      throw CannotRun{std::move(fault)};
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (is_typed(found[i])) outputs[i] = std::move(found[i]);
       distrust(node, schema, outputs[i]);
@@ -158,8 +170,10 @@ class Inferencer {
     for (const Attribute& attribute : node.attributes) {
       const std::string& name = attribute.name;
       const auto* list = attribute.get<std::vector<int64_t>>();
-      const bool divides = name == "strides" || name == "group" || name == "blocksize" || name.ends_with("num_heads");
-      if (divides && (list ? std::ranges::any_of(*list, [](int64_t n) { return n < 1; }) : node.integer(name, 1) < (name == "num_heads" ? 0 : 1))) {
+      const bool divides = name == "strides" || name == "group" || name == "blocksize" ||
+                           name.ends_with("num_heads");
+      if (divides && (list ? std::ranges::any_of(*list, [](int64_t n) { return n < 1; })
+                           : node.integer(name, 1) < (name == "num_heads" ? 0 : 1))) {
         throw CannotRun{name + " must be positive"};
       }
     }
@@ -168,7 +182,8 @@ class Inferencer {
   void call(const Node& node, const Function& function, Inferred& inferred) {
     expanded_ += function.body->nodes.size();
     Model& model = catalog_.model();
-    const bool same_opset = !function.opsets.contains("") || function.opsets.at("") == model.opset();
+    const bool same_opset =
+        !function.opsets.contains("") || function.opsets.at("") == model.opset();
     if (call_depth_ >= max_call_depth || expanded_ > max_expanded_nodes || !same_opset) return;
     const uint32_t first_inner_id = model.value_id_bound();
     const Patch patch = expand_call(model, node, function);
@@ -180,22 +195,28 @@ class Inferencer {
       Facts& facts = inferred.outputs[i] = patch.results[i]->facts;
       facts.contents = nullptr;
       if (!facts.shape) continue;
-      std::ranges::replace_if(*facts.shape, [&](const Dim& dim) { return dim.newest_value() >= first_inner_id; }, Dim::unknown());
+      std::ranges::replace_if(
+          *facts.shape, [&](const Dim& dim) { return dim.newest_value() >= first_inner_id; },
+          Dim::unknown());
     }
     for (const Node* inner : patch.nodes) {
-      if (inner->invalid) inferred.fault = "the " + inner->op->name + " in its definition cannot run";
+      if (inner->invalid)
+        inferred.fault = "the " + inner->op->name + " in its definition cannot run";
       for (const Graph* body : inner->bodies()) {
         for (Node* linked : body->nodes) model.unlink(*linked);
       }
     }
   }
 
-  void control_flow(const Node& node, const Schema& schema, const std::vector<Graph*>& bodies, std::vector<Facts>& outputs) {
+  void control_flow(const Node& node, const Schema& schema, const std::vector<Graph*>& bodies,
+                    std::vector<Facts>& outputs) {
     if (node.op->is("If")) {
       for (const Graph* body : bodies) {
-        if (bodies.size() != 2 || body->outputs.size() != outputs.size() || !body->inputs.empty()) throw CannotRun{"a branch does not fit its outputs"};
+        if (bodies.size() != 2 || body->outputs.size() != outputs.size() || !body->inputs.empty())
+          throw CannotRun{"a branch does not fit its outputs"};
       }
-      for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = common(bodies[0]->outputs[i].value->facts, bodies[1]->outputs[i].value->facts);
+      for (size_t i = 0; i < outputs.size(); ++i)
+        outputs[i] = common(bodies[0]->outputs[i].value->facts, bodies[1]->outputs[i].value->facts);
     } else if (node.op->is("Loop")) {
       loop(node, *bodies[0], outputs);
     } else if (node.op->is("Scan") && schema.since >= 9) {
@@ -207,20 +228,24 @@ class Inferencer {
 
   void loop(const Node& node, const Graph& body, std::vector<Facts>& outputs) {
     const size_t carried = std::max<size_t>(node.inputs.size(), 2) - 2;
-    if (body.inputs.size() != carried + 2 || body.outputs.size() != outputs.size() + 1 || outputs.size() < carried) {
+    if (body.inputs.size() != carried + 2 || body.outputs.size() != outputs.size() + 1 ||
+        outputs.size() < carried) {
       throw CannotRun{"its body does not fit its inputs and outputs"};
     }
     // The counter is a scalar or has one element, as the body declares.
     const Facts counter = declared_facts(body.inputs[0].source);
-    std::vector<Facts> given{{.type = ElementType::int64, .shape = counter.shape}, {.type = ElementType::boolean}};
-    for (size_t i = 0; i < carried; ++i) given.push_back(common(node.inputs[i + 2]->facts, node.inputs[i + 2]->facts));
+    std::vector<Facts> given{{.type = ElementType::int64, .shape = counter.shape},
+                             {.type = ElementType::boolean}};
+    for (size_t i = 0; i < carried; ++i)
+      given.push_back(common(node.inputs[i + 2]->facts, node.inputs[i + 2]->facts));
     induct(body, given, 2, 1, outputs, carried);
   }
 
   void scan(const Node& node, const Graph& body, std::vector<Facts>& outputs) {
     const int64_t scanned = node.integer("num_scan_inputs", 0);
     const int64_t carried = std::ssize(node.inputs) - scanned;
-    if (scanned < 0 || carried < 0 || body.inputs.size() != node.inputs.size() || body.outputs.size() != outputs.size() || std::ssize(outputs) < carried) {
+    if (scanned < 0 || carried < 0 || body.inputs.size() != node.inputs.size() ||
+        body.outputs.size() != outputs.size() || std::ssize(outputs) < carried) {
       throw CannotRun{"its body does not fit its inputs and outputs"};
     }
     const Attribute* attribute = node.attribute("scan_input_axes");
@@ -231,18 +256,21 @@ class Inferencer {
       Facts& facts = given.emplace_back(common(input->facts, input->facts));
       if (position < 0 || !facts.shape) continue;
       const int64_t axis = axes && position < std::ssize(*axes) ? (*axes)[position] : 0;
-      facts.shape->erase(facts.shape->begin() + static_cast<ptrdiff_t>(normal_axis(axis, facts.shape->size())));
+      facts.shape->erase(facts.shape->begin() +
+                         static_cast<ptrdiff_t>(normal_axis(axis, facts.shape->size())));
     }
     induct(body, given, 0, 0, outputs, carried);
   }
 
   /// Proves the shapes of carried values by induction, as declared ones are often those of the
   /// first iteration only: assume the initial shapes, and weaken them until the body keeps them.
-  void induct(const Graph& body, std::vector<Facts>& given, size_t first_input, size_t first_output, std::vector<Facts>& outputs, size_t carried) {
+  void induct(const Graph& body, std::vector<Facts>& given, size_t first_input, size_t first_output,
+              std::vector<Facts>& outputs, size_t carried) {
     const std::span<Facts> assumed = std::span(given).subspan(first_input, carried);
     ++loop_depth_;
     for (int round = 0, weakened = 1; weakened > 0; ++round) {
-      if (round == max_induction_rounds || loop_depth_ > max_inductive_depth) std::ranges::transform(assumed, assumed.begin(), type_only);
+      if (round == max_induction_rounds || loop_depth_ > max_inductive_depth)
+        std::ranges::transform(assumed, assumed.begin(), type_only);
       graph(body, given);
       weakened = 0;
       for (size_t i = 0; i < carried; ++i) {
@@ -253,7 +281,9 @@ class Inferencer {
       }
     }
     --loop_depth_;
-    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = i < carried ? assumed[i] : type_only(body.outputs[first_output + i].value->facts);
+    for (size_t i = 0; i < outputs.size(); ++i)
+      outputs[i] =
+          i < carried ? assumed[i] : type_only(body.outputs[first_output + i].value->facts);
   }
 
   Catalog& catalog_;
@@ -298,7 +328,8 @@ bool refine_facts(Value& value, Facts facts) {
   const Facts old = value.facts;
   const auto keep_better = [](const std::vector<Dim>& before, std::vector<Dim>& now) {
     for (size_t i = 0; i < now.size() && before.size() == now.size(); ++i) {
-      if (now[i].is_unknown() || (before[i].is_constant() && !now[i].is_constant())) now[i] = before[i];
+      if (now[i].is_unknown() || (before[i].is_constant() && !now[i].is_constant()))
+        now[i] = before[i];
     }
   };
   if (!is_typed(facts)) {
@@ -320,7 +351,8 @@ bool refine_facts(Value& value, Facts facts) {
 bool contradicts(const Facts& a, const Facts& b) {
   if (is_typed(a) && is_typed(b) && (a.type != b.type || !a.container != !b.container)) return true;
   return a.shape && b.shape &&
-         !std::ranges::equal(*a.shape, *b.shape, [](const Dim& x, const Dim& y) { return are_equal(x, y) != false; });
+         !std::ranges::equal(*a.shape, *b.shape,
+                             [](const Dim& x, const Dim& y) { return are_equal(x, y) != false; });
 }
 
 }  // namespace rewrite

@@ -19,29 +19,38 @@ constexpr size_t max_shown_bytes = 1 << 16;
 std::mutex registry_mutex;
 
 Formal mirror(const onnx::OpSchema::FormalParameter& parameter) {
-  Formal formal{.name = parameter.GetName(), .type_variable = parameter.GetIsHomogeneous() ? parameter.GetTypeStr() : ""};
+  Formal formal{.name = parameter.GetName(),
+                .type_variable = parameter.GetIsHomogeneous() ? parameter.GetTypeStr() : ""};
   if (parameter.GetOption() == onnx::OpSchema::Optional) formal.arity = Formal::Arity::optional;
   if (parameter.GetOption() == onnx::OpSchema::Variadic) formal.arity = Formal::Arity::variadic;
   constexpr std::string_view prefix = "tensor(";
   for (const std::string* allowed : parameter.GetTypes()) {
     const std::string_view text = *allowed;
     if (!text.starts_with(prefix)) continue;
-    if (const auto type = element_type_named(text.substr(prefix.size(), text.size() - prefix.size() - 1))) formal.types.insert(*type);
+    if (const auto type =
+            element_type_named(text.substr(prefix.size(), text.size() - prefix.size() - 1)))
+      formal.types.insert(*type);
   }
   return formal;
 }
 
 Schema mirror(const Operator* op, const onnx::OpSchema& native) {
-  Schema schema{.op = op, .since = native.since_version(), .deprecated = native.deprecated(),
-                .min_inputs = static_cast<size_t>(native.min_input()), .max_inputs = static_cast<size_t>(native.max_input()),
-                .min_outputs = static_cast<size_t>(native.min_output()), .max_outputs = static_cast<size_t>(native.max_output()),
+  Schema schema{.op = op,
+                .since = native.since_version(),
+                .deprecated = native.deprecated(),
+                .min_inputs = static_cast<size_t>(native.min_input()),
+                .max_inputs = static_cast<size_t>(native.max_input()),
+                .min_outputs = static_cast<size_t>(native.min_output()),
+                .max_outputs = static_cast<size_t>(native.max_output()),
                 .native = &native};
   for (const auto& parameter : native.inputs()) schema.inputs.push_back(mirror(parameter));
   for (const auto& parameter : native.outputs()) schema.outputs.push_back(mirror(parameter));
   for (const auto& [name, attribute] : native.attributes()) {
-    schema.attributes.push_back({name, static_cast<AttributeKind>(attribute.type), attribute.required});
+    schema.attributes.push_back(
+        {name, static_cast<AttributeKind>(attribute.type), attribute.required});
     if (attribute.default_value.has_type()) {
-      schema.attributes.back().fallback = decode_attribute(Bytes::own(attribute.default_value.SerializeAsString()));
+      schema.attributes.back().fallback =
+          decode_attribute(Bytes::own(attribute.default_value.SerializeAsString()));
     }
   }
   std::ranges::sort(schema.attributes, {}, &AttributeSpec::name);
@@ -51,7 +60,8 @@ Schema mirror(const Operator* op, const onnx::OpSchema& native) {
 /// Shows one node to an inference function. Symbolic sizes go in and come back as numbered names.
 class Context final : public onnx::InferenceContext {
  public:
-  explicit Context(const Node& node) : node_(node), inputs_(node.inputs.size()), outputs_(node.outputs.size()) {
+  explicit Context(const Node& node)
+      : node_(node), inputs_(node.inputs.size()), outputs_(node.outputs.size()) {
     for (size_t i = 0; i < inputs_.size(); ++i) {
       if (node.inputs[i]) describe(node.inputs[i]->facts, inputs_[i]);
     }
@@ -61,12 +71,14 @@ class Context final : public onnx::InferenceContext {
     const Attribute* attribute = node_.attribute(name);
     if (!attribute) return nullptr;
     const auto [found, fresh] = attributes_.try_emplace(name);
-    return !fresh || found->second.ParseFromString(encode_attribute(*attribute)) ? &found->second : nullptr;
+    return !fresh || found->second.ParseFromString(encode_attribute(*attribute)) ? &found->second
+                                                                                 : nullptr;
   }
 
   const onnx::TensorProto* getInputData(size_t index) const override {
     const Value* value = node_.input(index);
-    if (!value || !value->constant || value->constant->data.view.size() > max_shown_bytes) return nullptr;
+    if (!value || !value->constant || value->constant->data.view.size() > max_shown_bytes)
+      return nullptr;
     const auto [found, fresh] = data_.try_emplace(index);
     if (!fresh) return &found->second;
     wire::Writer out;
@@ -76,12 +88,20 @@ class Context final : public onnx::InferenceContext {
 
   size_t getNumInputs() const override { return inputs_.size(); }
   size_t getNumOutputs() const override { return outputs_.size(); }
-  const onnx::TypeProto* getInputType(size_t index) const override { return node_.input(index) ? &inputs_[index] : nullptr; }
+  const onnx::TypeProto* getInputType(size_t index) const override {
+    return node_.input(index) ? &inputs_[index] : nullptr;
+  }
   onnx::TypeProto* getOutputType(size_t index) override { return &outputs_.at(index); }
   bool hasOutput(size_t index) override { return node_.output(index) != nullptr; }
-  onnx::GraphInferencer* getGraphAttributeInferencer(const std::string& /*name*/) override { return nullptr; }
-  const onnx::SparseTensorProto* getInputSparseData(size_t /*index*/) const override { return nullptr; }
-  const onnx::TensorShapeProto* getSymbolicInput(size_t /*index*/) const override { return nullptr; }
+  onnx::GraphInferencer* getGraphAttributeInferencer(const std::string& /*name*/) override {
+    return nullptr;
+  }
+  const onnx::SparseTensorProto* getInputSparseData(size_t /*index*/) const override {
+    return nullptr;
+  }
+  const onnx::TensorShapeProto* getSymbolicInput(size_t /*index*/) const override {
+    return nullptr;
+  }
 
   Facts result(size_t index) const {
     const onnx::TypeProto& type = outputs_[index];
@@ -111,8 +131,10 @@ class Context final : public onnx::InferenceContext {
         shape.add_dim()->set_dim_value(dim.value());
         continue;
       }
-      auto symbol = std::ranges::find_if(symbols_, [&](const auto& entry) { return entry.second == dim; });
-      if (symbol == symbols_.end()) symbol = symbols_.emplace("d" + std::to_string(symbols_.size()), dim).first;
+      auto symbol =
+          std::ranges::find_if(symbols_, [&](const auto& entry) { return entry.second == dim; });
+      if (symbol == symbols_.end())
+        symbol = symbols_.emplace("d" + std::to_string(symbols_.size()), dim).first;
       shape.add_dim()->set_dim_param(symbol->first);
     }
   }
@@ -133,7 +155,8 @@ std::span<const Schema> schema_history(const Operator* op) {
   const auto [found, fresh] = histories.try_emplace(op);
   if (fresh) {
     for (const auto* native = onnx::OpSchemaRegistry::Schema(op->name, op->domain); native;
-         native = onnx::OpSchemaRegistry::Schema(op->name, native->since_version() - 1, op->domain)) {
+         native =
+             onnx::OpSchemaRegistry::Schema(op->name, native->since_version() - 1, op->domain)) {
       found->second.push_back(mirror(op, *native));
     }
     std::ranges::reverse(found->second);
@@ -151,14 +174,16 @@ std::vector<const Operator*> onnx_operators() {
   static const std::vector<const Operator*> operators = [] {
     const std::scoped_lock lock(registry_mutex);
     std::vector<const Operator*> all;
-    for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas()) all.push_back(Operator::get(schema.Name(), schema.domain()));
+    for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas())
+      all.push_back(Operator::get(schema.Name(), schema.domain()));
     std::ranges::sort(all, {}, &Operator::full_name);
     return all;
   }();
   return operators;
 }
 
-std::string run_onnx_inference(const Node& node, const Schema& schema, std::vector<Facts>& outputs) {
+std::string run_onnx_inference(const Node& node, const Schema& schema,
+                               std::vector<Facts>& outputs) {
   try {
     Context context(node);
     static_cast<const onnx::OpSchema*>(schema.native)->GetTypeAndShapeInferenceFunction()(context);

@@ -30,7 +30,9 @@ const Shape* shape_of_input(const Node& node, size_t index) {
   return value && value->facts.shape ? &*value->facts.shape : nullptr;
 }
 
-bool has_operand(const Node& node, size_t index) { return node.input(index) || moved_operand(node, index); }
+bool has_operand(const Node& node, size_t index) {
+  return node.input(index) || moved_operand(node, index);
+}
 
 std::optional<std::vector<Dim>> operand_values(const Node& node, size_t index) {
   const Value* value = node.input(index);
@@ -41,7 +43,8 @@ std::optional<std::vector<Dim>> operand_values(const Node& node, size_t index) {
   }
   if (value->facts.contents) return *value->facts.contents;
   if (const TensorPtr& tensor = value->constant) {
-    if (!tensor->is_readable() || !is_integer(tensor->type) || tensor->size() > max_operand_length) return std::nullopt;
+    if (!tensor->is_readable() || !is_integer(tensor->type) || tensor->size() > max_operand_length)
+      return std::nullopt;
     const std::vector<int64_t> numbers = tensor->integers();
     return std::vector<Dim>(numbers.begin(), numbers.end());
   }
@@ -61,7 +64,8 @@ std::optional<std::vector<int64_t>> operand_integers(const Node& node, size_t in
 size_t normal_axis(int64_t axis, size_t rank) {
   const auto signed_rank = static_cast<int64_t>(rank);
   if (axis < -signed_rank || axis >= signed_rank) {
-    throw CannotRun{"axis " + std::to_string(axis) + " is out of range for rank " + std::to_string(rank)};
+    throw CannotRun{"axis " + std::to_string(axis) + " is out of range for rank " +
+                    std::to_string(rank)};
   }
   return axis < 0 ? axis + signed_rank : axis;
 }
@@ -71,10 +75,13 @@ SliceRange slice_range(const Dim& size, const Dim& start, const Dim& end, int64_
   if (step > 0) {
     const Dim first = position(start, size, 0, size);
     const Dim span = larger(position(end, size, 0, size) - first, 0);
-    return {first, span.is_constant() && span.value() > 0 ? (span.value() - 1) / step + 1 : floor_quotient(span + (step - 1), step)};
+    return {first, span.is_constant() && span.value() > 0
+                       ? (span.value() - 1) / step + 1
+                       : floor_quotient(span + (step - 1), step)};
   }
   // Runtimes take the largest integers as "to the front" here, where ONNX clamps them to the back.
-  if (end.is(INT64_MAX) || end.is(INT32_MAX) || step == INT64_MIN) return {Dim::unknown(), Dim::unknown()};
+  if (end.is(INT64_MAX) || end.is(INT32_MAX) || step == INT64_MIN)
+    return {Dim::unknown(), Dim::unknown()};
   if (size.is(0)) return {0, 0};
   if (step == -1 && start.is(-1) && is_less(end, size * -1) == true) return {size - 1, size};
   if (size.lower() < 1) return {Dim::unknown(), Dim::unknown()};
@@ -85,7 +92,9 @@ SliceRange slice_range(const Dim& size, const Dim& start, const Dim& end, int64_
 
 std::pair<size_t, size_t> shape_window(const Node& node, size_t rank) {
   const auto signed_rank = static_cast<int64_t>(rank);
-  const auto clamped = [&](int64_t axis) { return std::clamp<int64_t>(axis < 0 ? axis + signed_rank : axis, 0, signed_rank); };
+  const auto clamped = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + signed_rank : axis, 0, signed_rank);
+  };
   const int64_t start = clamped(node.integer("start", 0));
   return {start, std::max(start, clamped(node.integer("end", signed_rank)))};
 }

@@ -16,8 +16,10 @@ struct TraitRow {
 };
 
 constexpr std::array trait_table{
-    TraitRow{Trait::commutative, "Add Mul And Or Xor Equal Max Min Sum Mean BitwiseAnd BitwiseOr BitwiseXor"},
-    TraitRow{Trait::random, "RandomUniform RandomNormal RandomUniformLike RandomNormalLike Multinomial Bernoulli"},
+    TraitRow{Trait::commutative,
+             "Add Mul And Or Xor Equal Max Min Sum Mean BitwiseAnd BitwiseOr BitwiseXor"},
+    TraitRow{Trait::random,
+             "RandomUniform RandomNormal RandomUniformLike RandomNormalLike Multinomial Bernoulli"},
     TraitRow{Trait::quantization, "QuantizeLinear DequantizeLinear"},
     TraitRow{Trait::broadcasts,
              "Add Sub Mul Div Mod Pow And Or Xor Equal Less Greater LessOrEqual GreaterOrEqual "
@@ -25,24 +27,31 @@ constexpr std::array trait_table{
     TraitRow{Trait::keeps_shape,
              "Abs Neg Sign Ceil Floor Round Not BitwiseNot Reciprocal Sqrt Exp Log Erf Sin Cos Tan "
              "Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Sigmoid HardSigmoid HardSwish Relu "
-             "LeakyRelu PRelu Elu Selu Celu Gelu Mish Swish Softplus Softsign ThresholdedRelu Shrink Clip "
+             "LeakyRelu PRelu Elu Selu Celu Gelu Mish Swish Softplus Softsign ThresholdedRelu "
+             "Shrink Clip "
              "IsNaN IsInf Softmax LogSoftmax Hardmax CumSum Trilu Cast CastLike Identity "
              "InstanceNormalization GroupNormalization LpNormalization MeanVarianceNormalization"},
-    TraitRow{Trait::sums,
-             "MatMul Gemm Einsum Conv ConvTranspose AveragePool GlobalAveragePool LpPool GlobalLpPool "
-             "ReduceSum ReduceMean ReduceProd ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSum "
-             "ReduceLogSumExp Softmax LogSoftmax LayerNormalization RMSNormalization InstanceNormalization "
-             "GroupNormalization Attention"},
-    TraitRow{Trait::approximates,
-             "Reciprocal Sqrt Exp Log Erf Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh "
-             "Sigmoid Elu Selu Celu Gelu Mish Swish Softplus Pow HardSigmoid HardSwish BatchNormalization"},
-    TraitRow{Trait::orders,
-             "Max Min Clip Relu ReduceMax ReduceMin ArgMax ArgMin TopK MaxPool GlobalMaxPool Hardmax "
-             "Unique Sign HardSigmoid HardSwish ThresholdedRelu Shrink"},
+    TraitRow{
+        Trait::sums,
+        "MatMul Gemm Einsum Conv ConvTranspose AveragePool GlobalAveragePool LpPool GlobalLpPool "
+        "ReduceSum ReduceMean ReduceProd ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSum "
+        "ReduceLogSumExp Softmax LogSoftmax LayerNormalization RMSNormalization "
+        "InstanceNormalization "
+        "GroupNormalization Attention"},
+    TraitRow{
+        Trait::approximates,
+        "Reciprocal Sqrt Exp Log Erf Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh "
+        "Sigmoid Elu Selu Celu Gelu Mish Swish Softplus Pow HardSigmoid HardSwish "
+        "BatchNormalization"},
+    TraitRow{
+        Trait::orders,
+        "Max Min Clip Relu ReduceMax ReduceMin ArgMax ArgMin TopK MaxPool GlobalMaxPool Hardmax "
+        "Unique Sign HardSigmoid HardSwish ThresholdedRelu Shrink"},
     TraitRow{Trait::selects, "NonZero Unique Compress"},
 };
 
-constexpr MovedAttribute integers(std::string_view op, std::string_view attribute, size_t input, int64_t since) {
+constexpr MovedAttribute integers(std::string_view op, std::string_view attribute, size_t input,
+                                  int64_t since) {
   return {op, attribute, input, since, AttributeKind::integers, ElementType::int64};
 }
 
@@ -93,7 +102,8 @@ const Row& row_of(const Operator* op) {
       }
     }
     for (const MovedAttribute& entry : moved_table) {
-      row(entry.op).moved = std::ranges::equal_range(moved_table, entry.op, {}, &MovedAttribute::op);
+      row(entry.op).moved =
+          std::ranges::equal_range(moved_table, entry.op, {}, &MovedAttribute::op);
     }
     return all;
   }();
@@ -101,7 +111,8 @@ const Row& row_of(const Operator* op) {
 }
 
 bool has_window(const Operator* op) {
-  return op->domain.empty() && (op->name.find("Conv") != std::string::npos || op->name.ends_with("Pool"));
+  return op->domain.empty() &&
+         (op->name.find("Conv") != std::string::npos || op->name.ends_with("Pool"));
 }
 
 /// What fills a window attribute by default.
@@ -124,13 +135,16 @@ std::vector<int64_t> reversed_axes(size_t rank) {
 
 }  // namespace
 
-bool has_trait(const Operator* op, Trait trait) { return (row_of(op).traits & static_cast<uint16_t>(trait)) != 0; }
+bool has_trait(const Operator* op, Trait trait) {
+  return (row_of(op).traits & static_cast<uint16_t>(trait)) != 0;
+}
 
 bool is_random(const Node& node, int64_t opset) {
   if (!node.op->is("Dropout")) return has_trait(node.op, Trait::random);
   if (opset < 7) return node.integer("is_test", 0) == 0;
   const Value* training = node.input(2);
-  return training && !(training->facts.contents && *training->facts.contents == std::vector<Dim>{0});
+  return training &&
+         !(training->facts.contents && *training->facts.contents == std::vector<Dim>{0});
 }
 
 std::span<const MovedAttribute> moved_attributes(const Operator* op) { return row_of(op).moved; }
@@ -143,27 +157,32 @@ const MovedAttribute* moved_attribute(const Operator* op, std::string_view attri
 
 TensorPtr moved_constant(const Node& node, const MovedAttribute& moved) {
   const Attribute* attribute = node.attribute(moved.attribute);
-  const ElementType type = moved.type == ElementType::unknown && node.input(0) ? node.input(0)->facts.type : moved.type;
+  const ElementType type =
+      moved.type == ElementType::unknown && node.input(0) ? node.input(0)->facts.type : moved.type;
   if (!attribute || !is_plain(type)) return nullptr;
-  if (const auto* list = attribute->get<std::vector<int64_t>>()) return tensor_of(type, {std::ssize(*list)}, *list);
+  if (const auto* list = attribute->get<std::vector<int64_t>>())
+    return tensor_of(type, {std::ssize(*list)}, *list);
   if (const auto* list = attribute->get<std::vector<float>>()) {
     return tensor_of(type, {std::ssize(*list)}, std::vector<double>(list->begin(), list->end()));
   }
   if (const auto* number = attribute->get<int64_t>()) {
-    return tensor_of(type, node.op->is("TopK") ? std::vector<int64_t>{1} : std::vector<int64_t>{}, std::vector{*number});
+    return tensor_of(type, node.op->is("TopK") ? std::vector<int64_t>{1} : std::vector<int64_t>{},
+                     std::vector{*number});
   }
   const auto* number = attribute->get<float>();
   return number && is_real(type) ? tensor_of(type, {}, std::vector<double>{*number}) : nullptr;
 }
 
 bool has_implied_default(const Operator* op, std::string_view attribute) {
-  return (op->is("Transpose") && attribute == "perm") || window_filler(op, attribute) || is_weight_shape(op, attribute);
+  return (op->is("Transpose") && attribute == "perm") || window_filler(op, attribute) ||
+         is_weight_shape(op, attribute);
 }
 
 std::optional<std::vector<int64_t>> implied_default(const Node& node, std::string_view attribute) {
   const Shape* data = shape_of_input(node, 0);
   if (attribute == "perm") return data ? std::optional(reversed_axes(data->size())) : std::nullopt;
-  const Shape* weights = node.op->is("Conv") || node.op->is("ConvTranspose") ? shape_of_input(node, 1) : nullptr;
+  const Shape* weights =
+      node.op->is("Conv") || node.op->is("ConvTranspose") ? shape_of_input(node, 1) : nullptr;
   const Shape* ranked = weights ? weights : data;
   if (!ranked || ranked->size() < 2) return std::nullopt;
   if (const auto filler = window_filler(node.op, attribute)) {
@@ -175,13 +194,14 @@ std::optional<std::vector<int64_t>> implied_default(const Node& node, std::strin
 bool is_implied_default(const Node& node, const Attribute& attribute) {
   const auto* list = attribute.get<std::vector<int64_t>>();
   if (!list || !has_implied_default(node.op, attribute.name)) return false;
-  if (const auto filler = window_filler(node.op, attribute.name)) return std::ranges::count(*list, *filler) == std::ssize(*list);
+  if (const auto filler = window_filler(node.op, attribute.name))
+    return std::ranges::count(*list, *filler) == std::ssize(*list);
   return is_weight_shape(node.op, attribute.name) || *list == reversed_axes(list->size());
 }
 
 bool names_element_type(std::string_view attribute) {
-  return attribute == "to" || attribute == "stash_type" || attribute == "softmax_precision" || attribute.ends_with("dtype") ||
-         attribute == "output_datatype";
+  return attribute == "to" || attribute == "stash_type" || attribute == "softmax_precision" ||
+         attribute.ends_with("dtype") || attribute == "output_datatype";
 }
 
 }  // namespace rewrite

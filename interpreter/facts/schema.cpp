@@ -10,7 +10,8 @@ namespace {
 
 const Formal* formal_at(const std::vector<Formal>& formals, size_t index) {
   if (index < formals.size()) return &formals[index];
-  return !formals.empty() && formals.back().arity == Formal::Arity::variadic ? &formals.back() : nullptr;
+  return !formals.empty() && formals.back().arity == Formal::Arity::variadic ? &formals.back()
+                                                                             : nullptr;
 }
 
 std::string find_input_misfit(const Node& node, const Schema& schema) {
@@ -18,17 +19,21 @@ std::string find_input_misfit(const Node& node, const Schema& schema) {
     const Formal& formal = *schema.input(i);
     const Value* value = node.inputs[i];
     if (!value) {
-      if (formal.arity != Formal::Arity::optional && !schema.open) return fmt::format("input {} is missing", formal.name);
+      if (formal.arity != Formal::Arity::optional && !schema.open)
+        return fmt::format("input {} is missing", formal.name);
       continue;
     }
     const ElementType type = value->facts.type;
     if (type == ElementType::unknown) continue;
-    if (!formal.types.contains(type)) return fmt::format("input {} cannot be {}", formal.name, name_of(type));
+    if (!formal.types.contains(type))
+      return fmt::format("input {} cannot be {}", formal.name, name_of(type));
     if (formal.type_variable.empty()) continue;
     for (size_t j = 0; j < std::min(i, schema.inputs.size()); ++j) {
       const ElementType other = node.inputs[j] ? node.inputs[j]->facts.type : ElementType::unknown;
-      if (other != ElementType::unknown && other != type && schema.inputs[j].type_variable == formal.type_variable) {
-        return fmt::format("its inputs are {} and {}, and must have one type", name_of(other), name_of(type));
+      if (other != ElementType::unknown && other != type &&
+          schema.inputs[j].type_variable == formal.type_variable) {
+        return fmt::format("its inputs are {} and {}, and must have one type", name_of(other),
+                           name_of(type));
       }
     }
   }
@@ -48,7 +53,12 @@ const AttributeSpec* Schema::attribute(std::string_view name) const {
 Schema open_schema(const Operator* op) {
   const Formal any{.name = "value", .types = TypeSet::all(), .arity = Formal::Arity::variadic};
   constexpr size_t unlimited = std::numeric_limits<int>::max();
-  return {.op = op, .inputs = {any}, .outputs = {any}, .max_inputs = unlimited, .max_outputs = unlimited, .open = true};
+  return {.op = op,
+          .inputs = {any},
+          .outputs = {any},
+          .max_inputs = unlimited,
+          .max_outputs = unlimited,
+          .open = true};
 }
 
 std::string find_misfit(const Node& node, const Schema& schema) {
@@ -66,7 +76,8 @@ std::string find_misfit(const Node& node, const Schema& schema) {
     }
   }
   for (const AttributeSpec& spec : schema.attributes) {
-    if (spec.required && !node.attribute(spec.name)) return fmt::format("attribute {} is missing", spec.name);
+    if (spec.required && !node.attribute(spec.name))
+      return fmt::format("attribute {} is missing", spec.name);
   }
   return find_input_misfit(node, schema);
 }
@@ -81,7 +92,8 @@ const Schema* onnx_schema(const Operator* op, int64_t opset) {
 
 const Attribute* original_default(const Operator* op, std::string_view attribute) {
   for (const Schema& schema : schema_history(op)) {
-    if (const AttributeSpec* spec = schema.attribute(attribute)) return spec->fallback ? &*spec->fallback : nullptr;
+    if (const AttributeSpec* spec = schema.attribute(attribute))
+      return spec->fallback ? &*spec->fallback : nullptr;
   }
   return nullptr;
 }

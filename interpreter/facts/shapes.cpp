@@ -60,7 +60,10 @@ MaybeShape elementwise(const Node& node, const Schema& schema) {
   for (size_t i = 1; i < node.inputs.size() && result; ++i) {
     const Shape* shape = shape_of_input(node, i);
     if (legacy) {
-      require(!shape || node.integer("broadcast", 0) != 0 || std::ranges::equal(*shape, *result, [](const Dim& a, const Dim& b) { return are_equal(a, b) != false; }),
+      require(!shape || node.integer("broadcast", 0) != 0 ||
+                  std::ranges::equal(
+                      *shape, *result,
+                      [](const Dim& a, const Dim& b) { return are_equal(a, b) != false; }),
               "it does not broadcast in this opset");
     } else if (!shape) {
       return std::nullopt;
@@ -82,7 +85,8 @@ bool survives_zero(const Shape& target, size_t axis, const Shape* input) {
     if (other == axis || target[other].lower() > 0) continue;
     const bool copies = target[other].is(0) && input && other < input->size();
     const Dim& size = copies ? (*input)[other] : target[other];
-    if (size.lower() < 0 || size.is(0) || (size.lower() == 0 && size.shares_symbol_with(entry))) return false;
+    if (size.lower() < 0 || size.is(0) || (size.lower() == 0 && size.shares_symbol_with(entry)))
+      return false;
   }
   return true;
 }
@@ -105,7 +109,8 @@ MaybeShape reshape(const Node& node) {
       shape.push_back(input ? (*input)[axis] : Dim::unknown());
     } else {
       require(entry.upper() >= -1, "a size is negative");
-      const bool trusted = entry.lower() >= 0 && (!zero_copies || survives_zero(*target, axis, input));
+      const bool trusted =
+          entry.lower() >= 0 && (!zero_copies || survives_zero(*target, axis, input));
       shape.push_back(trusted ? entry : Dim::unknown());
     }
   }
@@ -113,10 +118,12 @@ MaybeShape reshape(const Node& node) {
   const Dim known = product(shape);
   if (rest) {
     require(!known.is(0), "-1 in its target stands beside a size of 0");
-    require(!total.is_constant() || !known.is_constant() || total.value() % known.value() == 0, "its target does not divide the input");
+    require(!total.is_constant() || !known.is_constant() || total.value() % known.value() == 0,
+            "its target does not divide the input");
     shape[*rest] = as_size(floor_quotient(total, known));
   } else {
-    require(are_equal(total, known) != false, "its target has another element count than the input");
+    require(are_equal(total, known) != false,
+            "its target has another element count than the input");
   }
   return shape;
 }
@@ -125,7 +132,8 @@ MaybeShape flatten(const Node& node) {
   const Shape* input = shape_of_input(node, 0);
   if (!input) return unknown_shape(2);
   const int64_t written = node.integer("axis", 1);
-  const size_t axis = written == std::ssize(*input) ? input->size() : normal_axis(written, input->size());
+  const size_t axis =
+      written == std::ssize(*input) ? input->size() : normal_axis(written, input->size());
   return Shape{product(std::span(*input).first(axis)), product(std::span(*input).subspan(axis))};
 }
 
@@ -152,7 +160,8 @@ MaybeShape unsqueeze(const Node& node) {
   if (!input || !axes) return std::nullopt;
   Shape shape;
   auto next = input->begin();
-  for (const bool added : axis_mask(*axes, input->size() + axes->size())) shape.push_back(added ? Dim(1) : *next++);
+  for (const bool added : axis_mask(*axes, input->size() + axes->size()))
+    shape.push_back(added ? Dim(1) : *next++);
   return shape;
 }
 
@@ -163,7 +172,8 @@ MaybeShape transpose(const Node& node) {
   const auto* perm = attribute->get<std::vector<int64_t>>();
   if (!perm) return std::nullopt;
   require(!input || input->size() == perm->size(), "its perm does not fit the rank of its input");
-  require(std::ranges::all_of(*perm, [](int64_t axis) { return axis >= 0; }), "its perm is negative");
+  require(std::ranges::all_of(*perm, [](int64_t axis) { return axis >= 0; }),
+          "its perm is negative");
   axis_mask(*perm, perm->size());
   Shape shape;
   shape.reserve(perm->size());
@@ -200,9 +210,12 @@ MaybeShape slice(const Node& node) {
   if (!input) return std::nullopt;
   const auto starts = operand_values(node, 1);
   const auto ends = operand_values(node, 2);
-  const auto axes = starts || has_operand(node, 3) ? axes_or_leading(node, 3, starts ? starts->size() : 0) : std::nullopt;
+  const auto axes = starts || has_operand(node, 3)
+                        ? axes_or_leading(node, 3, starts ? starts->size() : 0)
+                        : std::nullopt;
   if (!axes) return unknown_shape(input->size());
-  const auto steps = has_operand(node, 4) ? operand_integers(node, 4) : std::vector<int64_t>(axes->size(), 1);
+  const auto steps =
+      has_operand(node, 4) ? operand_integers(node, 4) : std::vector<int64_t>(axes->size(), 1);
   axis_mask(*axes, input->size());
   Shape shape = *input;
   for (size_t i = 0; i < axes->size(); ++i) {
@@ -211,7 +224,9 @@ MaybeShape slice(const Node& node) {
       size = Dim::unknown();
       continue;
     }
-    require(starts->size() == axes->size() && ends->size() == axes->size() && steps->size() == axes->size(), "its lists differ in length");
+    require(starts->size() == axes->size() && ends->size() == axes->size() &&
+                steps->size() == axes->size(),
+            "its lists differ in length");
     size = slice_range(size, (*starts)[i], (*ends)[i], (*steps)[i]).count;
   }
   return shape;
@@ -227,15 +242,18 @@ void split(const Node& node, std::vector<Facts>& outputs) {
   if (has_operand(node, 1)) {
     sizes = operand_values(node, 1).value_or(sizes);
     require(sizes.size() == outputs.size(), "its sizes do not match its outputs");
-    require(are_equal(std::accumulate(sizes.begin(), sizes.end(), Dim()), whole) != false, "its sizes do not add up");
+    require(are_equal(std::accumulate(sizes.begin(), sizes.end(), Dim()), whole) != false,
+            "its sizes do not add up");
   } else {
     require(node.integer("num_outputs", count) == count, "num_outputs does not match its outputs");
     const bool may_be_uneven = node.attribute("num_outputs") != nullptr;
-    require(may_be_uneven || !whole.is_constant() || whole.value() % count == 0, "its input does not split evenly");
+    require(may_be_uneven || !whole.is_constant() || whole.value() % count == 0,
+            "its input does not split evenly");
     std::ranges::fill(sizes, floor_quotient(may_be_uneven ? whole + (count - 1) : whole, count));
     if (may_be_uneven) sizes.back() = whole - sizes.front() * (count - 1);
   }
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i].shape.emplace(*input)[axis] = as_size(sizes[i]);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    outputs[i].shape.emplace(*input)[axis] = as_size(sizes[i]);
 }
 
 MaybeShape gather(const Node& node) {
@@ -243,7 +261,8 @@ MaybeShape gather(const Node& node) {
   const Shape* indices = shape_of_input(node, 1);
   if (!data || !indices) return std::nullopt;
   Shape shape = *data;
-  const auto at = shape.erase(shape.begin() + static_cast<ptrdiff_t>(normal_axis(node.integer("axis", 0), data->size())));
+  const auto at = shape.erase(
+      shape.begin() + static_cast<ptrdiff_t>(normal_axis(node.integer("axis", 0), data->size())));
   shape.insert(at, indices->begin(), indices->end());
   return shape;
 }
@@ -296,8 +315,10 @@ Dim real_range_count(const Node& node) {
   const ElementType type = node.inputs[0]->facts.type;
   const double span = round_to(type, bounds[1] - bounds[0]);
   const double count = std::ceil(span / bounds[2]);
-  const bool agreed = count == std::ceil(round_to(type, span / bounds[2])) && count == std::ceil((bounds[1] - bounds[0]) / bounds[2]);
-  return agreed && std::abs(count) < 0x1p53 ? Dim(std::max<int64_t>(0, static_cast<int64_t>(count))) : Dim::unknown();
+  const bool agreed = count == std::ceil(round_to(type, span / bounds[2])) &&
+                      count == std::ceil((bounds[1] - bounds[0]) / bounds[2]);
+  return agreed && std::abs(count) < 0x1p53 ? Dim(std::max<int64_t>(0, static_cast<int64_t>(count)))
+                                            : Dim::unknown();
 }
 
 MaybeShape range(const Node& node) {
@@ -319,8 +340,11 @@ MaybeShape matmul(const Node& node) {
   const Shape* b = shape_of_input(node, 1);
   if (!a || !b) return std::nullopt;
   require(!a->empty() && !b->empty(), "it cannot multiply a scalar");
-  require(are_equal(a->back(), (*b)[b->size() - std::min<size_t>(2, b->size())]) != false, "its inner sizes differ");
-  const auto batch = [](const Shape& shape) { return Shape(shape.begin(), shape.end() - std::min<ptrdiff_t>(2, std::ssize(shape))); };
+  require(are_equal(a->back(), (*b)[b->size() - std::min<size_t>(2, b->size())]) != false,
+          "its inner sizes differ");
+  const auto batch = [](const Shape& shape) {
+    return Shape(shape.begin(), shape.end() - std::min<ptrdiff_t>(2, std::ssize(shape)));
+  };
   Shape shape = broadcast_or_fail(batch(*a), batch(*b));
   if (a->size() > 1) shape.push_back((*a)[a->size() - 2]);
   if (b->size() > 1) shape.push_back(b->back());
@@ -337,9 +361,12 @@ MaybeShape gemm(const Node& node) {
   require(are_equal(a[flip_a ? 0 : 1], b[flip_b ? 1 : 0]) != false, "its inner sizes differ");
   Shape shape{a[flip_a ? 1 : 0], b[flip_b ? 0 : 1]};
   if (const Shape* bias = shape_of_input(node, 2)) {
-    require(bias->size() <= 2 && std::equal(bias->rbegin(), bias->rend(), shape.rbegin(), [](const Dim& part, const Dim& whole) {
-      return are_equal(part, 1) != false || are_equal(part, whole) != false;
-    }), "its bias does not fit the product");
+    require(bias->size() <= 2 && std::equal(bias->rbegin(), bias->rend(), shape.rbegin(),
+                                            [](const Dim& part, const Dim& whole) {
+                                              return are_equal(part, 1) != false ||
+                                                     are_equal(part, whole) != false;
+                                            }),
+            "its bias does not fit the product");
   }
   return shape;
 }
@@ -350,7 +377,8 @@ MaybeShape reduce(const Node& node) {
   const bool keep = node.integer("keepdims", 1) != 0;
   const auto axes = axes_or_leading(node, 1, 0);
   if (!axes) return keep ? MaybeShape(unknown_shape(input->size())) : std::nullopt;
-  std::vector<bool> reduced(input->size(), axes->empty() && node.integer("noop_with_empty_axes", 0) == 0);
+  std::vector<bool> reduced(input->size(),
+                            axes->empty() && node.integer("noop_with_empty_axes", 0) == 0);
   for (const int64_t axis : *axes) reduced[normal_axis(axis, input->size())] = true;
   Shape shape;
   for (size_t i = 0; i < input->size(); ++i) {
@@ -372,9 +400,21 @@ using ShapeRule = MaybeShape (*)(const Node&);
 ShapeRule rule_for(const Operator* op) {
   static const auto rules = [] {
     const std::initializer_list<std::pair<std::string_view, ShapeRule>> named{
-        {"Concat", concat}, {"Expand", expand}, {"Flatten", flatten}, {"Gather", gather}, {"Gemm", gemm},
-        {"MatMul", matmul}, {"Pad", pad}, {"Range", range}, {"Reshape", reshape}, {"Shape", shape_op},
-        {"Slice", slice}, {"Squeeze", squeeze}, {"Tile", tile}, {"Transpose", transpose}, {"Unsqueeze", unsqueeze},
+        {"Concat", concat},
+        {"Expand", expand},
+        {"Flatten", flatten},
+        {"Gather", gather},
+        {"Gemm", gemm},
+        {"MatMul", matmul},
+        {"Pad", pad},
+        {"Range", range},
+        {"Reshape", reshape},
+        {"Shape", shape_op},
+        {"Slice", slice},
+        {"Squeeze", squeeze},
+        {"Tile", tile},
+        {"Transpose", transpose},
+        {"Unsqueeze", unsqueeze},
         {"ConstantOfShape", [](const Node& node) { return sizes_in(node, 0); }},
         {"Size", [](const Node& /*node*/) { return MaybeShape(Shape{}); }}};
     std::unordered_map<const Operator*, ShapeRule> table;

@@ -12,17 +12,21 @@ namespace {
 template <class Test>
 bool any_element(const TensorPtr& tensor, const Test& test) {
   return tensor && tensor->is_readable() &&
-         std::ranges::any_of(std::views::iota(int64_t{0}, tensor->size()), [&](int64_t i) { return test(tensor->real_at(i)); });
+         std::ranges::any_of(std::views::iota(int64_t{0}, tensor->size()),
+                             [&](int64_t i) { return test(tensor->real_at(i)); });
 }
 
 template <class Test>
 bool any_input(std::span<const TensorPtr> inputs, const Test& test) {
-  return std::ranges::any_of(inputs, [&](const TensorPtr& tensor) { return any_element(tensor, test); });
+  return std::ranges::any_of(inputs,
+                             [&](const TensorPtr& tensor) { return any_element(tensor, test); });
 }
 
 bool leaves_range(const Node& node, std::span<const TensorPtr> inputs) {
-  const ElementType to = node.op->is("Cast") ? static_cast<ElementType>(node.integer("to", 0)) : inputs[1]->type;
-  return is_real(inputs[0]->type) && is_integer(to) && any_element(inputs[0], [&](double x) { return !holds(to, std::trunc(x)); });
+  const ElementType to =
+      node.op->is("Cast") ? static_cast<ElementType>(node.integer("to", 0)) : inputs[1]->type;
+  return is_real(inputs[0]->type) && is_integer(to) &&
+         any_element(inputs[0], [&](double x) { return !holds(to, std::trunc(x)); });
 }
 
 }  // namespace
@@ -33,25 +37,33 @@ bool would_trap(const Node& node, std::span<const TensorPtr> inputs) {
   if (!node.op->is("Div") && !node.op->is("Mod")) return false;
   const double lowest = -largest_of(inputs[0]->type) - 1;
   return any_element(inputs[1], [](double x) { return x == 0; }) ||
-         (any_element(inputs[1], [](double x) { return x == -1; }) && any_element(inputs[0], [&](double x) { return x <= lowest; }));
+         (any_element(inputs[1], [](double x) { return x == -1; }) &&
+          any_element(inputs[0], [&](double x) { return x <= lowest; }));
 }
 
 bool is_undefined(const Node& node, std::span<const TensorPtr> inputs) {
   if (inputs.empty() || !inputs[0]) return false;
   if (would_trap(node, inputs)) return true;
   if (node.op->is("Cast") || node.op->is("CastLike")) return leaves_range(node, inputs);
-  if (has_trait(node.op, Trait::orders) && any_input(inputs, [](double x) { return std::isnan(x); })) return true;
-  if (node.op->is("BitShift")) return any_element(inputs[1], [&](double x) { return x >= bit_width(inputs[0]->type); });
+  if (has_trait(node.op, Trait::orders) &&
+      any_input(inputs, [](double x) { return std::isnan(x); }))
+    return true;
+  if (node.op->is("BitShift"))
+    return any_element(inputs[1], [&](double x) { return x >= bit_width(inputs[0]->type); });
   // What a reduction of nothing gives was left open for long, and runtimes still differ.
-  const bool reduces = has_trait(node.op, Trait::sums) || node.op->name.starts_with("Reduce") || node.op->name.starts_with("Arg");
+  const bool reduces = has_trait(node.op, Trait::sums) || node.op->name.starts_with("Reduce") ||
+                       node.op->name.starts_with("Arg");
   if (reduces && inputs[0]->size() == 0) return true;
   if (!is_integer(inputs[0]->type)) return false;
   // Runtimes take some integer arithmetic through floats, where it does not wrap.
   if (node.op->is("Pow")) {
-    return any_element(inputs[1], [](double x) { return !(x >= 0 && x <= 3); }) || any_element(inputs[0], [](double x) { return std::abs(x) > 1000; });
+    return any_element(inputs[1], [](double x) { return !(x >= 0 && x <= 3); }) ||
+           any_element(inputs[0], [](double x) { return std::abs(x) > 1000; });
   }
-  const double exact_limit = node.op->is("Mod") || !has_trait(node.op, Trait::sums) ? 0x1p53 : 0x1p30;
-  return (reduces || (node.op->is("Mod") && node.integer("fmod", 0) != 0)) && any_input(inputs, [&](double x) { return std::abs(x) >= exact_limit; });
+  const double exact_limit =
+      node.op->is("Mod") || !has_trait(node.op, Trait::sums) ? 0x1p53 : 0x1p30;
+  return (reduces || (node.op->is("Mod") && node.integer("fmod", 0) != 0)) &&
+         any_input(inputs, [&](double x) { return std::abs(x) >= exact_limit; });
 }
 
 }  // namespace rewrite

@@ -34,8 +34,9 @@ struct Attribute {
     bool operator==(const Reference&) const = default;
   };
   /// `monostate` stands for a kind that is not interpreted, and lives only in `source`.
-  using Payload = std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
-                   std::vector<std::string>, std::vector<TensorPtr>, std::vector<Graph*>, Reference>;
+  using Payload = std::variant<std::monostate, int64_t, float, std::string, std::vector<int64_t>,
+                               std::vector<float>, std::vector<std::string>, std::vector<TensorPtr>,
+                               std::vector<Graph*>, Reference>;
 
   std::string name;
   AttributeKind kind = AttributeKind::unknown;
@@ -43,15 +44,29 @@ struct Attribute {
   /// The AttributeProto that this was read from, for the fields that pass through.
   std::string_view source;
 
-  static Attribute of(std::string name, int64_t number) { return {std::move(name), AttributeKind::integer, number}; }
-  static Attribute of(std::string name, float number) { return {std::move(name), AttributeKind::real, number}; }
-  static Attribute of(std::string name, std::string text) { return {std::move(name), AttributeKind::string, std::move(text)}; }
-  static Attribute of(std::string name, std::vector<int64_t> numbers) { return {std::move(name), AttributeKind::integers, std::move(numbers)}; }
-  static Attribute of(std::string name, std::vector<float> numbers) { return {std::move(name), AttributeKind::reals, std::move(numbers)}; }
-  static Attribute of(std::string name, TensorPtr tensor) { return {std::move(name), AttributeKind::tensor, std::vector{std::move(tensor)}}; }
+  static Attribute of(std::string name, int64_t number) {
+    return {std::move(name), AttributeKind::integer, number};
+  }
+  static Attribute of(std::string name, float number) {
+    return {std::move(name), AttributeKind::real, number};
+  }
+  static Attribute of(std::string name, std::string text) {
+    return {std::move(name), AttributeKind::string, std::move(text)};
+  }
+  static Attribute of(std::string name, std::vector<int64_t> numbers) {
+    return {std::move(name), AttributeKind::integers, std::move(numbers)};
+  }
+  static Attribute of(std::string name, std::vector<float> numbers) {
+    return {std::move(name), AttributeKind::reals, std::move(numbers)};
+  }
+  static Attribute of(std::string name, TensorPtr tensor) {
+    return {std::move(name), AttributeKind::tensor, std::vector{std::move(tensor)}};
+  }
 
   template <class T>
-  const T* get() const { return std::get_if<T>(&payload); }
+  const T* get() const {
+    return std::get_if<T>(&payload);
+  }
   /// Null unless it holds exactly one tensor.
   TensorPtr tensor() const;
   /// Bit for bit. Different graph objects are never the same.

@@ -72,8 +72,11 @@ struct DimAlgebra {
 
   static Dim make_inert(std::string key, uint32_t value_id) {
     Dim dim;
-    dim.terms_ = std::make_shared<const Polynomial>(Polynomial{
-        .key = std::move(key), .lower = int_min, .upper = int_max, .newest_value = value_id, .inert = true});
+    dim.terms_ = std::make_shared<const Polynomial>(Polynomial{.key = std::move(key),
+                                                               .lower = int_min,
+                                                               .upper = int_max,
+                                                               .newest_value = value_id,
+                                                               .inert = true});
     return dim;
   }
 
@@ -88,7 +91,8 @@ struct DimAlgebra {
     int64_t upper = term.coefficient;
     sum.key += std::to_string(term.coefficient);
     for (const AtomPtr& atom : term.factors) {
-      std::tie(lower, upper) = std::minmax({bounded_product(lower, atom->lower), bounded_product(lower, atom->upper),
+      std::tie(lower, upper) =
+          std::minmax({bounded_product(lower, atom->lower), bounded_product(lower, atom->upper),
                        bounded_product(upper, atom->lower), bounded_product(upper, atom->upper)});
       sum.key += "*" + atom->key;
       sum.weight += atom->weight;
@@ -96,8 +100,12 @@ struct DimAlgebra {
     }
     sum.key += "+";
     // A bound that has reached the limit stands for "unbounded", and nothing offsets it.
-    sum.lower = std::min(sum.lower, lower) <= -size_bound ? -size_bound : std::clamp(sum.lower + lower, -size_bound, size_bound);
-    sum.upper = std::max(sum.upper, upper) >= size_bound ? size_bound : std::clamp(sum.upper + upper, -size_bound, size_bound);
+    sum.lower = std::min(sum.lower, lower) <= -size_bound
+                    ? -size_bound
+                    : std::clamp(sum.lower + lower, -size_bound, size_bound);
+    sum.upper = std::max(sum.upper, upper) >= size_bound
+                    ? size_bound
+                    : std::clamp(sum.upper + upper, -size_bound, size_bound);
     sum.terms.push_back(std::move(term));
   }
 
@@ -108,7 +116,8 @@ struct DimAlgebra {
     for (size_t i = 0; i < all.size();) {
       Monomial term = std::move(all[i]);
       for (++i; i < all.size() && !by_factors(term, all[i]); ++i) {
-        if (__builtin_add_overflow(term.coefficient, all[i].coefficient, &term.coefficient)) return Dim::unknown();
+        if (__builtin_add_overflow(term.coefficient, all[i].coefficient, &term.coefficient))
+          return Dim::unknown();
       }
       if (term.factors.empty()) {
         dim.constant_ = term.coefficient;
@@ -119,18 +128,25 @@ struct DimAlgebra {
       }
     }
     if (sum.terms.empty()) return dim;
-    if (sum.weight > max_weight || dim.constant_ > size_bound || dim.constant_ < -size_bound) return Dim::unknown();
+    if (sum.weight > max_weight || dim.constant_ > size_bound || dim.constant_ < -size_bound)
+      return Dim::unknown();
     dim.terms_ = std::make_shared<const Polynomial>(std::move(sum));
     return dim;
   }
 
-  static Dim of(Atom atom) { return normalise({{1, {std::make_shared<const Atom>(std::move(atom))}}}); }
+  static Dim of(Atom atom) {
+    return normalise({{1, {std::make_shared<const Atom>(std::move(atom))}}});
+  }
 
-  static Dim apply(const std::string& function, std::vector<Dim> operands, int64_t lower, int64_t upper) {
+  static Dim apply(const std::string& function, std::vector<Dim> operands, int64_t lower,
+                   int64_t upper) {
     if (std::ranges::any_of(operands, inert)) return Dim::unknown();
     if (function != "div") std::ranges::sort(operands, {}, key);
-    Atom atom{.function = function, .key = function + "(", .text = function + "(",
-              .lower = std::clamp(lower, -size_bound, size_bound), .upper = std::clamp(upper, -size_bound, size_bound)};
+    Atom atom{.function = function,
+              .key = function + "(",
+              .text = function + "(",
+              .lower = std::clamp(lower, -size_bound, size_bound),
+              .upper = std::clamp(upper, -size_bound, size_bound)};
     for (const Dim& operand : operands) {
       const char* after = &operand == &operands.back() ? ")" : ",";
       atom.key += key(operand) + after;
@@ -146,7 +162,8 @@ struct DimAlgebra {
   static std::vector<Dim> operands_of(const std::string& function, const Dim& dim) {
     if (dim.terms_ && dim.constant_ == 0 && dim.terms_->terms.size() == 1) {
       const Monomial& term = dim.terms_->terms[0];
-      if (term.coefficient == 1 && term.factors.size() == 1 && term.factors[0]->function == function) {
+      if (term.coefficient == 1 && term.factors.size() == 1 &&
+          term.factors[0]->function == function) {
         return term.factors[0]->operands;
       }
     }
@@ -177,7 +194,8 @@ struct DimAlgebra {
   static bool is_prefix(const Dim& part, const Dim& whole) {
     const std::vector<Dim> operands = operands_of("min", part);
     return operands.size() == 2 && is_operand(whole, "min", part) &&
-           std::ranges::any_of(operands, [](const Dim& dim) { return dim.is_constant() && dim.value() > 0; });
+           std::ranges::any_of(operands,
+                               [](const Dim& dim) { return dim.is_constant() && dim.value() > 0; });
   }
 };
 
@@ -187,15 +205,19 @@ Dim Dim::unknown() {
 }
 
 Dim Dim::named(std::string_view name) {
-  return DimAlgebra::of({.key = "n" + std::to_string(name.size()) + ":" + std::string(name), .text = std::string(name)});
+  return DimAlgebra::of({.key = "n" + std::to_string(name.size()) + ":" + std::string(name),
+                         .text = std::string(name)});
 }
 
 Dim Dim::size_of(uint32_t value_id, size_t axis) {
-  return DimAlgebra::of({.key = "s" + std::to_string(value_id) + "." + std::to_string(axis), .text = "?", .newest_value = value_id});
+  return DimAlgebra::of({.key = "s" + std::to_string(value_id) + "." + std::to_string(axis),
+                         .text = "?",
+                         .newest_value = value_id});
 }
 
 Dim Dim::element_of(uint32_t value_id, size_t index) {
-  return DimAlgebra::make_inert("e" + std::to_string(value_id) + "." + std::to_string(index), value_id);
+  return DimAlgebra::make_inert("e" + std::to_string(value_id) + "." + std::to_string(index),
+                                value_id);
 }
 
 bool Dim::is_unknown() const { return terms_ && terms_->key.empty(); }
@@ -236,7 +258,8 @@ std::string Dim::text() const {
   for (const Monomial& term : DimAlgebra::terms(*this)) {
     if (term.coefficient < 0 || !text.empty()) text += term.coefficient < 0 ? "-" : "+";
     std::string factors;
-    if (std::abs(term.coefficient) != 1 || term.factors.empty()) factors = std::to_string(std::abs(term.coefficient));
+    if (std::abs(term.coefficient) != 1 || term.factors.empty())
+      factors = std::to_string(std::abs(term.coefficient));
     for (const AtomPtr& atom : term.factors) factors += (factors.empty() ? "" : "*") + atom->text;
     text += factors;
   }
@@ -267,8 +290,10 @@ Dim operator*(const Dim& a, const Dim& b) {
   for (const Monomial& left : DimAlgebra::terms(a)) {
     for (const Monomial& right : right_terms) {
       Monomial& term = terms.emplace_back();
-      if (__builtin_mul_overflow(left.coefficient, right.coefficient, &term.coefficient)) return Dim::unknown();
-      std::ranges::merge(left.factors, right.factors, std::back_inserter(term.factors), DimAlgebra::by_key);
+      if (__builtin_mul_overflow(left.coefficient, right.coefficient, &term.coefficient))
+        return Dim::unknown();
+      std::ranges::merge(left.factors, right.factors, std::back_inserter(term.factors),
+                         DimAlgebra::by_key);
     }
   }
   return DimAlgebra::normalise(std::move(terms));
@@ -277,7 +302,8 @@ Dim operator*(const Dim& a, const Dim& b) {
 Dim operator-(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) {
     int64_t difference = 0;
-    return __builtin_sub_overflow(a.constant_, b.constant_, &difference) ? Dim::unknown() : difference;
+    return __builtin_sub_overflow(a.constant_, b.constant_, &difference) ? Dim::unknown()
+                                                                         : difference;
   }
   return a + b * -1;
 }
@@ -289,7 +315,8 @@ std::optional<Dim> exact_quotient(const Dim& a, const Dim& b) {
   // Long division; the leading term is the one of highest degree.
   const auto leading = [](const Dim& dim) {
     return std::ranges::max(DimAlgebra::terms(dim), [](const Monomial& x, const Monomial& y) {
-      return x.factors.size() != y.factors.size() ? x.factors.size() < y.factors.size() : DimAlgebra::by_factors(x, y);
+      return x.factors.size() != y.factors.size() ? x.factors.size() < y.factors.size()
+                                                  : DimAlgebra::by_factors(x, y);
     });
   };
   const Monomial divisor = leading(b);
@@ -303,7 +330,8 @@ std::optional<Dim> exact_quotient(const Dim& a, const Dim& b) {
       return std::nullopt;
     }
     Monomial part{term.coefficient / divisor.coefficient, {}};
-    std::ranges::set_difference(term.factors, divisor.factors, std::back_inserter(part.factors), DimAlgebra::by_key);
+    std::ranges::set_difference(term.factors, divisor.factors, std::back_inserter(part.factors),
+                                DimAlgebra::by_key);
     const Dim next = DimAlgebra::normalise({part});
     quotient = quotient + next;
     rest = rest - next * b;
@@ -317,11 +345,14 @@ Dim floor_quotient(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return floor_divide(a.constant_, b.constant_);
   if (auto exact = exact_quotient(a, b)) return *exact;
   if (!b.is_constant() || b.constant_ < 0) {
-    return a.lower() < 0 || b.lower() < 0 ? Dim::unknown() : DimAlgebra::apply("div", {a, b}, 0, a.upper());
+    return a.lower() < 0 || b.lower() < 0 ? Dim::unknown()
+                                          : DimAlgebra::apply("div", {a, b}, 0, a.upper());
   }
-  if (auto exact = exact_quotient(a - a.constant_, b)) return *exact + floor_divide(a.constant_, b.constant_);
+  if (auto exact = exact_quotient(a - a.constant_, b))
+    return *exact + floor_divide(a.constant_, b.constant_);
   const auto scaled = [&](int64_t bound) {
-    return bound > size_bound / 2 || bound < -size_bound / 2 ? bound : floor_divide(bound, b.constant_);
+    return bound > size_bound / 2 || bound < -size_bound / 2 ? bound
+                                                             : floor_divide(bound, b.constant_);
   };
   return DimAlgebra::apply("div", {a, b}, scaled(a.lower()), scaled(a.upper()));
 }
@@ -329,13 +360,15 @@ Dim floor_quotient(const Dim& a, const Dim& b) {
 Dim smaller(const Dim& a, const Dim& b) {
   if (DimAlgebra::at_most(a, b)) return a;
   if (DimAlgebra::at_most(b, a)) return b;
-  return DimAlgebra::apply("min", {a, b}, std::min(a.lower(), b.lower()), std::min(a.upper(), b.upper()));
+  return DimAlgebra::apply("min", {a, b}, std::min(a.lower(), b.lower()),
+                           std::min(a.upper(), b.upper()));
 }
 
 Dim larger(const Dim& a, const Dim& b) {
   if (DimAlgebra::at_most(a, b)) return b;
   if (DimAlgebra::at_most(b, a)) return a;
-  return DimAlgebra::apply("max", {a, b}, std::max(a.lower(), b.lower()), std::max(a.upper(), b.upper()));
+  return DimAlgebra::apply("max", {a, b}, std::max(a.lower(), b.lower()),
+                           std::max(a.upper(), b.upper()));
 }
 
 std::optional<Dim> broadcast(const Dim& a, const Dim& b) {
@@ -367,7 +400,9 @@ std::optional<bool> are_equal(const Dim& a, const Dim& b) {
   return std::nullopt;
 }
 
-Dim product(std::span<const Dim> dims) { return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies()); }
+Dim product(std::span<const Dim> dims) {
+  return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies());
+}
 
 std::optional<Shape> broadcast(const Shape& a, const Shape& b) {
   Shape result = a.size() >= b.size() ? a : b;

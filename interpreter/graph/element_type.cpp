@@ -65,7 +65,8 @@ ElementType TypeSet::sole() const {
 std::vector<ElementType> TypeSet::members() const {
   std::vector<ElementType> types;
   for (size_t number = 1; number < layouts.size(); ++number) {
-    if (contains(static_cast<ElementType>(number))) types.push_back(static_cast<ElementType>(number));
+    if (contains(static_cast<ElementType>(number)))
+      types.push_back(static_cast<ElementType>(number));
   }
   return types;
 }
@@ -86,7 +87,9 @@ std::optional<ElementType> element_type_named(std::string_view name) {
 int bit_width(ElementType type) { return layout_of(type).bits; }
 bool is_real(ElementType type) { return layout_of(type).family == real; }
 bool is_plain(ElementType type) { return layout_of(type).family != other; }
-bool is_signed(ElementType type) { return is_real(type) || layout_of(type).family == signed_integer; }
+bool is_signed(ElementType type) {
+  return is_real(type) || layout_of(type).family == signed_integer;
+}
 
 bool is_integer(ElementType type) {
   const Family family = layout_of(type).family;

@@ -82,8 +82,11 @@ class Expander {
       });
     }
     Graph* graph = model_.new_graph();
-    *graph = {.owner = &owner, .inputs = original.inputs, .outputs = original.outputs,
-              .sparse_initializers = original.sparse_initializers, .source = original.source};
+    *graph = {.owner = &owner,
+              .inputs = original.inputs,
+              .outputs = original.outputs,
+              .sparse_initializers = original.sparse_initializers,
+              .source = original.source};
     for (auto* ports : {&graph->inputs, &graph->sparse_initializers}) {
       for (Port& port : *ports) {
         Value* value = model_.new_value(port.value->name, graph);
@@ -120,7 +123,8 @@ void splice(Model& model, Node& node, const Patch& patch) {
     Value* output = node.outputs[i];
     Value* result = patch.results[i];
     if (!output || !result) continue;
-    if (result->generated && result->producer && std::ranges::count(patch.nodes, result->producer) > 0 &&
+    if (result->generated && result->producer &&
+        std::ranges::count(patch.nodes, result->producer) > 0 &&
         std::ranges::count(patch.results, result) == 1) {
       std::ranges::replace(result->producer->outputs, result, output);
       output->producer = result->producer;
@@ -136,18 +140,22 @@ void splice(Model& model, Node& node, const Patch& patch) {
 }
 
 TensorPtr constant_of(const Node& node) {
-  if (!node.op->is("Constant") || node.attributes.size() != 1 || node.outputs.size() != 1 || !node.outputs[0]) {
+  if (!node.op->is("Constant") || node.attributes.size() != 1 || node.outputs.size() != 1 ||
+      !node.outputs[0]) {
     return nullptr;
   }
   const Attribute& attribute = node.attributes[0];
   if (!attribute.name.starts_with("value")) return nullptr;
-  if (const auto* number = attribute.get<int64_t>()) return tensor_of(ElementType::int64, {}, std::vector{*number});
-  if (const auto* number = attribute.get<float>()) return tensor_of(ElementType::float32, {}, std::vector<double>{*number});
+  if (const auto* number = attribute.get<int64_t>())
+    return tensor_of(ElementType::int64, {}, std::vector{*number});
+  if (const auto* number = attribute.get<float>())
+    return tensor_of(ElementType::float32, {}, std::vector<double>{*number});
   if (const auto* numbers = attribute.get<std::vector<int64_t>>()) {
     return tensor_of(ElementType::int64, {std::ssize(*numbers)}, *numbers);
   }
   if (const auto* numbers = attribute.get<std::vector<float>>()) {
-    return tensor_of(ElementType::float32, {std::ssize(*numbers)}, std::vector<double>(numbers->begin(), numbers->end()));
+    return tensor_of(ElementType::float32, {std::ssize(*numbers)},
+                     std::vector<double>(numbers->begin(), numbers->end()));
   }
   return attribute.tensor();
 }

@@ -55,13 +55,15 @@ int64_t Node::integer(std::string_view attribute_name, int64_t otherwise) const 
 std::vector<Graph*> Node::bodies() const {
   std::vector<Graph*> all;
   for (const Attribute& each : attributes) {
-    if (const auto* graphs = each.get<std::vector<Graph*>>()) all.insert(all.end(), graphs->begin(), graphs->end());
+    if (const auto* graphs = each.get<std::vector<Graph*>>())
+      all.insert(all.end(), graphs->begin(), graphs->end());
   }
   return all;
 }
 
 bool Node::is_read() const {
-  return kept || std::ranges::any_of(outputs, [](const Value* value) { return value && value->is_read(); });
+  return kept ||
+         std::ranges::any_of(outputs, [](const Value* value) { return value && value->is_read(); });
 }
 
 std::string Node::describe() const {
@@ -161,7 +163,8 @@ bool tracks_contents(ElementType type) {
 void set_constant(Value& value, TensorPtr tensor) {
   value.producer = nullptr;
   value.facts = {.type = tensor->type, .shape = Shape(tensor->dims.begin(), tensor->dims.end())};
-  if (tracks_contents(tensor->type) && tensor->is_readable() && tensor->size() <= max_tracked_elements) {
+  if (tracks_contents(tensor->type) && tensor->is_readable() &&
+      tensor->size() <= max_tracked_elements) {
     const std::vector<int64_t> numbers = tensor->integers();
     value.facts.contents = std::make_shared<const std::vector<Dim>>(numbers.begin(), numbers.end());
   }

@@ -18,6 +18,8 @@ struct Operator {
 };
 
 /// ONNX's own domain has two spellings.
-inline std::string_view canonical_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
+inline std::string_view canonical_domain(std::string_view domain) {
+  return domain == "ai.onnx" ? "" : domain;
+}
 
 }  // namespace rewrite

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <tuple>
 
@@ -41,7 +42,8 @@ double Tensor::real_at(int64_t index) const {
     case ElementType::float32: return load<float>(*this, index);
     case ElementType::float64: return load<double>(*this, index);
     case ElementType::float16: return static_cast<double>(load<_Float16>(*this, index));
-    case ElementType::bfloat16: return std::bit_cast<float>(uint32_t{load<uint16_t>(*this, index)} << 16);
+    case ElementType::bfloat16:
+      return std::bit_cast<float>(uint32_t{load<uint16_t>(*this, index)} << 16);
     case ElementType::uint64: return static_cast<double>(load<uint64_t>(*this, index));
     default: return static_cast<double>(integer_at(index));
   }
@@ -91,7 +93,8 @@ void append_element(std::string& bytes, ElementType type, double number) {
     case ElementType::float64: store(bytes, number); break;
     case ElementType::float16: store(bytes, static_cast<_Float16>(rounded)); break;
     case ElementType::bfloat16:
-      store(bytes, static_cast<uint16_t>(std::bit_cast<uint32_t>(static_cast<float>(rounded)) >> 16));
+      store(bytes,
+            static_cast<uint16_t>(std::bit_cast<uint32_t>(static_cast<float>(rounded)) >> 16));
       break;
     case ElementType::uint64:
       store(bytes, number < 0 ? static_cast<uint64_t>(static_cast<int64_t>(number))
@@ -112,7 +115,16 @@ void append_element(std::string& bytes, ElementType type, int64_t number) {
 }
 
 TensorPtr make_tensor(ElementType type, std::vector<int64_t> dims, Bytes data) {
-  return std::make_shared<const Tensor>(Tensor{.type = type, .dims = std::move(dims), .data = std::move(data)});
+  return std::make_shared<const Tensor>(
+      Tensor{.type = type, .dims = std::move(dims), .data = std::move(data)});
+}
+
+bool is_finite(const Tensor& tensor) {
+  const int64_t count = tensor.is_readable() && is_real(tensor.type) ? tensor.size() : 0;
+  bool finite = true;
+  for (int64_t i = 0; i < count && finite; ++i) finite = std::isfinite(tensor.real_at(i));
+  tensor.data.release();
+  return finite;
 }
 
 int compare(const Tensor& a, const Tensor& b) {

@@ -59,11 +59,15 @@ void append_element(std::string& bytes, ElementType type, int64_t number);
 TensorPtr make_tensor(ElementType type, std::vector<int64_t> dims, Bytes data);
 
 template <class Number>
-TensorPtr tensor_of(ElementType type, std::vector<int64_t> dims, const std::vector<Number>& numbers) {
+TensorPtr tensor_of(ElementType type, std::vector<int64_t> dims,
+                    const std::vector<Number>& numbers) {
   std::string bytes;
   for (const Number number : numbers) append_element(bytes, type, number);
   return make_tensor(type, std::move(dims), Bytes::own(std::move(bytes)));
 }
+
+/// Whether it holds no NaN and no infinity.
+bool is_finite(const Tensor& tensor);
 
 /// A total order on type, shape and bits. It reads no further than the first difference.
 int compare(const Tensor& a, const Tensor& b);

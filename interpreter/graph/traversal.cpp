@@ -31,8 +31,8 @@ void sort_run(std::span<Node* const> run, std::vector<Node*>& sorted) {
       const auto found = states.find(value.producer);
       if (found == states.end() || found->second == State::done) return;
       if (found->second == State::open) {
-        throw InputError("the graph has a cycle: " + node->describe() + " reads \"" + std::string(value.name) +
-                         "\", which depends on that node's own output");
+        throw InputError("the graph has a cycle: " + node->describe() + " reads \"" +
+                         std::string(value.name) + "\", which depends on that node's own output");
       }
       stack.push_back(value.producer);
     });
@@ -62,7 +62,8 @@ std::vector<Node*> sorted_nodes(const Graph& graph) {
   std::vector<Node*> run;
   for (size_t i = 0; i < keyed.size();) {
     const uint32_t current = keyed[i].first;
-    for (run.clear(); i < keyed.size() && keyed[i].first == current; ++i) run.push_back(keyed[i].second);
+    for (run.clear(); i < keyed.size() && keyed[i].first == current; ++i)
+      run.push_back(keyed[i].second);
     if (run.size() == 1 && current != 0) {
       sorted.push_back(run[0]);
     } else {
@@ -101,7 +102,8 @@ void number_nodes(const Graph& graph) {
   bool sorted = true;
   for_each_node(graph, [](Node& node) { node.order = 0; });
   for_each_node(graph, [&](Node& node) {
-    for (const Value* value : node.inputs) sorted &= !value || !value->producer || value->producer->order != 0;
+    for (const Value* value : node.inputs)
+      sorted &= !value || !value->producer || value->producer->order != 0;
     node.order = ++order;
   });
   if (sorted) return;

@@ -50,33 +50,39 @@ Datum repeated(std::span<const Datum> items, const Datum& times) {
 }
 
 template <Datum (*Read)(const Value&)>
-Datum of_tensor(Arguments x) { return x[0].value() ? Read(*x[0].value()) : no_value; }
+Datum of_tensor(Arguments x) {
+  return x[0].value() ? Read(*x[0].value()) : no_value;
+}
 
 Datum dtype(const Value& value) {
-  return value.facts.type == ElementType::unknown ? Datum(Unknown{"the element type of {} is unknown"}) : value.facts.type;
+  return value.facts.type == ElementType::unknown
+             ? Datum(Unknown{"the element type of {} is unknown"})
+             : value.facts.type;
 }
 
 constexpr Unknown no_rank{"the rank of {} is unknown"};
-Datum rank(const Value& value) { return value.facts.shape ? from_size(value.facts.shape->size()) : no_rank; }
-Datum shape(const Value& value) { return value.facts.shape ? Datum::of(*value.facts.shape) : no_rank; }
-Datum size(const Value& value) { return value.facts.shape ? Datum(product(*value.facts.shape)) : no_rank; }
+Datum rank(const Value& value) {
+  return value.facts.shape ? from_size(value.facts.shape->size()) : no_rank;
+}
+Datum shape(const Value& value) {
+  return value.facts.shape ? Datum::of(*value.facts.shape) : no_rank;
+}
+Datum size(const Value& value) {
+  return value.facts.shape ? Datum(product(*value.facts.shape)) : no_rank;
+}
 
 Datum values(const Value& value) {
   if (value.constant) return Datum::of(*value.constant, false);
-  return value.facts.contents ? Datum::of(*value.facts.contents) : Unknown{"the elements of {} are unknown"};
+  return value.facts.contents ? Datum::of(*value.facts.contents)
+                              : Unknown{"the elements of {} are unknown"};
 }
 
-/// Applies a test to each element of a constant of any size.
-template <class Test>
-Datum every_element(const Value& value, const Test& test) {
+Datum finite(const Value& value) {
   if (!value.constant || !value.constant->is_readable()) return Unknown{"{} is no numeric constant"};
-  const Tensor& tensor = *value.constant;
-  const bool all = std::ranges::all_of(std::views::iota(int64_t{0}, tensor.size()), [&](int64_t i) { return test(tensor.real_at(i)); });
-  tensor.data.release();
-  return Datum::truth(all);
+  return Datum::truth(is_finite(*value.constant));
 }
 
-Datum finite(const Value& value) { return every_element(value, [](double number) { return std::isfinite(number); }); }
+Datum producer(const Value& value) { return value.producer ? value.producer->op->full_name() : std::string(); }
 
 Datum constant(Arguments x) {
   if (x[0].is_unknown()) return x[0];
@@ -109,19 +115,25 @@ Datum range(Arguments x) {
   const Datum start = x.size() > 1 ? x[0] : Dim(0);
   const Datum step = x.size() > 2 ? x[2] : Dim(1);
   // ceil(a / b) is -(-a // b).
-  const auto negated = arithmetic("//", arithmetic("-", start, x[x.size() > 1 ? 1 : 0]), step).number();
+  const auto negated =
+      arithmetic("//", arithmetic("-", start, x[x.size() > 1 ? 1 : 0]), step).number();
   if (!negated || std::isnan(*negated)) return no_value;
   if (-*negated > max_list_length) return too_long;
   List list;
-  for (int64_t i = 0; static_cast<double>(i) < -*negated; ++i) list.push_back(arithmetic("+", start, arithmetic("*", step, Dim(i))));
+  for (int64_t i = 0; static_cast<double>(i) < -*negated; ++i)
+    list.push_back(arithmetic("+", start, arithmetic("*", step, Dim(i))));
   return list;
 }
 
 Datum sorted(Arguments x) {
   const Datum sequence = as_list(x[0]);
   List list(sequence.elements().begin(), sequence.elements().end());
-  if (!sequence.is_concrete() || !std::ranges::all_of(list, [&](const Datum& each) { return is_less(each, list[0]).has_value(); })) return no_value;
-  std::ranges::stable_sort(list, [](const Datum& a, const Datum& b) { return is_less(a, b) == true; });
+  if (!sequence.is_concrete() || !std::ranges::all_of(list, [&](const Datum& each) {
+        return is_less(each, list[0]).has_value();
+      }))
+    return no_value;
+  std::ranges::stable_sort(list,
+                           [](const Datum& a, const Datum& b) { return is_less(a, b) == true; });
   return list;
 }
 
@@ -133,7 +145,10 @@ Datum reversed(Arguments x) {
 Datum distinct(Arguments x) {
   const Datum ordered = sorted(x);
   if (!ordered.list()) return ordered;
-  return Datum::truth(std::ranges::adjacent_find(*ordered.list(), [](const Datum& a, const Datum& b) { return are_equal(a, b) == true; }) == ordered.list()->end());
+  return Datum::truth(
+      std::ranges::adjacent_find(*ordered.list(), [](const Datum& a, const Datum& b) {
+        return are_equal(a, b) == true;
+      }) == ordered.list()->end());
 }
 
 /// One element that is `Decisive` settles it, whatever is unknown of the others.
@@ -185,7 +200,8 @@ Datum to_integer(Arguments x) {
 Datum zip(Arguments x) {
   List sequences;
   std::ranges::transform(x, std::back_inserter(sequences), as_list);
-  const size_t count = std::ranges::min(sequences | std::views::transform([](const Datum& each) { return each.elements().size(); }));
+  const size_t count = std::ranges::min(
+      sequences | std::views::transform([](const Datum& each) { return each.elements().size(); }));
   List rows;
   for (size_t i = 0; i < count; ++i) {
     List row;
@@ -225,7 +241,8 @@ Datum split(Arguments x) {
   const auto* separator = x[1].get<std::string>();
   if (!text || !separator) return no_value;
   List parts;
-  for (const auto part : std::views::split(*text, *separator)) parts.emplace_back(std::string(part.begin(), part.end()));
+  for (const auto part : std::views::split(*text, *separator))
+    parts.emplace_back(std::string(part.begin(), part.end()));
   return parts;
 }
 
@@ -254,16 +271,20 @@ constexpr std::array table{
     Builtin{"enumerate", "l", pairs, enumerate},
     Builtin{"finite", "t", boolean, of_tensor<finite>},
     Builtin{"fits", "*e", boolean, fits},
-    Builtin{"float", "n", real, [](Arguments x) { return arithmetic("*", x[0].single(), Datum::real(1)); }},
+    Builtin{"float", "n", real,
+            [](Arguments x) { return arithmetic("*", x[0].single(), Datum::real(1)); }},
     Builtin{"index", "l*", integer, index},
     Builtin{"int", "n", integer, to_integer},
-    Builtin{"known", "*", boolean, [](Arguments x) { return Datum::truth(x[0].boolean() == true); }, true},
+    Builtin{"known", "*", boolean, [](Arguments x) { return Datum::truth(x[0].boolean() == true); },
+            true},
     Builtin{"len", "l", integer, length},
     Builtin{"lossless", "ee", boolean, lossless},
     Builtin{"max", "*+", element, extreme<true>},
     Builtin{"min", "*+", element, extreme<false>},
-    Builtin{"present", "v", boolean, [](Arguments x) { return Datum::truth(!x[0].is_absent()); }, true},
-    Builtin{"product", "l", element, [](Arguments x) { return accumulate(x[0], "*", 1); }},
+    Builtin{"present", "v", boolean, [](Arguments x) { return Datum::truth(!x[0].is_absent()); },
+            true},
+    Builtin{"producer", "t", string, of_tensor<producer>},
+Builtin{"product", "l", element, [](Arguments x) { return accumulate(x[0], "*", 1); }},
     Builtin{"range", "n?nn", integers, range},
     Builtin{"rank", "t", integer, of_tensor<rank>},
     Builtin{"reversed", "l", same, reversed},
@@ -297,8 +318,10 @@ Datum arithmetic(std::string_view symbol, const Datum& a, const Datum& b) {
     joined.insert(joined.end(), b.list()->begin(), b.list()->end());
     return std::ssize(joined) > max_list_length ? Datum(too_long) : std::move(joined);
   }
-  if (symbol == "*" && !a.list() != !b.list()) return a.list() ? repeated(*a.list(), b) : repeated(*b.list(), a);
-  if (const auto x = a.dim(), y = b.dim(); x && y && symbol != "/") return integer_arithmetic(symbol, *x, *y);
+  if (symbol == "*" && !a.list() != !b.list())
+    return a.list() ? repeated(*a.list(), b) : repeated(*b.list(), a);
+  if (const auto x = a.dim(), y = b.dim(); x && y && symbol != "/")
+    return integer_arithmetic(symbol, *x, *y);
   const auto x = a.number();
   const auto y = b.number();
   return x && y ? real_arithmetic(symbol, *x, *y) : no_value;
@@ -314,7 +337,8 @@ Datum as_list(const Datum& sequence) {
 
 Datum contains(const Datum& sequence, const Datum& item) {
   if (sequence.get<std::string>() && item.get<std::string>()) {
-    return Datum::truth(sequence.get<std::string>()->find(*item.get<std::string>()) != std::string::npos);
+    return Datum::truth(sequence.get<std::string>()->find(*item.get<std::string>()) !=
+                        std::string::npos);
   }
   std::optional<bool> found = false;
   for (const Datum& each : sequence.elements()) {

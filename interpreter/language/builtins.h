@@ -9,7 +9,17 @@ namespace rewrite {
 
 /// A function of the expression language.
 struct Builtin {
-  enum class Result : uint8_t { boolean, integer, real, element_type, integers, strings, list, same, element, pairs };
+  enum class Result : uint8_t {
+    boolean,
+    integer,
+    real,
+    element_type,
+    integers,
+    string, strings, list,
+    same,
+    element,
+    pairs
+  };
 
   std::string_view name;
   /// A letter for each parameter: t a tensor, n a number, l a list or string, e an element type,

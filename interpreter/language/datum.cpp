@@ -34,10 +34,14 @@ std::optional<std::vector<Element>> convert_all(const Datum& datum, const Conver
 
 AttributeKind natural_kind(const Datum& datum) {
   const auto any = [&](auto* kind) {
-    return std::ranges::any_of(datum.elements(), [](const Datum& each) { return each.get<std::remove_pointer_t<decltype(kind)>>() != nullptr; });
+    return std::ranges::any_of(datum.elements(), [](const Datum& each) {
+      return each.get<std::remove_pointer_t<decltype(kind)>>() != nullptr;
+    });
   };
-  if (any(static_cast<std::string*>(nullptr))) return datum.list() ? AttributeKind::strings : AttributeKind::string;
-  if (any(static_cast<double*>(nullptr))) return datum.list() ? AttributeKind::reals : AttributeKind::real;
+  if (any(static_cast<std::string*>(nullptr)))
+    return datum.list() ? AttributeKind::strings : AttributeKind::string;
+  if (any(static_cast<double*>(nullptr)))
+    return datum.list() ? AttributeKind::reals : AttributeKind::real;
   return datum.list() ? AttributeKind::integers : AttributeKind::integer;
 }
 
@@ -76,7 +80,8 @@ Datum Datum::tensor(const Value* value) {
 
 Datum Datum::of(const Attribute& attribute) {
   if (const auto* number = attribute.get<int64_t>()) {
-    return names_element_type(attribute.name) ? Datum(static_cast<ElementType>(*number)) : Datum(Dim(*number));
+    return names_element_type(attribute.name) ? Datum(static_cast<ElementType>(*number))
+                                              : Datum(Dim(*number));
   }
   if (const auto* number = attribute.get<float>()) return real(as_written(*number));
   if (const auto* text = attribute.get<std::string>()) return *text;
@@ -95,7 +100,8 @@ Datum Datum::of(const Attribute& attribute) {
 }
 
 Datum Datum::of(const Tensor& tensor, bool as_number) {
-  if (!tensor.is_readable() || tensor.size() > max_list_length) return Unknown{"{} is too large to read, or not numeric"};
+  if (!tensor.is_readable() || tensor.size() > max_list_length)
+    return Unknown{"{} is too large to read, or not numeric"};
   const auto element = [&](int64_t index) -> Datum {
     if (is_real(tensor.type)) return real(tensor.real_at(index));
     const int64_t number = tensor.integer_at(index);
@@ -115,8 +121,12 @@ const Datum::List* Datum::list() const {
 }
 
 const Value* Datum::value() const { return get<const Value*>() ? *get<const Value*>() : nullptr; }
-const Datum& Datum::single() const { return list() && list()->size() == 1 ? list()->front() : *this; }
-std::span<const Datum> Datum::elements() const { return list() ? std::span(*list()) : std::span(this, 1); }
+const Datum& Datum::single() const {
+  return list() && list()->size() == 1 ? list()->front() : *this;
+}
+std::span<const Datum> Datum::elements() const {
+  return list() ? std::span(*list()) : std::span(this, 1);
+}
 
 std::optional<Dim> Datum::dim() const {
   const Datum& one = single();
@@ -151,7 +161,8 @@ std::string Datum::text() const {
   if (const auto* flag = get<bool>()) return *flag ? "true" : "false";
   if (const auto* found = get<Dim>()) return found->text();
   if (const auto* found = get<double>()) {
-    return holds(ElementType::float32, *found) ? fmt::format("{}", static_cast<float>(*found)) : fmt::format("{}", *found);
+    return holds(ElementType::float32, *found) ? fmt::format("{}", static_cast<float>(*found))
+                                               : fmt::format("{}", *found);
   }
   if (const auto* type = get<ElementType>()) return name_of(*type);
   if (const auto* string = get<std::string>()) return *string;
@@ -177,7 +188,8 @@ std::optional<bool> are_equal(const Datum& a, const Datum& b) {
     return all;
   }
   if (a.get<std::string>() || b.get<std::string>()) {
-    return a.get<std::string>() && b.get<std::string>() && *a.get<std::string>() == *b.get<std::string>();
+    return a.get<std::string>() && b.get<std::string>() &&
+           *a.get<std::string>() == *b.get<std::string>();
   }
   if (a.value() || b.value()) return a.value() == b.value();
   if (const auto x = a.dim(), y = b.dim(); x && y) return are_equal(*x, *y);
@@ -187,14 +199,16 @@ std::optional<bool> are_equal(const Datum& a, const Datum& b) {
 }
 
 std::optional<bool> is_less(const Datum& a, const Datum& b) {
-  if (a.get<std::string>() && b.get<std::string>()) return *a.get<std::string>() < *b.get<std::string>();
+  if (a.get<std::string>() && b.get<std::string>())
+    return *a.get<std::string>() < *b.get<std::string>();
   if (const auto x = a.dim(), y = b.dim(); x && y) return is_less(*x, *y);
   const auto x = a.number();
   const auto y = b.number();
   return x && y && !std::isnan(*x) && !std::isnan(*y) ? std::optional(*x < *y) : std::nullopt;
 }
 
-std::optional<Attribute> to_attribute(const std::string& name, const Datum& datum, AttributeKind kind) {
+std::optional<Attribute> to_attribute(const std::string& name, const Datum& datum,
+                                      AttributeKind kind) {
   if (kind == AttributeKind::unknown) kind = natural_kind(datum);
   const auto make = [&](const auto& payload) -> std::optional<Attribute> {
     if (!payload) return std::nullopt;
@@ -204,11 +218,16 @@ std::optional<Attribute> to_attribute(const std::string& name, const Datum& datu
     case AttributeKind::integer: return make(whole(datum));
     case AttributeKind::string: return make(datum.single().get<std::string>());
     case AttributeKind::integers: return make(convert_all<int64_t>(datum, whole));
-    case AttributeKind::reals: return make(convert_all<float>(datum, [](const Datum& each) { return each.number(); }));
-    case AttributeKind::strings: return make(convert_all<std::string>(datum, [](const Datum& each) { return each.get<std::string>(); }));
+    case AttributeKind::reals:
+      return make(convert_all<float>(datum, [](const Datum& each) { return each.number(); }));
+    case AttributeKind::strings:
+      return make(convert_all<std::string>(
+          datum, [](const Datum& each) { return each.get<std::string>(); }));
     case AttributeKind::real: {
       const std::optional<double> number = datum.number();
-      return make(number ? std::optional(static_cast<float>(round_to(ElementType::float32, *number))) : std::nullopt);
+      return make(number
+                      ? std::optional(static_cast<float>(round_to(ElementType::float32, *number)))
+                      : std::nullopt);
     }
     default: return std::nullopt;
   }
@@ -218,7 +237,8 @@ TensorPtr to_tensor(const Datum& datum, ElementType type) {
   if (!is_plain(type)) return nullptr;
   std::string bytes;
   for (const Datum& element : datum.elements()) {
-    const std::optional<double> real = element.list() ? std::nullopt : element.number();
+    if (element.list()) return nullptr;
+const std::optional<double> real = element.number();
     const std::optional<int64_t> integer = whole(element);
     if (real && is_real(type) && std::isinf(round_to(type, *real)) == std::isinf(*real)) {
       append_element(bytes, type, *real);
@@ -228,7 +248,9 @@ TensorPtr to_tensor(const Datum& datum, ElementType type) {
       return nullptr;
     }
   }
-  return make_tensor(type, datum.list() ? std::vector<int64_t>{std::ssize(*datum.list())} : std::vector<int64_t>{}, Bytes::own(std::move(bytes)));
+  return make_tensor(
+      type, datum.list() ? std::vector<int64_t>{std::ssize(*datum.list())} : std::vector<int64_t>{},
+      Bytes::own(std::move(bytes)));
 }
 
 }  // namespace rewrite

@@ -43,7 +43,9 @@ class Datum {
   static Datum of(const Tensor& tensor, bool as_number);
 
   template <class T>
-  const T* get() const { return std::get_if<T>(&content_); }
+  const T* get() const {
+    return std::get_if<T>(&content_);
+  }
   bool is_unknown() const { return get<Unknown>() != nullptr; }
   bool is_absent() const { return get<Absent>() != nullptr; }
   const List* list() const;
@@ -63,15 +65,19 @@ class Datum {
   std::string text() const;
 
  private:
-  std::variant<Absent, Unknown, bool, Dim, double, ElementType, std::string, std::shared_ptr<const List>, const Value*> content_;
+  std::variant<Absent, Unknown, bool, Dim, double, ElementType, std::string,
+               std::shared_ptr<const List>, const Value*>
+      content_;
 };
 
 /// Empty where it cannot be told.
 std::optional<bool> are_equal(const Datum& a, const Datum& b);
 std::optional<bool> is_less(const Datum& a, const Datum& b);
 
-/// The datum as an attribute of that kind, or of its natural kind for `unknown`. Empty if it is none.
-std::optional<Attribute> to_attribute(const std::string& name, const Datum& datum, AttributeKind kind);
+/// The datum as an attribute of that kind, or of its natural kind for `unknown`. Empty if it is
+/// none.
+std::optional<Attribute> to_attribute(const std::string& name, const Datum& datum,
+                                      AttributeKind kind);
 /// The datum as a scalar or a vector. Null if an integer type does not hold it.
 TensorPtr to_tensor(const Datum& datum, ElementType type);
 

@@ -12,30 +12,41 @@
 namespace rewrite {
 namespace {
 
-void check_body(const Function& function, const Operator* own, const Text& text, const Declarations& earlier) {
+void check_body(const Function& function, const Operator* own, const Text& text,
+                const Declarations& earlier) {
   for_each_node(*function.body, [&](const Node& node) {
-    const size_t at = std::min(text.value.find(node.op->name, text.value.find('{')), text.value.size());
+    const size_t at =
+        std::min(text.value.find(node.op->name, text.value.find('{')), text.value.size());
     const Span place{&text, at, at};
     if (node.op == own) throw PackError(place, "bad-definition", "a definition cannot call itself");
     const std::vector<const Schema*> versions = versions_of(node.op, earlier);
     if (versions.empty() && newest_opset(node.op->domain) > 0) {
       std::vector<std::string> names;
       for (const Operator* op : onnx_operators()) names.push_back(op->full_name());
-      throw PackError(place, "unknown-operator", fmt::format("unknown operator {}{}", node.op->full_name(), suggestion(node.op->full_name(), names)));
+      throw PackError(place, "unknown-operator",
+                      fmt::format("unknown operator {}{}", node.op->full_name(),
+                                  suggestion(node.op->full_name(), names)));
     }
-    if (!versions.empty() && std::ranges::none_of(versions, [&](const Schema* schema) { return find_misfit(node, *schema).empty(); })) {
-      throw PackError(place, "bad-definition", fmt::format("{} is wrong here: {}", node.op->name, find_misfit(node, *versions.back())));
+    if (!versions.empty() && std::ranges::none_of(versions, [&](const Schema* schema) {
+          return find_misfit(node, *schema).empty();
+        })) {
+      throw PackError(
+          place, "bad-definition",
+          fmt::format("{} is wrong here: {}", node.op->name, find_misfit(node, *versions.back())));
     }
   });
 }
 
 Schema schema_of(const Function& function, const Operator* op) {
   Schema schema{.op = op};
-  for (const Port& port : function.body->inputs) schema.inputs.push_back({.name = std::string(port.value->name), .types = TypeSet::all()});
-  for (const Port& port : function.body->outputs) schema.outputs.push_back({.name = std::string(port.value->name), .types = TypeSet::all()});
+  for (const Port& port : function.body->inputs)
+    schema.inputs.push_back({.name = std::string(port.value->name), .types = TypeSet::all()});
+  for (const Port& port : function.body->outputs)
+    schema.outputs.push_back({.name = std::string(port.value->name), .types = TypeSet::all()});
   schema.min_inputs = schema.max_inputs = schema.inputs.size();
   schema.min_outputs = schema.max_outputs = schema.outputs.size();
-  for (const std::string_view name : function.attribute_names) schema.attributes.push_back({.name = std::string(name)});
+  for (const std::string_view name : function.attribute_names)
+    schema.attributes.push_back({.name = std::string(name)});
   for (Attribute fallback : function.attribute_defaults) {
     fallback.source = {};
     schema.attributes.push_back({fallback.name, fallback.kind, false, fallback});
@@ -44,26 +55,33 @@ Schema schema_of(const Function& function, const Operator* op) {
   for_each_node(*function.body, [&](const Node& node) {
     for (const Attribute& attribute : node.attributes) {
       const auto* reference = attribute.get<Attribute::Reference>();
-      const auto spec = reference ? std::ranges::find(schema.attributes, reference->name, &AttributeSpec::name) : schema.attributes.end();
+      const auto spec =
+          reference ? std::ranges::find(schema.attributes, reference->name, &AttributeSpec::name)
+                    : schema.attributes.end();
       if (spec != schema.attributes.end()) spec->kind = attribute.kind;
     }
   });
   return schema;
 }
 
-void add_definition(Declaration& declaration, const Text& text, const std::string& domain, const Declarations& earlier) {
+void add_definition(Declaration& declaration, const Text& text, const std::string& domain,
+                    const Declarations& earlier) {
   try {
     Model scratch;
-    const std::string& bytes = declaration.definitions.emplace_back(parse_function_text(text.value));
+    const std::string& bytes =
+        declaration.definitions.emplace_back(parse_function_text(text.value));
     const Function function = decode_function(scratch, Bytes::own(bytes));
     const Operator* op = Operator::get(function.op->name, domain);
     check_body(function, op, text, earlier);
     if (!declaration.schema.op) declaration.schema = schema_of(function, op);
-    if (op != declaration.schema.op || function.body->inputs.size() != declaration.schema.inputs.size() || function.body->outputs.empty()) {
+    if (op != declaration.schema.op ||
+        function.body->inputs.size() != declaration.schema.inputs.size() ||
+        function.body->outputs.empty()) {
       throw InputError("every definition must have the same name and inputs, and an output");
     }
   } catch (const TextError& error) {
-    throw PackError({&text, error.offset, error.offset}, "bad-definition", fmt::format("this is no ONNX function: {}", error.what()));
+    throw PackError({&text, error.offset, error.offset}, "bad-definition",
+                    fmt::format("this is no ONNX function: {}", error.what()));
   } catch (const InputError& error) {
     throw PackError(Span::of(text), "bad-definition", error.what());
   }
@@ -82,31 +100,42 @@ void restrict_types(Schema& schema, const YamlNode& node, const Definitions& def
       }
     }
     if (!found) {
-      throw PackError(key->span(), "unknown-variable", fmt::format("the definition has no {}{}", key->text.value, suggestion(key->text.value, names)));
+      throw PackError(key->span(), "unknown-variable",
+                      fmt::format("the definition has no {}{}", key->text.value,
+                                  suggestion(key->text.value, names)));
     }
   }
 }
 
 }  // namespace
 
-Declaration load_declaration(const Fields& fields, const Definitions& definitions, const Declarations& earlier) {
+Declaration load_declaration(const Fields& fields, const Definitions& definitions,
+                             const Declarations& earlier) {
   const YamlNode& domain_node = fields.require("domain");
   std::string domain = text_of(domain_node, "domain").value;
   if (domain == "cuda") domain = fused_domain;
   if (newest_opset(canonical_domain(domain)) > 0) {
-    throw PackError(domain_node.span(), "wrong-value", "this domain is ONNX's own; choose one such as com.example");
+    throw PackError(domain_node.span(), "wrong-value",
+                    "this domain is ONNX's own; choose one such as com.example");
   }
   Declaration declaration;
-  if (const YamlNode* version = fields.find("version")) declaration.version = integer_of(*version, "version");
+  if (const YamlNode* version = fields.find("version"))
+    declaration.version = integer_of(*version, "version");
   const YamlNode* name = fields.find("name");
-  for (const YamlNode* item : name && !fields.find("definition") ? std::vector<const YamlNode*>{} : items_of(fields.require("definition"), "definition")) {
+  for (const YamlNode* item : name && !fields.find("definition")
+                                  ? std::vector<const YamlNode*>{}
+                                  : items_of(fields.require("definition"), "definition")) {
     add_definition(declaration, text_of(*item, "definition"), domain, earlier);
   }
-  const Operator* named = name ? Operator::get(text_of(*name, "name").value, domain) : declaration.schema.op;
-  if (!named || named->name.empty()) throw PackError(domain_node.span(), "missing-key", "an operator needs a definition or a name");
+  const Operator* named =
+      name ? Operator::get(text_of(*name, "name").value, domain) : declaration.schema.op;
+  if (!named || named->name.empty())
+    throw PackError(domain_node.span(), "missing-key", "an operator needs a definition or a name");
   if (!declaration.schema.op) declaration.schema = open_schema(named);
-  if (name && named != declaration.schema.op) throw PackError(name->span(), "wrong-value", "this is not the name in the definition");
-  if (const YamlNode* types = fields.find("types")) restrict_types(declaration.schema, *types, definitions);
+  if (name && named != declaration.schema.op)
+    throw PackError(name->span(), "wrong-value", "this is not the name in the definition");
+  if (const YamlNode* types = fields.find("types"))
+    restrict_types(declaration.schema, *types, definitions);
   return declaration;
 }
 

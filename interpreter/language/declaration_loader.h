@@ -6,6 +6,7 @@
 namespace rewrite {
 
 /// Reads one item of a pack's `ops:`. Its definition may call those in `earlier`. Throws PackError.
-Declaration load_declaration(const Fields& fields, const Definitions& definitions, const Declarations& earlier);
+Declaration load_declaration(const Fields& fields, const Definitions& definitions,
+                             const Declarations& earlier);
 
 }  // namespace rewrite

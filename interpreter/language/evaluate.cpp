@@ -41,11 +41,13 @@ class Evaluator {
   Datum raw(const Expression& expression) {
     Datum result = compute(expression);
     // Work on a list is linear in its size, so this bounds time and memory alike.
-    const bool is_name = expression.kind == Kind::variable || expression.kind == Kind::local || expression.kind == Kind::literal;
+    const bool is_name = expression.kind == Kind::variable || expression.kind == Kind::local ||
+                         expression.kind == Kind::literal;
     charge(expression, is_name ? 1 : weight(result, max_steps));
     if (const auto* unknown = result.get<Datum::Unknown>(); unknown && !unknown->subject) {
       const bool of_tensor = expression.builtin && expression.builtin->parameters == "t";
-      return Datum::Unknown{unknown->reason, of_tensor ? &expression.operands[0].span : &expression.span};
+      return Datum::Unknown{unknown->reason,
+                            of_tensor ? &expression.operands[0].span : &expression.span};
     }
     return result;
   }
@@ -53,7 +55,9 @@ class Evaluator {
  private:
   void charge(const Expression& expression, int64_t steps) {
     steps_ += steps;
-    if (steps_ > max_steps) throw PackError(expression.span, "limit", "this expression takes more steps than the limit of 5,000,000");
+    if (steps_ > max_steps)
+      throw PackError(expression.span, "limit",
+                      "this expression takes more steps than the limit of 5,000,000");
   }
 
   Datum compute(const Expression& expression) {
@@ -93,7 +97,8 @@ class Evaluator {
     List arguments;
     for (const Expression& operand : expression.operands) {
       const char parameter = builtin.parameter(arguments.size());
-      const Binding* binding = operand.kind == Kind::variable ? &environment_.bindings[operand.slot] : nullptr;
+      const Binding* binding =
+          operand.kind == Kind::variable ? &environment_.bindings[operand.slot] : nullptr;
       if ((parameter == 't' || parameter == 'v') && binding && binding->value) {
         arguments.push_back(Datum::tensor(binding->value));
       } else {
@@ -117,7 +122,8 @@ class Evaluator {
     const Datum a = value(expression.operands[0]);
     const bool logical = word == "and" || word == "or";
     const bool decisive = word == "or";
-    if (logical ? a.boolean() == decisive : a.is_unknown()) return logical ? Datum::truth(decisive) : a;
+    if (logical ? a.boolean() == decisive : a.is_unknown())
+      return logical ? Datum::truth(decisive) : a;
     const Datum b = value(expression.operands[1]);
     if (logical) {
       if (b.boolean() == decisive) return Datum::truth(decisive);
@@ -125,7 +131,9 @@ class Evaluator {
     }
     if (b.is_unknown()) return b;
     charge(expression, (weight(a, max_steps) + weight(b, max_steps)) / 4);
-    const auto negated = [](std::optional<bool> truth) { return Datum::truth(truth ? std::optional(!*truth) : std::nullopt); };
+    const auto negated = [](std::optional<bool> truth) {
+      return Datum::truth(truth ? std::optional(!*truth) : std::nullopt);
+    };
     if (word == "==") return Datum::truth(are_equal(a, b));
     if (word == "!=") return negated(are_equal(a, b));
     if (word == "<") return Datum::truth(is_less(a, b));
@@ -168,7 +176,9 @@ class Evaluator {
     };
     const int64_t stop = position(bounds[1], step > 0 ? highest : lowest);
     List part;
-    for (int64_t i = position(bounds[0], step > 0 ? lowest : highest); step > 0 ? i < stop : i > stop; i += step) part.push_back(list.elements()[i]);
+    for (int64_t i = position(bounds[0], step > 0 ? lowest : highest);
+         step > 0 ? i < stop : i > stop; i += step)
+      part.push_back(list.elements()[i]);
     if (!sequence.get<std::string>()) return part;
     std::string text;
     for (const Datum& character : part) text += character.text();
@@ -179,7 +189,9 @@ class Evaluator {
   Datum comprehend(const Expression& whole, size_t clause, List& out) {
     if (clause == whole.operands.size()) {
       out.push_back(value(whole.operands[0]));
-      return std::ssize(out) > max_list_length ? Datum::Unknown{"{} is longer than the limit of 65536 elements"} : Datum();
+      return std::ssize(out) > max_list_length
+                 ? Datum::Unknown{"{} is longer than the limit of 65536 elements"}
+                 : Datum();
     }
     const Expression& current = whole.operands[clause];
     const Datum subject = value(current.operands[0]);
@@ -194,8 +206,10 @@ class Evaluator {
     const Datum sequence = as_list(subject);
     for (const Datum& item : sequence.elements()) {
       charge(whole, 1);
-      const std::span<const Datum> parts = targets.size() == 1 ? std::span(&item, 1) : item.elements();
-      if (parts.size() != targets.size()) return Datum::Unknown{"{} unpacks a list of another length"};
+      const std::span<const Datum> parts =
+          targets.size() == 1 ? std::span(&item, 1) : item.elements();
+      if (parts.size() != targets.size())
+        return Datum::Unknown{"{} unpacks a list of another length"};
       for (size_t i = 0; i < parts.size(); ++i) locals_[targets[i].slot] = parts[i];
       if (Datum stopped = comprehend(whole, clause + 1, out); stopped.is_unknown()) return stopped;
     }
@@ -211,14 +225,18 @@ bool reads_local(const Expression& expression) {
   return expression.kind == Kind::local || std::ranges::any_of(expression.operands, reads_local);
 }
 
-void collect_values(const Expression& expression, const Environment& environment, std::vector<std::string>& found) {
+void collect_values(const Expression& expression, const Environment& environment,
+                    std::vector<std::string>& found) {
   const bool is_fact = expression.kind == Kind::variable || expression.kind == Kind::opset ||
-                       (expression.builtin && (expression.builtin->parameters == "t" || expression.builtin->parameters == "v"));
+                       (expression.builtin && (expression.builtin->parameters == "t" ||
+                                               expression.builtin->parameters == "v"));
   if (!is_fact || reads_local(expression)) {
-    for (const Expression& operand : expression.operands) collect_values(operand, environment, found);
+    for (const Expression& operand : expression.operands)
+      collect_values(operand, environment, found);
     return;
   }
-  std::string text = fmt::format("{} is {}", expression.span.view(), evaluate(expression, environment).text());
+  std::string text =
+      fmt::format("{} is {}", expression.span.view(), evaluate(expression, environment).text());
   if (std::ranges::find(found, text) == found.end()) found.push_back(std::move(text));
 }
 
@@ -233,10 +251,13 @@ Datum Binding::read() const {
   return list;
 }
 
-Datum evaluate(const Expression& expression, const Environment& environment) { return Evaluator(environment).raw(expression); }
+Datum evaluate(const Expression& expression, const Environment& environment) {
+  return Evaluator(environment).raw(expression);
+}
 
 std::string reason_of(const Datum::Unknown& unknown) {
-  return fmt::format(fmt::runtime(unknown.reason), unknown.subject ? unknown.subject->view() : "a value");
+  return fmt::format(fmt::runtime(unknown.reason),
+                     unknown.subject ? unknown.subject->view() : "a value");
 }
 
 std::string describe_values(const Expression& expression, const Environment& environment) {

@@ -9,7 +9,9 @@ namespace {
 using Kind = Expression::Kind;
 
 bool is_keyword(std::string_view word) {
-  return std::ranges::count(std::initializer_list<std::string_view>{"and", "or", "not", "in", "if", "else", "for", "let"}, word) > 0;
+  return std::ranges::count(std::initializer_list<std::string_view>{"and", "or", "not", "in", "if",
+                                                                    "else", "for", "let"},
+                            word) > 0;
 }
 
 template <class... Operands>
@@ -31,7 +33,8 @@ class Parser {
     Expression condition = disjunction();
     tokens_.expect("else");
     Expression no = conditional();
-    return make(Kind::conditional, since(start), "if", std::move(yes), std::move(condition), std::move(no));
+    return make(Kind::conditional, since(start), "if", std::move(yes), std::move(condition),
+                std::move(no));
   }
 
   Expression operand() {
@@ -56,7 +59,9 @@ class Parser {
   Expression chain(std::initializer_list<std::string_view> operators, Level next) {
     const Span start = tokens_.peek().span;
     Expression left = (this->*next)();
-    for (int length = 0; std::ranges::any_of(operators, [&](std::string_view each) { return continues(each); }); ++length) {
+    for (int length = 0;
+         std::ranges::any_of(operators, [&](std::string_view each) { return continues(each); });
+         ++length) {
       require_short(length);
       const std::string_view word = tokens_.take().text();
       Expression right = (this->*next)();
@@ -66,7 +71,9 @@ class Parser {
   }
 
   void require_short(int length) const {
-    if (length >= 100) throw PackError(tokens_.peek().span, "limit", "more operators follow each other than the limit of 100");
+    if (length >= 100)
+      throw PackError(tokens_.peek().span, "limit",
+                      "more operators follow each other than the limit of 100");
   }
 
   Expression disjunction() { return chain({"or"}, &Parser::conjunction); }
@@ -102,13 +109,17 @@ class Parser {
     int length = 0;
     for (std::string_view word = comparator(); !word.empty(); word = comparator()) {
       require_short(length++);
-      if (all && std::ranges::count_if(left.span.view(), [](char c) { return c == '<' || c == '>' || c == '=' || c == ' '; }) > 8) {
-        throw PackError(left.span, "limit", "the middle of a chained comparison is too long; name it with let");
+      if (all && std::ranges::count_if(left.span.view(), [](char c) {
+                   return c == '<' || c == '>' || c == '=' || c == ' ';
+                 }) > 8) {
+        throw PackError(left.span, "limit",
+                        "the middle of a chained comparison is too long; name it with let");
       }
       Expression right = sum();
       const Span span = left.span.to(right.span);
       Expression link = make(Kind::binary, span, word, std::move(left), right);
-      all = all ? make(Kind::binary, since(start), "and", std::move(*all), std::move(link)) : std::move(link);
+      all = all ? make(Kind::binary, since(start), "and", std::move(*all), std::move(link))
+                : std::move(link);
       left = std::move(right);
     }
     return all ? std::move(*all) : std::move(left);
@@ -134,13 +145,17 @@ class Parser {
 
   Expression subscript(const Span& start, Expression sequence) {
     tokens_.expect("[");
-    const auto bound = [&] { return tokens_.at(":") || tokens_.at("]") ? Expression{.span = tokens_.peek().span} : conditional(); };
+    const auto bound = [&] {
+      return tokens_.at(":") || tokens_.at("]") ? Expression{.span = tokens_.peek().span}
+                                                : conditional();
+    };
     if (tokens_.at("]")) tokens_.fail("an index");
     Expression result = make(Kind::index, start, "[", std::move(sequence), bound());
     if (tokens_.accept(":")) {
       result.kind = Kind::slice;
       result.operands.push_back(bound());
-      result.operands.push_back(tokens_.accept(":") ? bound() : Expression{.span = tokens_.peek().span});
+      result.operands.push_back(tokens_.accept(":") ? bound()
+                                                    : Expression{.span = tokens_.peek().span});
     }
     result.span = start.to(tokens_.expect("]").span);
     return result;
@@ -152,7 +167,8 @@ class Parser {
     while (tokens_.at("for") || tokens_.at("if")) {
       require_short(static_cast<int>(result.operands.size()));
       const Token& word = tokens_.take();
-      Expression clause = make(word.text() == "for" ? Kind::each : Kind::filter, word.span, word.text(), Expression{});
+      Expression clause = make(word.text() == "for" ? Kind::each : Kind::filter, word.span,
+                               word.text(), Expression{});
       if (clause.kind == Kind::each) {
         const bool bracketed = tokens_.accept("(");
         do {
@@ -193,27 +209,33 @@ class Parser {
     int64_t integer = 0;
     double real = 0;
     const bool is_integer = token.kind == Token::Kind::integer;
-    const auto result = is_integer ? std::from_chars(text.begin(), text.end(), integer) : std::from_chars(text.begin(), text.end(), real);
-    if (result.ec != std::errc()) throw PackError(token.span, "syntax", "this number is out of range");
+    const auto result = is_integer ? std::from_chars(text.begin(), text.end(), integer)
+                                   : std::from_chars(text.begin(), text.end(), real);
+    if (result.ec != std::errc())
+      throw PackError(token.span, "syntax", "this number is out of range");
     return {.span = token.span, .literal = is_integer ? Datum(Dim(integer)) : Datum::real(real)};
   }
 
   Expression primary() {
     const Token& token = tokens_.peek();
-    if (token.kind == Token::Kind::integer || token.kind == Token::Kind::real) return number(tokens_.take());
+    if (token.kind == Token::Kind::integer || token.kind == Token::Kind::real)
+      return number(tokens_.take());
     if (token.kind == Token::Kind::string) {
       tokens_.take();
-      return {.span = token.span, .literal = std::string(token.text().substr(1, token.text().size() - 2))};
+      return {.span = token.span,
+              .literal = std::string(token.text().substr(1, token.text().size() - 2))};
     }
     if (tokens_.accept("[") || tokens_.accept("(")) {
       const bool round = token.text() == "(";
       Expression list{.kind = Kind::list, .operands = items(round ? ")" : "]")};
       const bool is_group = round && list.operands.size() == 1 && tokens_.previous(2).text() != ",";
-      Expression result = bare_comprehension_ || is_group ? std::move(list.operands[0]) : std::move(list);
+      Expression result =
+          bare_comprehension_ || is_group ? std::move(list.operands[0]) : std::move(list);
       result.span = since(token.span);
       return result;
     }
-    if (tokens_.at("@")) throw PackError(token.span, "syntax", "expressions use the bare name, without @");
+    if (tokens_.at("@"))
+      throw PackError(token.span, "syntax", "expressions use the bare name, without @");
     if (token.kind != Token::Kind::name || is_keyword(token.text())) tokens_.fail("a value");
     tokens_.take();
     if (!continues("(")) return make(Kind::name, token.span, token.text());
@@ -251,9 +273,11 @@ std::vector<Statement> parse_statements(const Span& source) {
     }
     statement.expression = parse_expression(tokens);
     statement.span = statement.span.to(tokens.previous().span);
-    if (tokens.at("=")) throw PackError(tokens.peek().span, "syntax", "compare with ==, or name a value with let");
+    if (tokens.at("="))
+      throw PackError(tokens.peek().span, "syntax", "compare with ==, or name a value with let");
     if (!tokens.at_end() && !tokens.peek().starts_line) {
-      tokens.fail(source.text->plain ? "the end of the line (several lines need a | block)" : "the end of the line");
+      tokens.fail(source.text->plain ? "the end of the line (several lines need a | block)"
+                                     : "the end of the line");
     }
     statements.push_back(std::move(statement));
   }

@@ -11,7 +11,9 @@ constexpr int max_depth = 64;
 constexpr size_t max_tokens = 4000;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool starts_name(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (c & 0x80) != 0; }
+bool starts_name(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (c & 0x80) != 0;
+}
 
 class Scanner {
  public:
@@ -28,7 +30,9 @@ class Scanner {
   }
 
  private:
-  char peek(size_t ahead = 0) const { return at_ + ahead < source_.end ? source_.text->value[at_ + ahead] : '\0'; }
+  char peek(size_t ahead = 0) const {
+    return at_ + ahead < source_.end ? source_.text->value[at_ + ahead] : '\0';
+  }
 
   bool skip_space() {
     bool new_line = false;
@@ -67,12 +71,14 @@ class Scanner {
     const char c = peek();
     if (is_digit(c) || (c == '.' && is_digit(peek(1)))) return scan_number();
     if (starts_name(c)) {
-      while (starts_name(peek()) || is_digit(peek()) || (peek() == '.' && starts_name(peek(1)))) ++at_;
+      while (starts_name(peek()) || is_digit(peek()) || (peek() == '.' && starts_name(peek(1))))
+        ++at_;
       return Token::Kind::name;
     }
     if (c == '"' || c == '\'') {
       for (++at_; peek() != c; ++at_) {
-        if (peek() == '\0' || peek() == '\n') throw PackError({source_.text, begin, at_}, "syntax", "this string has no end");
+        if (peek() == '\0' || peek() == '\n')
+          throw PackError({source_.text, begin, at_}, "syntax", "this string has no end");
       }
       ++at_;
       return Token::Kind::string;
@@ -86,7 +92,8 @@ class Scanner {
     }
     if (std::string_view("()[]<>=,:|@?~+-*/%").find(c) == std::string_view::npos) {
       const char* hint = c == '&' || c == '!' ? "; write and, or and not as words" : "";
-      throw PackError({source_.text, begin, begin + 1}, "syntax", fmt::format("unexpected {:?}{}", c, hint));
+      throw PackError({source_.text, begin, begin + 1}, "syntax",
+                      fmt::format("unexpected {:?}{}", c, hint));
     }
     ++at_;
     return Token::Kind::symbol;
@@ -104,7 +111,8 @@ TokenStream::TokenStream(const Span& source) {
   do {
     tokens_.push_back(scanner.next());
     if (tokens_.size() > max_tokens) {
-      throw PackError(tokens_.back().span, "limit", fmt::format("this text is longer than the limit of {} tokens", max_tokens));
+      throw PackError(tokens_.back().span, "limit",
+                      fmt::format("this text is longer than the limit of {} tokens", max_tokens));
     }
   } while (tokens_.back().kind != Token::Kind::end);
 }
@@ -132,14 +140,21 @@ const Token& TokenStream::expect_name(std::string_view what) {
 }
 
 void TokenStream::fail(std::string_view expected) const {
-  if (!at_end()) throw PackError(peek().span, "syntax", fmt::format("expected {}, found \"{}\"", expected, peek().text()));
-  const char* hint = peek().span.text->plain ? "; YAML cuts plain text at \" #\", and at a comma inside [ ], so try a | block" : "";
-  throw PackError(peek().span, "syntax", fmt::format("expected {}, but the text ends{}", expected, hint));
+  if (!at_end())
+    throw PackError(peek().span, "syntax",
+                    fmt::format("expected {}, found \"{}\"", expected, peek().text()));
+  const char* hint =
+      peek().span.text->plain
+          ? "; YAML cuts plain text at \" #\", and at a comma inside [ ], so try a | block"
+          : "";
+  throw PackError(peek().span, "syntax",
+                  fmt::format("expected {}, but the text ends{}", expected, hint));
 }
 
 TokenStream::Nesting::Nesting(TokenStream& tokens) : tokens_(tokens) {
   if (tokens.depth_ >= max_depth) {
-    throw PackError(tokens.peek().span, "limit", fmt::format("this is nested deeper than the limit of {}", max_depth));
+    throw PackError(tokens.peek().span, "limit",
+                    fmt::format("this is nested deeper than the limit of {}", max_depth));
   }
   ++tokens.depth_;
 }

@@ -24,12 +24,18 @@ class TokenStream {
  public:
   explicit TokenStream(const Span& source);
 
-  const Token& peek(size_t ahead = 0) const { return tokens_[std::min(position_ + ahead, tokens_.size() - 1)]; }
-  const Token& previous(size_t back = 1) const { return tokens_[position_ - std::min(back, position_)]; }
+  const Token& peek(size_t ahead = 0) const {
+    return tokens_[std::min(position_ + ahead, tokens_.size() - 1)];
+  }
+  const Token& previous(size_t back = 1) const {
+    return tokens_[position_ - std::min(back, position_)];
+  }
   const Token& take();
   bool at_end() const { return peek().kind == Token::Kind::end; }
   /// Whether the next token is this symbol or word.
-  bool at(std::string_view text) const { return peek().kind != Token::Kind::string && peek().text() == text; }
+  bool at(std::string_view text) const {
+    return peek().kind != Token::Kind::string && peek().text() == text;
+  }
   bool accept(std::string_view text);
   const Token& expect(std::string_view text);
   const Token& expect_name(std::string_view what);

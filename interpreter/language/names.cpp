@@ -20,21 +20,28 @@ bool comparable(Type a, Type b) {
   if (a.is_any() || b.is_any()) return true;
   if (a.depth > 0 && b.depth > 0) return comparable(a.element(), b.element());
   if (a.depth != b.depth) return false;
-  const auto is_code = [](Type type) { return type.base == Base::integer || type.base == Base::element_type; };
+  const auto is_code = [](Type type) {
+    return type.base == Base::integer || type.base == Base::element_type;
+  };
   return a.base == b.base || (a.is_number() && b.is_number()) || (is_code(a) && is_code(b));
 }
 
 Type merged(Type a, Type b) {
   if (a == b) return a;
   if (a.depth > 0 && b.depth > 0) return merged(a.element(), b.element()).list();
-  return !a.is_any() && !b.is_any() && a.is_number() && b.is_number() && (a.base == Base::real || b.base == Base::real) ? Type{Base::real} : Type{};
+  return !a.is_any() && !b.is_any() && a.is_number() && b.is_number() &&
+                 (a.base == Base::real || b.base == Base::real)
+             ? Type{Base::real}
+             : Type{};
 }
 
 std::optional<Datum> predefined(std::string_view name) {
-  if (name == "true" || name == "True" || name == "false" || name == "False") return Datum::truth(name.size() == 4);
+  if (name == "true" || name == "True" || name == "false" || name == "False")
+    return Datum::truth(name.size() == 4);
   if (name == "inf") return Datum::real(INFINITY);
   if (const auto type = element_type_named(name)) return *type;
-  if (name[0] >= 'A' && name[0] <= 'Z' && !schema_history(Operator::get(name)).empty()) return std::string(name);
+  if (name[0] >= 'A' && name[0] <= 'Z' && !schema_history(Operator::get(name)).empty())
+    return std::string(name);
   return std::nullopt;
 }
 
@@ -49,7 +56,8 @@ class Checker {
       case Kind::call: return call(expression);
       case Kind::binary: return binary(expression);
       case Kind::comprehension: return comprehension(expression);
-      case Kind::unary: return expression.word == "not" ? condition(operands[0]) : number(operands[0]);
+      case Kind::unary:
+        return expression.word == "not" ? condition(operands[0]) : number(operands[0]);
       case Kind::conditional: condition(operands[1]); return alike(operands[2], check(operands[0]));
       case Kind::index: {
         const Type whole = sequence(operands[0]);
@@ -57,7 +65,8 @@ class Checker {
         return whole.element();
       }
       case Kind::slice:
-        for (Expression& bound : std::span(operands).subspan(1)) require(bound, &is_integer, "an integer");
+        for (Expression& bound : std::span(operands).subspan(1))
+          require(bound, &is_integer, "an integer");
         return sequence(operands[0]);
       case Kind::list: {
         Type element = operands.empty() ? Type{} : check(operands[0]);
@@ -71,8 +80,11 @@ class Checker {
  private:
   static bool is_integer(Type type) { return type.is(Base::integer); }
 
-  [[noreturn]] static void mismatch(const Expression& expression, Type found, std::string_view wanted) {
-    throw PackError(expression.span, "type-mismatch", fmt::format("{} is {}, where {} is needed", expression.span.view(), found.text(), wanted));
+  [[noreturn]] static void mismatch(const Expression& expression, Type found,
+                                    std::string_view wanted) {
+    throw PackError(
+        expression.span, "type-mismatch",
+        fmt::format("{} is {}, where {} is needed", expression.span.view(), found.text(), wanted));
   }
 
   Type require(Expression& expression, bool (*accepts)(Type), std::string_view wanted) {
@@ -81,10 +93,16 @@ class Checker {
     return type;
   }
 
-  Type number(Expression& expression) { return require(expression, [](Type type) { return type.is_number(); }, "a number"); }
-  Type sequence(Expression& expression) { return require(expression, [](Type type) { return type.is_sequence(); }, "a list"); }
+  Type number(Expression& expression) {
+    return require(expression, [](Type type) { return type.is_number(); }, "a number");
+  }
+  Type sequence(Expression& expression) {
+    return require(expression, [](Type type) { return type.is_sequence(); }, "a list");
+  }
   Type condition(Expression& expression) {
-    require(expression, [](Type type) { return type.is(Base::boolean) || type.is(Base::integer); }, "a condition");
+    require(
+        expression, [](Type type) { return type.is(Base::boolean) || type.is(Base::integer); },
+        "a condition");
     return {Base::boolean};
   }
 
@@ -105,7 +123,9 @@ class Checker {
     if (const int slot = names_.find(word); slot >= 0) {
       Variable& variable = names_.variables[slot];
       if (variable.kind == Variable::Kind::attributes) {
-        throw PackError(expression.span, "type-mismatch", fmt::format("{} stands for several attributes; name the one you need", word));
+        throw PackError(
+            expression.span, "type-mismatch",
+            fmt::format("{} stands for several attributes; name the one you need", word));
       }
       expression.kind = Kind::variable;
       expression.slot = slot;
@@ -114,7 +134,8 @@ class Checker {
       return variable.type;
     }
     const auto defined = names_.definitions.find(word);
-    const std::optional<Datum> literal = defined != names_.definitions.end() ? defined->second : predefined(word);
+    const std::optional<Datum> literal =
+        defined != names_.definitions.end() ? defined->second : predefined(word);
     if (literal) {
       expression.kind = Kind::literal;
       expression.literal = *literal;
@@ -135,11 +156,17 @@ class Checker {
   Type argument(Expression& operand, char parameter) {
     if (parameter == 'n') return number(operand);
     if (parameter == 'l') return sequence(operand);
-    if (parameter == 's') return require(operand, [](Type type) { return type.is(Base::string); }, "a string");
-    if (parameter == 'e') return require(operand, [](Type type) { return type.is(Base::element_type) || type.is(Base::integer); }, "an element type");
+    if (parameter == 's')
+      return require(operand, [](Type type) { return type.is(Base::string); }, "a string");
+    if (parameter == 'e')
+      return require(
+          operand, [](Type type) { return type.is(Base::element_type) || type.is(Base::integer); },
+          "an element type");
     const Type type = check(operand);
     const bool is_variable = operand.kind == Kind::variable;
-    if (parameter == 't' && !type.is(Base::tensor) && !(is_variable && names_.variables[operand.slot].is_constant)) mismatch(operand, type, "a tensor");
+    if (parameter == 't' && !type.is(Base::tensor) &&
+        !(is_variable && names_.variables[operand.slot].is_constant))
+      mismatch(operand, type, "a tensor");
     return type;
   }
 
@@ -148,27 +175,36 @@ class Checker {
     if (found == builtins().end()) {
       std::vector<std::string> known;
       for (const Builtin& each : builtins()) known.emplace_back(each.name);
-      throw PackError(expression.span, "unknown-function", fmt::format("unknown function {}{}", expression.word, suggestion(expression.word, known)));
+      throw PackError(expression.span, "unknown-function",
+                      fmt::format("unknown function {}{}", expression.word,
+                                  suggestion(expression.word, known)));
     }
     expression.builtin = &*found;
     const size_t count = expression.operands.size();
     if (count < found->required() || found->parameter(count - 1) == '\0') {
-      throw PackError(expression.span, "type-mismatch", fmt::format("{} cannot take {} arguments", expression.word, count));
+      throw PackError(expression.span, "type-mismatch",
+                      fmt::format("{} cannot take {} arguments", expression.word, count));
     }
     const Type first = argument(expression.operands[0], found->parameter(0));
     Type all = first;
-    for (size_t i = 1; i < count; ++i) all = merged(all, argument(expression.operands[i], found->parameter(i)));
+    for (size_t i = 1; i < count; ++i)
+      all = merged(all, argument(expression.operands[i], found->parameter(i)));
     using enum Builtin::Result;
     switch (found->result) {
       case boolean: return {Base::boolean};
       case integer: return {Base::integer};
       case real: return {Base::real};
       case element_type: return {Base::element_type};
-      case integers: return {found->name != "range" || all.base == Base::integer ? Base::integer : Base::any, 1};
-      case strings: return {Base::string, 1};
+      case integers:
+        return {found->name != "range" || all.base == Base::integer ? Base::integer : Base::any, 1};
+      case string: return {Base::string};
+case strings: return {Base::string, 1};
       case list: return {Base::any, 1};
       case same: return first.base == Base::string ? Type{Base::string, 1} : first;
-      case element: return count == 1 && first.base != Base::boolean ? first.element() : all.depth == 0 ? all : Type{};
+      case element:
+        return count == 1 && first.base != Base::boolean ? first.element()
+               : all.depth == 0                          ? all
+                                                         : Type{};
       default: return {Base::any, 2};
     }
   }
@@ -180,7 +216,8 @@ class Checker {
     if (word == "and" || word == "or") return condition(left), condition(right);
     const Type a = check(left);
     if (word == "in" || word == "not in") {
-      if (const Type b = sequence(right); !comparable(a, b.element())) mismatch(left, a, b.element().text());
+      if (const Type b = sequence(right); !comparable(a, b.element()))
+        mismatch(left, a, b.element().text());
       return {Base::boolean};
     }
     if (word == "==" || word == "!=") return alike(right, a), Type{Base::boolean};
@@ -188,7 +225,8 @@ class Checker {
     if (word == "*" && a.depth > 0) return require(right, &is_integer, "an integer"), a;
     if (!a.is_number()) mismatch(left, a, "a number");
     const Type b = check(right);
-    if (b.depth > 0 && ((word == "*" && is_integer(a)) || (word == "+" && a.is_any()))) return word == "*" ? b : Type{Base::any, 1};
+    if (b.depth > 0 && ((word == "*" && is_integer(a)) || (word == "+" && a.is_any())))
+      return word == "*" ? b : Type{Base::any, 1};
     if (!b.is_number()) mismatch(right, b, "a number");
     if (word[0] == '<' || word[0] == '>') return {Base::boolean};
     if (word == "/") return {Base::real};
@@ -235,7 +273,8 @@ Type Type::of(const Datum& datum) {
 }
 
 std::string Type::text() const {
-  constexpr std::array<std::string_view, 7> nouns{"value", "boolean", "integer", "float", "string", "element type", "tensor"};
+  constexpr std::array<std::string_view, 7> nouns{"value",  "boolean",      "integer", "float",
+                                                  "string", "element type", "tensor"};
   const std::string_view noun = nouns[static_cast<size_t>(base)];
   if (depth > 0) return depth > 1 ? "a list of lists" : fmt::format("a list of {}s", noun);
   return fmt::format("{} {}", noun[0] == 'i' || noun[0] == 'e' ? "an" : "a", noun);
@@ -254,19 +293,26 @@ void Names::fail_unknown(const Span& name, std::vector<std::string> also) const 
   for (const Variable& variable : variables) known.emplace_back(variable.name());
   for (const auto& entry : definitions) known.push_back(entry.first);
   std::ranges::move(also, std::back_inserter(known));
-  throw PackError(name, "unknown-variable", fmt::format("unknown variable {}{}", name.view(), suggestion(name.view(), known)));
+  throw PackError(
+      name, "unknown-variable",
+      fmt::format("unknown variable {}{}", name.view(), suggestion(name.view(), known)));
 }
 
-Type check_expression(Expression& expression, const Names& names, std::vector<int>& reads) { return Checker(names, reads).check(expression); }
+Type check_expression(Expression& expression, const Names& names, std::vector<int>& reads) {
+  return Checker(names, reads).check(expression);
+}
 
 Datum constant_value(Expression expression, const Definitions& definitions) {
   std::vector<Variable> none;
   std::vector<int> reads;
   check_expression(expression, {definitions, none}, reads);
-  if (!reads.empty()) throw PackError(expression.span, "type-mismatch", "this must be the same for every model");
+  if (!reads.empty())
+    throw PackError(expression.span, "type-mismatch", "this must be the same for every model");
   Datum value = evaluate(expression, {});
-  if (const auto* unknown = value.get<Datum::Unknown>()) throw PackError(expression.span, "no-value", reason_of(*unknown));
-  if (!value.is_concrete()) throw PackError(expression.span, "no-value", "a part of this has no value");
+  if (const auto* unknown = value.get<Datum::Unknown>())
+    throw PackError(expression.span, "no-value", reason_of(*unknown));
+  if (!value.is_concrete())
+    throw PackError(expression.span, "no-value", "a part of this has no value");
   return value;
 }
 

@@ -12,10 +12,12 @@
 namespace rewrite {
 
 constexpr std::array<std::string_view, 4> pack_keys{"version", "define", "ops", "rules"};
-constexpr std::array<std::string_view, 16> rule_keys{"id", "doc", "kind", "optimizes", "numerics", "target", "opset", "priority",
-                                     "match", "types", "shared", "where", "replace", "warning", "error", "tests"};
+constexpr std::array<std::string_view, 16> rule_keys{
+    "id",    "doc",   "kind",   "optimizes", "numerics", "target",  "opset", "priority",
+    "match", "types", "shared", "where",     "replace",  "warning", "error", "tests"};
 constexpr std::array<std::string_view, 3> test_keys{"given", "expect", "blocked_by"};
-constexpr std::array<std::string_view, 6> op_keys{"domain", "name", "version", "doc", "types", "definition"};
+constexpr std::array<std::string_view, 6> op_keys{"domain", "name",  "version",
+                                                  "doc",    "types", "definition"};
 constexpr std::array<std::string_view, 2> opset_keys{"min", "max"};
 
 /// Loaded packs. Rules with errors are left out, and the errors are in `diagnostics`.

@@ -18,7 +18,8 @@ const Operator* operator_named(std::string_view full) {
 
 class Parser {
  public:
-  Parser(const Span& source, const Definitions& definitions) : tokens_(source), definitions_(definitions) {}
+  Parser(const Span& source, const Definitions& definitions)
+      : tokens_(source), definitions_(definitions) {}
 
   Pattern lines() {
     Pattern pattern;
@@ -28,7 +29,8 @@ class Parser {
         line.outputs.push_back(output());
       } while (tokens_.accept(","));
       if (tokens_.at("(") || tokens_.at("<")) {
-        throw PackError(line.outputs[0].span, "syntax", "a line starts with its outputs, as in y = Relu(x)");
+        throw PackError(line.outputs[0].span, "syntax",
+                        "a line starts with its outputs, as in y = Relu(x)");
       }
       tokens_.expect("=");
       line.term = choice();
@@ -39,7 +41,8 @@ class Parser {
  private:
   Term finish(Term term) {
     term.span = term.span.to(tokens_.previous().span);
-    if (++terms_ > max_terms) throw PackError(term.span, "limit", "this pattern has more terms than the limit of 500");
+    if (++terms_ > max_terms)
+      throw PackError(term.span, "limit", "this pattern has more terms than the limit of 500");
     return term;
   }
 
@@ -78,7 +81,9 @@ class Parser {
     Term term{.kind = Kind::literal, .span = tokens_.peek().span};
     term.approximate = tokens_.accept("~");
     if (tokens_.at("[") && tokens_.peek(1).text() == "@") {
-      throw PackError(tokens_.peek(1).span, "syntax", "a list in a pattern holds only constants; build this one with let, and write @name");
+      throw PackError(
+          tokens_.peek(1).span, "syntax",
+          "a list in a pattern holds only constants; build this one with let, and write @name");
     }
     term.literal = constant_value(parse_operand(tokens_), definitions_);
     return finish(std::move(term));
@@ -99,7 +104,9 @@ class Parser {
     const bool known = tokens_.accept("@");
     const bool is_word_literal = tokens_.at("true") || tokens_.at("false") || tokens_.at("inf");
     if (!known && (token.kind != Token::Kind::name || is_word_literal)) {
-      if (token.kind == Token::Kind::end || (token.kind == Token::Kind::symbol && !tokens_.at("~") && !tokens_.at("-") && !tokens_.at("["))) {
+      if (token.kind == Token::Kind::end ||
+          (token.kind == Token::Kind::symbol && !tokens_.at("~") && !tokens_.at("-") &&
+           !tokens_.at("["))) {
         tokens_.fail("a name, a number or an operator");
       }
       return literal();
@@ -128,8 +135,9 @@ class Parser {
       return variable(std::move(term), known);
     }
     const Token& token = tokens_.peek();
-    const bool is_word = token.kind == Token::Kind::name && !definitions_.contains(token.text()) && !element_type_named(token.text()) &&
-                         !tokens_.at("true") && !tokens_.at("false") && !tokens_.at("inf");
+    const bool is_word = token.kind == Token::Kind::name && !definitions_.contains(token.text()) &&
+                         !element_type_named(token.text()) && !tokens_.at("true") &&
+                         !tokens_.at("false") && !tokens_.at("inf");
     if (!is_word) return literal();
     // A bare word is a string, as in mode=edge. Checking refuses it where none is wanted.
     term.kind = Kind::literal;
@@ -141,11 +149,14 @@ class Parser {
   void attributes(Term& call) {
     while (!tokens_.at(">")) {
       if (tokens_.accept("...")) {
-        if (call.has_rest()) throw PackError(tokens_.previous().span, "syntax", "a call has only one ...rest");
+        if (call.has_rest())
+          throw PackError(tokens_.previous().span, "syntax", "a call has only one ...rest");
         call.rest = tokens_.expect_name("a name for the other attributes").span;
       } else {
         const Span name = tokens_.expect_name("the name of an attribute").span;
-        if (call.attribute(name.view())) throw PackError(name, "syntax", "attribute " + std::string(name.view()) + " is given twice");
+        if (call.attribute(name.view()))
+          throw PackError(name, "syntax",
+                          "attribute " + std::string(name.view()) + " is given twice");
         tokens_.expect("=");
         call.attributes.push_back({name, attribute_value()});
       }
@@ -162,10 +173,13 @@ class Parser {
 }  // namespace
 
 const AttributeTerm* Term::attribute(std::string_view attribute_name) const {
-  const auto found = std::ranges::find(attributes, attribute_name, [](const AttributeTerm& each) { return each.name.view(); });
+  const auto found = std::ranges::find(attributes, attribute_name,
+                                       [](const AttributeTerm& each) { return each.name.view(); });
   return found == attributes.end() ? nullptr : &*found;
 }
 
-Pattern parse_pattern(const Span& source, const Definitions& definitions) { return Parser(source, definitions).lines(); }
+Pattern parse_pattern(const Span& source, const Definitions& definitions) {
+  return Parser(source, definitions).lines();
+}
 
 }  // namespace rewrite

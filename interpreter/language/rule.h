@@ -13,7 +13,8 @@ namespace rewrite {
 enum class Numerics : uint8_t { exact, close, lossy };
 
 constexpr std::array<std::string_view, 3> numerics_names{"exact", "close", "lossy"};
-constexpr std::array<std::string_view, 5> kind_names{"fuse", "eliminate", "separate", "analysis", "other"};
+constexpr std::array<std::string_view, 5> kind_names{"fuse", "eliminate", "separate", "analysis",
+                                                     "other"};
 constexpr std::array<std::string_view, 3> goal_names{"compute", "memory", "stability"};
 constexpr std::array<std::string_view, 1> target_names{"cuda"};
 

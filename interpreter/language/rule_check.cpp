@@ -26,7 +26,9 @@ std::string spelling(VariableKind kind, std::string_view name) {
 }
 
 [[noreturn]] void fail_kind(const Span& name, VariableKind here, VariableKind first) {
-  throw PackError(name, "type-mismatch", fmt::format("{} here is {} elsewhere in the rule", spelling(here, name.view()), spelling(first, name.view())));
+  throw PackError(name, "type-mismatch",
+                  fmt::format("{} here is {} elsewhere in the rule", spelling(here, name.view()),
+                              spelling(first, name.view())));
 }
 
 int add_variable(Rule& rule, const Span& name, VariableKind kind, Type type = {}) {
@@ -37,7 +39,9 @@ int add_variable(Rule& rule, const Span& name, VariableKind kind, Type type = {}
   return static_cast<int>(rule.variables.size()) - 1;
 }
 
-VariableKind kind_of(const Term& term) { return term.kind == Kind::tensors ? VariableKind::tensors : VariableKind::tensor; }
+VariableKind kind_of(const Term& term) {
+  return term.kind == Kind::tensors ? VariableKind::tensors : VariableKind::tensor;
+}
 
 /// Turns an `@name` that the pack defines into its value.
 bool take_definition(Term& term, const Names& names) {
@@ -51,20 +55,23 @@ bool take_definition(Term& term, const Names& names) {
 
 void require_numeric(const Term& term) {
   if (!to_tensor(term.literal, ElementType::float64)) {
-    throw PackError(term.span, "type-mismatch", "a constant input is a number or a list of numbers");
+    throw PackError(term.span, "type-mismatch",
+                    "a constant input is a number or a list of numbers");
   }
 }
 
 class MatchChecker {
  public:
-  MatchChecker(Rule& rule, const PackContext& context) : rule_(rule), context_(context), names_{context.definitions, rule.variables} {}
+  MatchChecker(Rule& rule, const PackContext& context)
+      : rule_(rule), context_(context), names_{context.definitions, rule.variables} {}
 
   void check(bool as_graph) {
     for (Line& line : rule_.match) {
       const bool is_root = !as_graph && &line == &rule_.match.back();
       if (is_root || line.outputs.size() > 1) require_calls(line.term, is_root);
       term(line.term, line.outputs.size());
-      for (Term& output : line.outputs) define(output, static_cast<int>(&line - rule_.match.data()));
+      for (Term& output : line.outputs)
+        define(output, static_cast<int>(&line - rule_.match.data()));
       certain_.push_back(certain_in(line.term));
     }
     if (as_graph) return;
@@ -72,12 +79,14 @@ class MatchChecker {
     rule_.size = reach(rule_.root().term, reached);
     for (size_t i = 0; i + 1 < rule_.match.size(); ++i) {
       if (!reached.contains(static_cast<int>(i))) {
-        throw PackError(rule_.match[i].outputs[0].span, "unreachable-line", "the last line is the root, and it does not depend on this line");
+        throw PackError(rule_.match[i].outputs[0].span, "unreachable-line",
+                        "the last line is the root, and it does not depend on this line");
       }
     }
     Slots certain = certain_.back();
     add_outputs(rule_.root(), certain);
-    for (size_t slot = 0; slot < rule_.variables.size(); ++slot) rule_.variables[slot].certain = certain.contains(static_cast<int>(slot));
+    for (size_t slot = 0; slot < rule_.variables.size(); ++slot)
+      rule_.variables[slot].certain = certain.contains(static_cast<int>(slot));
   }
 
  private:
@@ -85,7 +94,9 @@ class MatchChecker {
     if (term.kind == Kind::choice) {
       for (const Term& each : term.operands) require_calls(each, is_root);
     } else if (term.kind != Kind::call) {
-      throw PackError(term.span, "syntax", is_root ? "the last line of match must be an operator" : "only an operator has several outputs");
+      throw PackError(term.span, "syntax",
+                      is_root ? "the last line of match must be an operator"
+                              : "only an operator has several outputs");
     }
   }
 
@@ -101,10 +112,14 @@ class MatchChecker {
   }
 
   void define(Term& output, int line) {
-    if (output.kind == Kind::unread) throw PackError(output.span, "syntax", "in match, write _... for any number of outputs");
+    if (output.kind == Kind::unread)
+      throw PackError(output.span, "syntax", "in match, write _... for any number of outputs");
     if (output.name.view() == "_") return;
     if (names_.find(output.name.view()) >= 0) {
-      throw PackError(output.name, "defined-twice", fmt::format("{} is already in use; a line must come before those that read it, and alternatives are joined with |", output.name.view()));
+      throw PackError(output.name, "defined-twice",
+                      fmt::format("{} is already in use; a line must come before those that read "
+                                  "it, and alternatives are joined with |",
+                                  output.name.view()));
     }
     output.slot = add_variable(rule_, output.name, kind_of(output));
     rule_.variables[output.slot].line = line;
@@ -125,7 +140,9 @@ class MatchChecker {
         rule_.variables[current.slot].is_constant = true;
         break;
       case Kind::tensors:
-      case Kind::unread: throw PackError(current.span, "syntax", "only a bare name among the inputs of an operator can take ...");
+      case Kind::unread:
+        throw PackError(current.span, "syntax",
+                        "only a bare name among the inputs of an operator can take ...");
       default: break;
     }
   }
@@ -136,7 +153,8 @@ class MatchChecker {
     if (call.has_rest()) call.rest_slot = bind(call.rest, VariableKind::attributes);
     for (auto& [name, value] : call.attributes) {
       if (value.kind != Kind::known || take_definition(value, names_)) continue;
-      value.slot = bind(value.name, VariableKind::known, attribute_type(call, name.view(), context_.declarations));
+      value.slot = bind(value.name, VariableKind::known,
+                        attribute_type(call, name.view(), context_.declarations));
     }
     for (size_t i = 0; i < call.operands.size(); ++i) {
       Term& operand = call.operands[i];
@@ -175,11 +193,14 @@ class MatchChecker {
     return slots;
   }
 
-  int line_of(const Term& term) const { return term.slot < 0 ? -1 : rule_.variables[term.slot].line; }
+  int line_of(const Term& term) const {
+    return term.slot < 0 ? -1 : rule_.variables[term.slot].line;
+  }
 
   /// Collects the lines that a term leads to, and counts the calls of its largest alternative.
   int reach(const Term& term, Slots& lines) {
-    if (const int line = line_of(term); line >= 0 && lines.insert(line).second) return reach(rule_.match[line].term, lines);
+    if (const int line = line_of(term); line >= 0 && lines.insert(line).second)
+      return reach(rule_.match[line].term, lines);
     int size = term.kind == Kind::call ? 1 : 0;
     for (const Term& operand : term.operands) {
       const int inner = reach(operand, lines);
@@ -197,25 +218,35 @@ class MatchChecker {
 class ReplaceChecker {
  public:
   ReplaceChecker(Rule& rule, const PackContext& context)
-      : rule_(rule), context_(context), names_{context.definitions, rule.variables}, first_new_(static_cast<int>(rule.variables.size())) {}
+      : rule_(rule),
+        context_(context),
+        names_{context.definitions, rule.variables},
+        first_new_(static_cast<int>(rule.variables.size())) {}
 
   void check(const Span& source) {
     for (Line& line : rule_.replace) {
-      if (line.outputs.size() > 1 && line.term.kind != Kind::call) throw PackError(line.term.span, "syntax", "only an operator has several outputs");
-      const bool forwards_many = line.outputs[0].kind == Kind::tensors && line.term.kind == Kind::tensors;
+      if (line.outputs.size() > 1 && line.term.kind != Kind::call)
+        throw PackError(line.term.span, "syntax", "only an operator has several outputs");
+      const bool forwards_many =
+          line.outputs[0].kind == Kind::tensors && line.term.kind == Kind::tensors;
       if (forwards_many) {
         line.term.slot = use(line.term.name, VariableKind::tensors, true);
       } else {
-        term(line.term, false, std::ranges::count_if(line.outputs, [](const Term& each) { return each.kind != Kind::unread; }));
+        term(line.term, false, std::ranges::count_if(line.outputs, [](const Term& each) {
+               return each.kind != Kind::unread;
+             }));
       }
       for (Term& output : line.outputs) define(output);
     }
     for (const Term& output : rule_.root().outputs) {
       const int slot = output.slot < 0 ? -1 : names_.find(output.name.view());
       if (output.slot >= 0 && slot < first_new_) {
-        throw PackError(source, "missing-output", fmt::format("replace must define {}, an output of the last line of match", output.name.view()));
+        throw PackError(source, "missing-output",
+                        fmt::format("replace must define {}, an output of the last line of match",
+                                    output.name.view()));
       }
-      if (slot >= 0 && rule_.variables[slot].kind != kind_of(output)) fail_kind(rule_.variables[slot].span, rule_.variables[slot].kind, kind_of(output));
+      if (slot >= 0 && rule_.variables[slot].kind != kind_of(output))
+        fail_kind(rule_.variables[slot].span, rule_.variables[slot].kind, kind_of(output));
       if (slot >= 0) rule_.variables[slot].used = true;
       rule_.results.push_back(slot);
     }
@@ -229,10 +260,14 @@ class ReplaceChecker {
     const bool constant_as_tensor = kind == VariableKind::tensor && variable.is_constant;
     if (variable.kind != kind && !constant_as_tensor) fail_kind(name, kind, variable.kind);
     if (slot < first_new_ && variable.line == std::ssize(rule_.match) - 1) {
-      throw PackError(name, "unknown-variable", fmt::format("{} is what is being replaced, so the replacement cannot read it", name.view()));
+      throw PackError(name, "unknown-variable",
+                      fmt::format("{} is what is being replaced, so the replacement cannot read it",
+                                  name.view()));
     }
     if (!variable.certain && !may_be_absent) {
-      throw PackError(name, "unbound-variable", fmt::format("not every match binds {0}; give an alternative, as in {0} | 0", name.view()));
+      throw PackError(name, "unbound-variable",
+                      fmt::format("not every match binds {0}; give an alternative, as in {0} | 0",
+                                  name.view()));
     }
     variable.used = true;
     return slot;
@@ -245,9 +280,14 @@ class ReplaceChecker {
     }
     if (output.name.view() == "_") return;
     const int earlier = names_.find(output.name.view());
-    if (earlier >= first_new_) throw PackError(output.name, "defined-twice", fmt::format("{} is defined twice", output.name.view()));
-    if (output.kind == Kind::tensors && (earlier < 0 || rule_.variables[earlier].kind != VariableKind::tensors)) {
-      throw PackError(output.name, "unknown-variable", fmt::format("match has no {}... to say how many these are", output.name.view()));
+    if (earlier >= first_new_)
+      throw PackError(output.name, "defined-twice",
+                      fmt::format("{} is defined twice", output.name.view()));
+    if (output.kind == Kind::tensors &&
+        (earlier < 0 || rule_.variables[earlier].kind != VariableKind::tensors)) {
+      throw PackError(
+          output.name, "unknown-variable",
+          fmt::format("match has no {}... to say how many these are", output.name.view()));
     }
     // The slot of what it stands for in the match, which gives it a type and a count.
     output.rest_slot = earlier;
@@ -256,7 +296,9 @@ class ReplaceChecker {
 
   void term(Term& current, bool may_be_absent, size_t output_count = 1) {
     switch (current.kind) {
-      case Kind::tensor: current.slot = use(current.name, VariableKind::tensor, may_be_absent || current.optional); break;
+      case Kind::tensor:
+        current.slot = use(current.name, VariableKind::tensor, may_be_absent || current.optional);
+        break;
       case Kind::literal: require_numeric(current); break;
       case Kind::call: call(current, output_count); break;
       case Kind::choice:
@@ -272,7 +314,10 @@ class ReplaceChecker {
         current.slot = use(current.name, VariableKind::known, true);
         break;
       case Kind::absent: break;
-      default: throw PackError(current.span, "syntax", fmt::format("{} has no meaning here in a replacement", current.span.view()));
+      default:
+        throw PackError(
+            current.span, "syntax",
+            fmt::format("{} has no meaning here in a replacement", current.span.view()));
     }
   }
 
@@ -280,19 +325,25 @@ class ReplaceChecker {
     check_call(call, output_count, true, context_.declarations);
     if (!call.op) {
       const int slot = names_.find(call.name.view());
-      const bool is_computed = slot >= 0 && rule_.variables[slot].kind == VariableKind::known && rule_.variables[slot].type.is(Type::Base::string);
-      call.slot = use(call.name, is_computed ? VariableKind::known : VariableKind::op, fallbacks_ > 0);
+      const bool is_computed = slot >= 0 && rule_.variables[slot].kind == VariableKind::known &&
+                               rule_.variables[slot].type.is(Type::Base::string);
+      call.slot =
+          use(call.name, is_computed ? VariableKind::known : VariableKind::op, fallbacks_ > 0);
     }
     if (call.has_rest()) call.rest_slot = use(call.rest, VariableKind::attributes, true);
     for (auto& [name, value] : call.attributes) {
-      if (value.kind == Kind::anything) throw PackError(value.span, "syntax", "_ has no meaning in a replacement");
+      if (value.kind == Kind::anything)
+        throw PackError(value.span, "syntax", "_ has no meaning in a replacement");
       if (value.kind != Kind::known || take_definition(value, names_)) continue;
       value.slot = use(value.name, VariableKind::known, true);
       const Type wanted = attribute_type(call, name.view(), context_.declarations);
       const Type found = rule_.variables[value.slot].type;
       const bool is_text = found.base == Type::Base::string;
-      if (!wanted.is_any() && found.base != Type::Base::any && (wanted.depth != found.depth || (wanted.base == Type::Base::string) != is_text)) {
-        throw PackError(value.span, "type-mismatch", fmt::format("{} is {}, where {} is needed", value.name.view(), found.text(), wanted.text()));
+      if (!wanted.is_any() && found.base != Type::Base::any &&
+          (wanted.depth != found.depth || (wanted.base == Type::Base::string) != is_text)) {
+        throw PackError(value.span, "type-mismatch",
+                        fmt::format("{} is {}, where {} is needed", value.name.view(), found.text(),
+                                    wanted.text()));
       }
     }
     for (size_t i = 0; i < call.operands.size(); ++i) {
@@ -318,9 +369,11 @@ void require_values(const Expression& expression) {
   const auto is_fixed = [](const auto& self, const Expression& part) -> bool {
     using enum Expression::Kind;
     return part.kind != variable && part.kind != local && part.kind != opset &&
-           std::ranges::all_of(part.operands, [&](const Expression& each) { return self(self, each); });
+           std::ranges::all_of(part.operands,
+                               [&](const Expression& each) { return self(self, each); });
   };
-  const bool is_clause = expression.kind == Expression::Kind::each || expression.kind == Expression::Kind::filter;
+  const bool is_clause =
+      expression.kind == Expression::Kind::each || expression.kind == Expression::Kind::filter;
   if (is_clause || !is_fixed(is_fixed, expression)) {
     std::ranges::for_each(expression.operands, require_values);
   } else if (const Datum value = evaluate(expression, {}); value.is_unknown()) {
@@ -342,11 +395,13 @@ void check_where(Rule& rule, const Span& source, const PackContext& context) {
     require_values(statement.expression);
     if (statement.is_let()) {
       if (names.find(statement.name.view()) >= 0) {
-        throw PackError(statement.name, "defined-twice", fmt::format("{} is already in use", statement.name.view()));
+        throw PackError(statement.name, "defined-twice",
+                        fmt::format("{} is already in use", statement.name.view()));
       }
       statement.slot = add_variable(rule, statement.name, VariableKind::known, type);
     } else if (!type.is(Type::Base::boolean)) {
-      throw PackError(statement.span, "type-mismatch", fmt::format("this is {}, where a condition is needed", type.text()));
+      throw PackError(statement.span, "type-mismatch",
+                      fmt::format("this is {}, where a condition is needed", type.text()));
     }
     rule.where.push_back(std::move(statement));
   }
@@ -369,9 +424,13 @@ void check_message(Rule& rule, const Span& source, Severity severity, const Pack
       continue;
     }
     const size_t end = text.find('}', at);
-    if (end == std::string_view::npos) throw PackError({source.text, at, at + 1}, "syntax", "this { is never closed; write {{ for a brace");
+    if (end == std::string_view::npos)
+      throw PackError({source.text, at, at + 1}, "syntax",
+                      "this { is never closed; write {{ for a brace");
     std::vector<int> reads;
-    check_expression(message.values.emplace_back(parse_whole_expression({source.text, at + 1, end})), {context.definitions, rule.variables}, reads);
+    check_expression(
+        message.values.emplace_back(parse_whole_expression({source.text, at + 1, end})),
+        {context.definitions, rule.variables}, reads);
     message.texts.emplace_back();
     at = end;
   }

@@ -17,15 +17,18 @@ bool starts_character(char c) { return (static_cast<unsigned char>(c) & 0xc0) !=
 /// Edits, swaps of neighbours included, that turn one word into the other. Case is free.
 size_t distance(std::string_view a, std::string_view b) {
   const auto same = [&](size_t i, size_t j) {
-    return std::tolower(static_cast<unsigned char>(a[i])) == std::tolower(static_cast<unsigned char>(b[j]));
+    return std::tolower(static_cast<unsigned char>(a[i])) ==
+           std::tolower(static_cast<unsigned char>(b[j]));
   };
   std::vector<std::vector<size_t>> cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
   std::iota(cost[0].begin(), cost[0].end(), 0);
   for (size_t i = 1; i <= a.size(); ++i) {
     cost[i][0] = i;
     for (size_t j = 1; j <= b.size(); ++j) {
-      cost[i][j] = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + !same(i - 1, j - 1)});
-      if (i > 1 && j > 1 && same(i - 1, j - 2) && same(i - 2, j - 1)) cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
+      cost[i][j] = std::min(
+          {cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + !same(i - 1, j - 1)});
+      if (i > 1 && j > 1 && same(i - 1, j - 2) && same(i - 2, j - 1))
+        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
     }
   }
   return cost.back().back();
@@ -45,9 +48,11 @@ Location locate(const SourceFile& file, size_t offset) {
 Location Span::location() const {
   const std::string& source = text->file->text;
   size_t at = 0;
-  for (int line = 0; line < text->line && at < source.size(); ++line) at = std::min(source.find('\n', at), source.size()) + 1;
+  for (int line = 0; line < text->line && at < source.size(); ++line)
+    at = std::min(source.find('\n', at), source.size()) + 1;
   at = std::min(at + text->column, source.size());
-  if (!text->plain && !text->value.empty() && at < source.size() && (source[at] == '|' || source[at] == '>')) {
+  if (!text->plain && !text->value.empty() && at < source.size() &&
+      (source[at] == '|' || source[at] == '>')) {
     at = std::min(source.find('\n', at), source.size());
   }
   // YAML only adds quotes and white space, so the other characters appear in order.

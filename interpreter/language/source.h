@@ -69,7 +69,8 @@ struct Diagnostic {
 class PackError : public std::runtime_error {
  public:
   PackError(const Span& span, const std::string& code, const std::string& message);
-  explicit PackError(Diagnostic found) : std::runtime_error(found.message), diagnostic(std::move(found)) {}
+  explicit PackError(Diagnostic found)
+      : std::runtime_error(found.message), diagnostic(std::move(found)) {}
   Diagnostic diagnostic;
 };
 

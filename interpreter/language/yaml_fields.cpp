@@ -10,10 +10,13 @@
 namespace rewrite {
 namespace {
 
-bool is_empty(const YamlNode& node) { return node.kind == YamlNode::Kind::scalar && node.text.value.empty(); }
+bool is_empty(const YamlNode& node) {
+  return node.kind == YamlNode::Kind::scalar && node.text.value.empty();
+}
 
 std::string nearest(std::string_view word, std::span<const std::string_view> choices) {
-  const std::string hint = suggestion(word, std::vector<std::string>(choices.begin(), choices.end()));
+  const std::string hint =
+      suggestion(word, std::vector<std::string>(choices.begin(), choices.end()));
   return hint.empty() ? fmt::format("; choose from {}", fmt::join(choices, ", ")) : hint;
 }
 
@@ -21,24 +24,30 @@ std::string nearest(std::string_view word, std::span<const std::string_view> cho
 
 const Text& text_of(const YamlNode& node, std::string_view what) {
   if (node.kind == YamlNode::Kind::scalar) return node.text;
-  throw PackError(node.span(), "wrong-value", fmt::format("{} must be text, and YAML reads this as a {}; put it in a | block", what,
-                                                          node.kind == YamlNode::Kind::map ? "map" : "list"));
+  throw PackError(node.span(), "wrong-value",
+                  fmt::format("{} must be text, and YAML reads this as a {}; put it in a | block",
+                              what, node.kind == YamlNode::Kind::map ? "map" : "list"));
 }
 
 std::vector<const YamlNode*> items_of(const YamlNode& node, std::string_view what) {
-  if (node.kind == YamlNode::Kind::map) throw PackError(node.span(), "wrong-value", fmt::format("{} must be a list, with \"- \" before each item", what));
+  if (node.kind == YamlNode::Kind::map)
+    throw PackError(node.span(), "wrong-value",
+                    fmt::format("{} must be a list, with \"- \" before each item", what));
   return node.kind == YamlNode::Kind::sequence || is_empty(node) ? node.items : std::vector{&node};
 }
 
 std::vector<YamlEntry> entries_of(const YamlNode& node, std::string_view what) {
   if (node.kind != YamlNode::Kind::map && !is_empty(node)) {
-    throw PackError(node.span(), "wrong-value", fmt::format("{} must be a map of keys to values", what));
+    throw PackError(node.span(), "wrong-value",
+                    fmt::format("{} must be a map of keys to values", what));
   }
   std::vector<YamlEntry> entries;
   std::set<std::string_view> seen;
   for (size_t i = 0; i + 1 < node.items.size(); i += 2) {
     const std::string& key = text_of(*node.items[i], "a key").value;
-    if (!seen.insert(key).second) throw PackError(node.items[i]->span(), "repeated-key", fmt::format("the key {} is repeated", key));
+    if (!seen.insert(key).second)
+      throw PackError(node.items[i]->span(), "repeated-key",
+                      fmt::format("the key {} is repeated", key));
     entries.emplace_back(node.items[i], node.items[i + 1]);
   }
   return entries;
@@ -48,14 +57,18 @@ int64_t integer_of(const YamlNode& node, std::string_view what) {
   const std::string_view text = text_of(node, what).value;
   int64_t number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) throw PackError(node.span(), "wrong-value", fmt::format("{} must be a whole number", what));
+  if (error != std::errc() || end != text.end())
+    throw PackError(node.span(), "wrong-value", fmt::format("{} must be a whole number", what));
   return number;
 }
 
-size_t choice_of(const YamlNode& node, std::string_view what, std::span<const std::string_view> choices) {
+size_t choice_of(const YamlNode& node, std::string_view what,
+                 std::span<const std::string_view> choices) {
   const std::string& text = text_of(node, what).value;
   const auto found = std::ranges::find(choices, text);
-  if (found == choices.end()) throw PackError(node.span(), "wrong-value", fmt::format("{} cannot be \"{}\"{}", what, text, nearest(text, choices)));
+  if (found == choices.end())
+    throw PackError(node.span(), "wrong-value",
+                    fmt::format("{} cannot be \"{}\"{}", what, text, nearest(text, choices)));
   return found - choices.begin();
 }
 
@@ -64,35 +77,46 @@ TypeSet types_of(const YamlNode& node, const Definitions& definitions) {
   for (const YamlNode* item : items_of(node, "types")) {
     const std::string& name = text_of(*item, "an element type").value;
     if (name == "float32" || name == "float64") {
-      throw PackError(item->span(), "wrong-value", fmt::format("unknown element type {}; did you mean {}?", name, name == "float32" ? "float" : "double"));
+      throw PackError(item->span(), "wrong-value",
+                      fmt::format("unknown element type {}; did you mean {}?", name,
+                                  name == "float32" ? "float" : "double"));
     }
     const Datum value = constant_value(parse_whole_expression(item->span()), definitions);
     for (const Datum& each : value.elements()) {
-      if (!each.get<ElementType>()) throw PackError(item->span(), "wrong-value", fmt::format("{} is no element type", each.text()));
+      if (!each.get<ElementType>())
+        throw PackError(item->span(), "wrong-value",
+                        fmt::format("{} is no element type", each.text()));
       types.insert(*each.get<ElementType>());
     }
   }
-  if (types == TypeSet()) throw PackError(node.span(), "wrong-value", "this list of element types is empty");
+  if (types == TypeSet())
+    throw PackError(node.span(), "wrong-value", "this list of element types is empty");
   return types;
 }
 
-Fields::Fields(const YamlNode& node, std::string_view what, std::span<const std::string_view> keys, std::vector<Diagnostic>& diagnostics)
+Fields::Fields(const YamlNode& node, std::string_view what, std::span<const std::string_view> keys,
+               std::vector<Diagnostic>& diagnostics)
     : node_(node), what_(what), entries_(entries_of(node, what)) {
   for (const auto& [key, value] : entries_) {
     const std::string& name = key->text.value;
     if (std::ranges::find(keys, name) != keys.end() || diagnostics.size() > 1000) continue;
-    diagnostics.push_back({Severity::error, "unknown-key", fmt::format("{} has no key {}{}", what, name, nearest(name, keys)), key->span().location()});
+    diagnostics.push_back({Severity::error, "unknown-key",
+                           fmt::format("{} has no key {}{}", what, name, nearest(name, keys)),
+                           key->span().location()});
   }
 }
 
 const YamlNode* Fields::find(std::string_view key) const {
-  const auto found = std::ranges::find(entries_, key, [](const YamlEntry& entry) { return std::string_view(entry.first->text.value); });
+  const auto found = std::ranges::find(entries_, key, [](const YamlEntry& entry) {
+    return std::string_view(entry.first->text.value);
+  });
   return found == entries_.end() ? nullptr : found->second;
 }
 
 const YamlNode& Fields::require(std::string_view key) const {
   const YamlNode* found = find(key);
-  if (!found) throw PackError(node_.span(), "missing-key", fmt::format("{} needs the key {}", what_, key));
+  if (!found)
+    throw PackError(node_.span(), "missing-key", fmt::format("{} needs the key {}", what_, key));
   return *found;
 }
 

@@ -19,7 +19,8 @@ std::vector<const YamlNode*> items_of(const YamlNode& node, std::string_view wha
 std::vector<YamlEntry> entries_of(const YamlNode& node, std::string_view what);
 int64_t integer_of(const YamlNode& node, std::string_view what);
 /// The position of the node's text among `choices`.
-size_t choice_of(const YamlNode& node, std::string_view what, std::span<const std::string_view> choices);
+size_t choice_of(const YamlNode& node, std::string_view what,
+                 std::span<const std::string_view> choices);
 /// Element types, or names that the pack defines as lists of them.
 TypeSet types_of(const YamlNode& node, const Definitions& definitions);
 
@@ -27,7 +28,8 @@ TypeSet types_of(const YamlNode& node, const Definitions& definitions);
 class Fields {
  public:
   /// Adds unknown keys to `diagnostics` and reads on.
-  Fields(const YamlNode& node, std::string_view what, std::span<const std::string_view> keys, std::vector<Diagnostic>& diagnostics);
+  Fields(const YamlNode& node, std::string_view what, std::span<const std::string_view> keys,
+         std::vector<Diagnostic>& diagnostics);
   const YamlNode* find(std::string_view key) const;
   const YamlNode& require(std::string_view key) const;
 

@@ -34,7 +34,8 @@ Packs Packs::built_in() { return load({}, true); }
 
 Packs Packs::load(const std::vector<std::filesystem::path>& paths, bool with_built_in) {
   Packs packs;
-  packs.contents_ = with_public_errors([&] { return std::make_shared<const Contents>(load_sound_packs(paths, with_built_in)); });
+  packs.contents_ = with_public_errors(
+      [&] { return std::make_shared<const Contents>(load_sound_packs(paths, with_built_in)); });
   return packs;
 }
 
@@ -46,7 +47,8 @@ std::string Report::html() const { return html_report(Access::summary(*this)); }
 
 std::map<std::string, int64_t> Report::rewrites() const {
   std::map<std::string, int64_t> counts;
-  for (const Summary::Fired& fired : Access::summary(*this).fired) counts[fired.description.id] = fired.count;
+  for (const Summary::Fired& fired : Access::summary(*this).fired)
+    counts[fired.description.id] = fired.count;
   return counts;
 }
 
@@ -56,21 +58,27 @@ std::vector<std::string> Report::warnings() const {
   return texts;
 }
 
-Report rewrite_file(const Packs& packs, const std::filesystem::path& input, const std::filesystem::path& output, const Options& options) {
+Report rewrite_file(const Packs& packs, const std::filesystem::path& input,
+                    const std::filesystem::path& output, const Options& options) {
   return with_public_errors([&] {
     ModelSource source = ModelSource::from_file(input);
     std::optional<StagedModel> staged;
-    if (has_extension(output, ".onnxtxt")) throw InputError(output.string() + ": models are written in binary only, as ONNX text would lose data");
+    if (has_extension(output, ".onnxtxt"))
+      throw InputError(output.string() +
+                       ": models are written in binary only, as ONNX text would lose data");
     if (!output.empty()) staged.emplace(output);
     Summary summary = run_job(Access::rules(packs), source, options, [&](const Model& model) {
       if (!staged) return;
       SaveOptions save{.pack_functions = !options.no_definitions, .spared = source.store().files()};
       for (const Path& file : save.spared) {
-        if (is_same_file(file, output)) throw InputError(output.string() + ": this file holds the weights of the input");
+        if (is_same_file(file, output))
+          throw InputError(output.string() + ": this file holds the weights of the input");
       }
       save.external_data = options.external_data || !save.spared.empty();
       // A model that is being replaced gives up its data file.
-      if (std::filesystem::absolute(input).lexically_normal() == std::filesystem::absolute(output).lexically_normal()) save.spared.clear();
+      if (std::filesystem::absolute(input).lexically_normal() ==
+          std::filesystem::absolute(output).lexically_normal())
+        save.spared.clear();
       save.spared.push_back(input);
       staged->write(model, save);
     });
@@ -83,14 +91,16 @@ Report rewrite_file(const Packs& packs, const std::filesystem::path& input, cons
   });
 }
 
-Report rewrite_bytes(const Packs& packs, std::string_view input, std::string& output, const Options& options) {
+Report rewrite_bytes(const Packs& packs, std::string_view input, std::string& output,
+                     const Options& options) {
   return with_public_errors([&] {
     if (options.external_data) throw InputError("external data needs a file to go to");
     ModelSource source = ModelSource::from_bytes({input, nullptr});
     std::string bytes;
     Summary summary = run_job(Access::rules(packs), source, options, [&](const Model& model) {
       const wire::Writer encoded = encode_model(model, {.pack_functions = !options.no_definitions});
-      if (encoded.size() > max_model_bytes) throw InputError("the result passes protobuf's limit of 2 GiB; write it to a file");
+      if (encoded.size() > max_model_bytes)
+        throw InputError("the result passes protobuf's limit of 2 GiB; write it to a file");
       bytes = encoded.flatten();
     });
     output = std::move(bytes);

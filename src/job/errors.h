@@ -23,7 +23,8 @@ auto with_public_errors(const Work& work) {
   } catch (const InputError& error) {
     throw Error(Error::Kind::bad_input, std::string("error: ") + error.what());
   } catch (const std::filesystem::filesystem_error& error) {
-    throw Error(Error::Kind::bad_input, "error: " + error.path1().string() + ": " + error.code().message());
+    throw Error(Error::Kind::bad_input,
+                "error: " + error.path1().string() + ": " + error.code().message());
   }
 }
 

@@ -19,16 +19,20 @@ class Job {
  public:
   Job(const RuleSet& rules, ModelSource& source, const Options& options)
       : rules_(rules), source_(source), options_(options), selection_(options, rules) {
-    if (options.max_rewrites.value_or(0) < 0 || options.max_fold_bytes.value_or(0) < 0) throw InputError("a limit cannot be negative");
+    if (options.max_rewrites.value_or(0) < 0 || options.max_fold_bytes.value_or(0) < 0)
+      throw InputError("a limit cannot be negative");
   }
 
   Summary run(FunctionRef<void(const Model&)> write) {
     std::optional<Sample> given;
-    if (!options_.inputs.empty()) given = Sample{read_npz(options_.inputs), options_.inputs.string()};
+    if (!options_.inputs.empty())
+      given = Sample{read_npz(options_.inputs), options_.inputs.string()};
     announce("reading");
-    Rewriting rewriting(prepare_model(source_, options_, rules_, &summary_), rules_, selection_, options_, source_.store(), options_.max_rewrites);
+    Rewriting rewriting(prepare_model(source_, options_, rules_, &summary_), rules_, selection_,
+                        options_, source_.store(), options_.max_rewrites);
     rewriting.run(!options_.target.empty());
-    if (!options_.input_shapes.empty() || !options_.dims.empty()) declare_known_outputs(rewriting.model());
+    if (!options_.input_shapes.empty() || !options_.dims.empty())
+      declare_known_outputs(rewriting.model());
     summarise(rewriting);
     if (options_.check || given) check(rewriting, std::move(given));
     announce("writing");
@@ -45,19 +49,29 @@ class Job {
   void summarise(Rewriting& rewriting) {
     const Model& model = rewriting.model();
     summary_.warnings = rewriting.diagnostics();
-    if (std::ranges::count(summary_.warnings, Severity::error, &Diagnostic::severity) > 0) throw Error(Error::Kind::finding, join_diagnostics(summary_.warnings));
+    if (std::ranges::count(summary_.warnings, Severity::error, &Diagnostic::severity) > 0)
+      throw Error(Error::Kind::finding, join_diagnostics(summary_.warnings));
     if (model.opset() > newest_opset()) {
-      summary_.warnings.push_back({Severity::warning, "newer-opset", fmt::format("opset {} is newer than {}, the newest known, so its operators are left as they are",
-                                                                                 model.opset(), newest_opset()), {source_.name()}});
+      summary_.warnings.push_back(
+          {Severity::warning,
+           "newer-opset",
+           fmt::format(
+               "opset {} is newer than {}, the newest known, so its operators are left as they are",
+               model.opset(), newest_opset()),
+           {source_.name()}});
     }
     summary_.opset_after = model.opset();
     summary_.operators_after = count_operators(*model.graph);
-    for (OperatorCounts* counts : {&summary_.operators_before, &summary_.operators_after}) counts->erase("Constant");
+    for (OperatorCounts* counts : {&summary_.operators_before, &summary_.operators_after})
+      counts->erase("Constant");
     summary_.stopped_early = rewriting.driver().change_count() == options_.max_rewrites;
     for (const Tally& tally : rewriting.driver().tallies()) {
-      if (tally.count > 0) summary_.fired.push_back({*tally.description, tally.count, tally.example});
+      if (tally.count > 0)
+        summary_.fired.push_back({*tally.description, tally.count, tally.example});
     }
-    std::ranges::sort(summary_.fired, [](const auto& a, const auto& b) { return std::tie(b.count, a.description.id) < std::tie(a.count, b.description.id); });
+    std::ranges::sort(summary_.fired, [](const auto& a, const auto& b) {
+      return std::tie(b.count, a.description.id) < std::tie(a.count, b.description.id);
+    });
   }
 
   /// The model has been written, so the rules for a target can now be tried on it.
@@ -65,15 +79,19 @@ class Job {
     try {
       rewriting.run(true);
     } catch (const Error& error) {
-      summary_.warnings.push_back({Severity::warning, "never-ends", std::string("with a target, this run would fail:\n") + error.what()});
+      summary_.warnings.push_back(
+          {Severity::warning, "never-ends",
+           std::string("with a target, this run would fail:\n") + error.what()});
       return;
     }
-    for (const Tally& tally : rewriting.driver().tallies()) summary_.held_back += tally.description->target.empty() ? 0 : tally.count;
+    for (const Tally& tally : rewriting.driver().tallies())
+      summary_.held_back += tally.description->target.empty() ? 0 : tally.count;
   }
 
   Reference make_reference(std::optional<Sample> given) {
     // The original has the same interface as the result, and is not converted.
-    Model original = prepare_model(source_, {.input_shapes = options_.input_shapes, .dims = options_.dims}, rules_);
+    Model original = prepare_model(
+        source_, {.input_shapes = options_.input_shapes, .dims = options_.dims}, rules_);
     Catalog catalog(original, rules_.declarations);
     infer_model(catalog);
     catalog.store_definitions(true);
@@ -81,8 +99,12 @@ class Job {
     try {
       return {original, std::move(given), selection_.numerics() == Numerics::exact};
     } catch (const RuntimeError& error) {
-      throw Error(Error::Kind::finding, fmt::format("error: {}: nothing was checked, as the original model cannot run{}: {}", source_.name(),
-                                                    was_given ? "" : " on made-up inputs (--inputs takes real ones)", error.what()));
+      throw Error(
+          Error::Kind::finding,
+          fmt::format("error: {}: nothing was checked, as the original model cannot run{}: {}",
+                      source_.name(),
+                      was_given ? "" : " on made-up inputs (--inputs takes real ones)",
+                      error.what()));
     }
   }
 
@@ -102,7 +124,8 @@ class Job {
     for (int64_t agreeing = -1, differing = count + 1; differing - agreeing > 1;) {
       const int64_t middle = (agreeing + differing) / 2;
       announce(fmt::format("checking the first {} rewrites", middle));
-      Rewriting partial(prepare_model(source_, options_, rules_), rules_, selection_, options_, source_.store(), middle);
+      Rewriting partial(prepare_model(source_, options_, rules_), rules_, selection_, options_,
+                        source_.store(), middle);
       partial.run(!options_.target.empty());
       if (!compare(reference, partial)) {
         agreeing = middle;
@@ -110,7 +133,8 @@ class Job {
       }
       differing = middle;
       culprit = middle == 0 ? "it differs before any rewrite"
-                            : fmt::format("the first rewrite that makes it differ is number {}: {}", middle, partial.driver().last_change());
+                            : fmt::format("the first rewrite that makes it differ is number {}: {}",
+                                          middle, partial.driver().last_change());
     }
     return culprit;
   }
@@ -119,8 +143,9 @@ class Job {
     announce("checking");
     const Reference reference = make_reference(std::move(given));
     if (const auto difference = compare(reference, rewriting)) {
-      throw Error(Error::Kind::finding, fmt::format("error: {}: check failed: {}\n{}", source_.name(), *difference,
-                                                    find_culprit(reference, rewriting.driver().change_count())));
+      throw Error(Error::Kind::finding,
+                  fmt::format("error: {}: check failed: {}\n{}", source_.name(), *difference,
+                              find_culprit(reference, rewriting.driver().change_count())));
     }
     summary_.check = {reference.labels(), reference.seeded_count()};
   }
@@ -134,7 +159,8 @@ class Job {
 
 }  // namespace
 
-Summary run_job(const RuleSet& rules, ModelSource& source, const Options& options, FunctionRef<void(const Model&)> write) {
+Summary run_job(const RuleSet& rules, ModelSource& source, const Options& options,
+                FunctionRef<void(const Model&)> write) {
   return Job(rules, source, options).run(write);
 }
 

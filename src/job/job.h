@@ -10,6 +10,7 @@ namespace rewrite {
 
 /// The main job: rewrites a model, reports on it, checks it if asked to, and hands it to `write`.
 /// Throws Error for a finding, and InputError.
-Summary run_job(const RuleSet& rules, ModelSource& source, const Options& options, FunctionRef<void(const Model&)> write);
+Summary run_job(const RuleSet& rules, ModelSource& source, const Options& options,
+                FunctionRef<void(const Model&)> write);
 
 }  // namespace rewrite

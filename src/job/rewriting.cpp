@@ -15,13 +15,17 @@ namespace {
 DriverOptions driver_options(const Options& options, std::optional<int64_t> max_rewrites) {
   DriverOptions result{.keep_examples = true};
   if (max_rewrites) result.max_changes = *max_rewrites;
-  if (options.progress) result.progress = [&](int64_t count) { options.progress(fmt::format("rewriting: {} changes", count)); };
+  if (options.progress)
+    result.progress = [&](int64_t count) {
+      options.progress(fmt::format("rewriting: {} changes", count));
+    };
   return result;
 }
 
 }  // namespace
 
-Model prepare_model(ModelSource& source, const Options& options, const RuleSet& rules, Summary* summary) {
+Model prepare_model(ModelSource& source, const Options& options, const RuleSet& rules,
+                    Summary* summary) {
   Model model = source.decode();
   if (summary) {
     summary->input = source.name();
@@ -30,7 +34,8 @@ Model prepare_model(ModelSource& source, const Options& options, const RuleSet& 
   }
   try {
     keep_named(model, options.keep);
-    if (!options.input_shapes.empty() || !options.dims.empty()) fix_sizes(model, options.input_shapes, options.dims);
+    if (!options.input_shapes.empty() || !options.dims.empty())
+      fix_sizes(model, options.input_shapes, options.dims);
     if (options.inline_functions) inline_functions(model);
     if (options.opset) convert_opset(model, *options.opset, rules.declarations);
   } catch (const InputError& error) {
@@ -39,10 +44,16 @@ Model prepare_model(ModelSource& source, const Options& options, const RuleSet& 
   return model;
 }
 
-Rewriting::Rewriting(Model model, const RuleSet& rules, const Selection& selection, const Options& options, TensorSource& store,
+Rewriting::Rewriting(Model model, const RuleSet& rules, const Selection& selection,
+                     const Options& options, TensorSource& store,
                      std::optional<int64_t> max_rewrites)
-    : rules_(rules), model_(std::move(model)), catalog_(model_, rules.declarations), runner_(store),
-      folder_(catalog_, runner_, options.max_fold_bytes.value_or(default_fold_limit)), matcher_(catalog_), passes_(make_passes(folder_)),
+    : rules_(rules),
+      model_(std::move(model)),
+      catalog_(model_, rules.declarations),
+      runner_(store),
+      folder_(catalog_, runner_, options.max_fold_bytes.value_or(default_fold_limit)),
+      matcher_(catalog_),
+      passes_(make_passes(folder_)),
       driver_(catalog_, select(selection, options), driver_options(options, max_rewrites)) {
   infer_model(catalog_);
 }
@@ -68,7 +79,8 @@ void Rewriting::run(bool with_targets) {
     driver_.run(with_targets);
   } catch (const NeverEnds& error) {
     Diagnostic diagnostic{Severity::error, "never-ends", error.what()};
-    const auto first = std::ranges::find_first_of(rules_.rules, error.ids, {}, [](const auto& rule) { return rule->id; });
+    const auto first = std::ranges::find_first_of(rules_.rules, error.ids, {},
+                                                  [](const auto& rule) { return rule->id; });
     if (first != rules_.rules.end()) diagnostic.location = (*first)->id_span.location();
     throw Error(Error::Kind::finding, diagnostic.text());
   } catch (const PackError& error) {

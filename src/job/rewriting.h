@@ -14,13 +14,14 @@
 namespace rewrite {
 
 /// Reads a model and does to it what the options ask for before any rule runs.
-Model prepare_model(ModelSource& source, const Options& options, const RuleSet& rules, Summary* summary = nullptr);
+Model prepare_model(ModelSource& source, const Options& options, const RuleSet& rules,
+                    Summary* summary = nullptr);
 
 /// One model with its facts, and the selected rules and passes set up to run on it.
 class Rewriting {
  public:
-  Rewriting(Model model, const RuleSet& rules, const Selection& selection, const Options& options, TensorSource& store,
-            std::optional<int64_t> max_rewrites);
+  Rewriting(Model model, const RuleSet& rules, const Selection& selection, const Options& options,
+            TensorSource& store, std::optional<int64_t> max_rewrites);
 
   /// Runs to a fixed point. Throws Error if the rules never end.
   void run(bool with_targets);

@@ -14,45 +14,58 @@ namespace {
 
 bool selects(const std::string& pattern, const Description& description) {
   if (pattern.starts_with("kind:")) return pattern.substr(5) == description.kind;
-  if (pattern.starts_with("optimizes:")) return std::ranges::count(description.optimizes, pattern.substr(10)) > 0;
+  if (pattern.starts_with("optimizes:"))
+    return std::ranges::count(description.optimizes, pattern.substr(10)) > 0;
   return fnmatch(pattern.c_str(), description.id.c_str(), 0) == 0;
 }
 
-size_t choice(std::string_view option, std::string_view text, std::span<const std::string_view> choices) {
+size_t choice(std::string_view option, std::string_view text,
+              std::span<const std::string_view> choices) {
   const auto found = std::ranges::find(choices, text);
-  if (found == choices.end()) throw InputError(fmt::format("{} cannot be \"{}\"; choose from {}", option, text, fmt::join(choices, ", ")));
+  if (found == choices.end())
+    throw InputError(
+        fmt::format("{} cannot be \"{}\"; choose from {}", option, text, fmt::join(choices, ", ")));
   return found - choices.begin();
 }
 
 void require_selects(const std::string& pattern, const RuleSet& rules) {
-  if (pattern.starts_with("kind:")) return static_cast<void>(choice("the kind", pattern.substr(5), kind_names));
-  if (pattern.starts_with("optimizes:")) return static_cast<void>(choice("what is optimised", pattern.substr(10), goal_names));
+  if (pattern.starts_with("kind:"))
+    return static_cast<void>(choice("the kind", pattern.substr(5), kind_names));
+  if (pattern.starts_with("optimizes:"))
+    return static_cast<void>(choice("what is optimised", pattern.substr(10), goal_names));
   std::vector<std::string> ids;
   for (const Description& pass : describe_passes()) ids.push_back(pass.id);
   for (const auto& rule : rules.rules) ids.push_back(rule->id);
-  if (std::ranges::none_of(ids, [&](const std::string& id) { return selects(pattern, {.id = id}); })) {
-    throw InputError(fmt::format("no rule or pass matches \"{}\"{}", pattern, suggestion(pattern, ids)));
+  if (std::ranges::none_of(ids,
+                           [&](const std::string& id) { return selects(pattern, {.id = id}); })) {
+    throw InputError(
+        fmt::format("no rule or pass matches \"{}\"{}", pattern, suggestion(pattern, ids)));
   }
 }
 
 }  // namespace
 
 Selection::Selection(const Options& options, const RuleSet& rules)
-    : options_(options), numerics_(static_cast<Numerics>(choice("numerics", options.numerics, numerics_names))) {
+    : options_(options),
+      numerics_(static_cast<Numerics>(choice("numerics", options.numerics, numerics_names))) {
   if (!options.target.empty()) choice("the target", options.target, target_names);
   for (const auto* patterns : {&options.only, &options.disable}) {
     for (const std::string& pattern : *patterns) require_selects(pattern, rules);
   }
   for (const auto& rule : rules.rules) {
     if (rule->numerics > numerics_ && std::ranges::count(options.only, rule->id) > 0) {
-      throw InputError(fmt::format("rule {0} is {1}, so it runs only with --numerics {1}", rule->id, numerics_names[static_cast<size_t>(rule->numerics)]));
+      throw InputError(fmt::format("rule {0} is {1}, so it runs only with --numerics {1}", rule->id,
+                                   numerics_names[static_cast<size_t>(rule->numerics)]));
     }
   }
 }
 
 bool Selection::includes(const Description& description) const {
-  const auto is_selected = [&](const std::string& pattern) { return selects(pattern, description); };
-  return description.numerics <= numerics_ && (options_.only.empty() || std::ranges::any_of(options_.only, is_selected)) &&
+  const auto is_selected = [&](const std::string& pattern) {
+    return selects(pattern, description);
+  };
+  return description.numerics <= numerics_ &&
+         (options_.only.empty() || std::ranges::any_of(options_.only, is_selected)) &&
          std::ranges::none_of(options_.disable, is_selected);
 }
 

@@ -28,11 +28,13 @@ constexpr int max_descriptor = 256;
 
 class Mapping final : public Storage {
  public:
-  Mapping(int descriptor, int64_t offset, size_t size, const Path& path) : offset_(offset), size_(size) {
+  Mapping(int descriptor, int64_t offset, size_t size, const Path& path)
+      : offset_(offset), size_(size) {
     void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, offset);
     if (address == MAP_FAILED) fail_on_file(path, "map it into memory");
     address_ = static_cast<char*>(address);
-    if (Descriptor copy(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)); copy.get() < max_descriptor) file_ = std::move(copy);
+    if (Descriptor copy(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)); copy.get() < max_descriptor)
+      file_ = std::move(copy);
   }
   ~Mapping() override { munmap(address_, size_); }
   Mapping(const Mapping&) = delete;
@@ -44,14 +46,17 @@ class Mapping final : public Storage {
     if (range.size() < smallest_released) return;
     const size_t start = range.data() - address_;
     const size_t first = start < fault_around ? 0 : (start / fault_around - 1) * fault_around;
-    madvise(address_ + first, std::min(size_, start + range.size() + fault_around) - first, MADV_DONTNEED);
+    madvise(address_ + first, std::min(size_, start + range.size() + fault_around) - first,
+            MADV_DONTNEED);
   }
 
   /// How many bytes from the front of `range` the kernel has copied by itself.
   size_t copy_to(int descriptor, int64_t offset, std::string_view range) const {
     off_t from = offset_ + (range.data() - address_);
     off_t to = offset;
-    return file_ ? std::max<ssize_t>(0, copy_file_range(file_.get(), &from, descriptor, &to, range.size(), 0)) : 0;
+    return file_ ? std::max<ssize_t>(
+                       0, copy_file_range(file_.get(), &from, descriptor, &to, range.size(), 0))
+                 : 0;
   }
 
  private:
@@ -68,7 +73,8 @@ Descriptor::~Descriptor() {
 }
 
 void fail_on_file(const Path& path, std::string_view action) {
-  throw InputError(fmt::format("{}: cannot {}: {}", path.string(), action, std::generic_category().message(errno)));
+  throw InputError(fmt::format("{}: cannot {}: {}", path.string(), action,
+                               std::generic_category().message(errno)));
 }
 
 Bytes map_range(int descriptor, int64_t offset, size_t size, const Path& path) {
@@ -81,7 +87,9 @@ Bytes map_file(const Path& path) {
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) fail_on_file(path, "read it");
   if (!S_ISREG(status.st_mode)) {
-    throw InputError(fmt::format("{}: this is {}", path.string(), S_ISDIR(status.st_mode) ? "a directory, not a file" : "not a regular file"));
+    throw InputError(
+        fmt::format("{}: this is {}", path.string(),
+                    S_ISDIR(status.st_mode) ? "a directory, not a file" : "not a regular file"));
   }
   const auto size = static_cast<size_t>(status.st_size);
   if (size >= smallest_mapped) return map_range(file.get(), 0, size, path);
@@ -112,7 +120,9 @@ bool has_extension(const Path& path, std::string_view extension) {
 
 bool is_same_file(const Path& a, const Path& b) {
   std::error_code ignored;
-  const auto full = [&](const Path& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored); };
+  const auto full = [&](const Path& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
   return std::filesystem::equivalent(a, b, ignored) || (!full(a).empty() && full(a) == full(b));
 }
 

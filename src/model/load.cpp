@@ -16,17 +16,23 @@ constexpr size_t max_text_bytes = 256 << 20;
 /// What a file is that people often take for an ONNX model.
 const char* mistaken_identity(std::string_view bytes) {
   if (bytes.empty()) return "the file is empty";
-  if (bytes.starts_with("version https://git-lfs")) return "this is a Git LFS pointer, not the model; fetch it with git lfs pull";
-  if (bytes.starts_with("PK\x03\x04")) return "not an ONNX model: this is a zip archive, such as a PyTorch checkpoint";
-  if (bytes.starts_with("<ir_version") || bytes.starts_with("<\n")) return "not a binary ONNX model; ONNX text needs the extension .onnxtxt";
-  if (bytes.starts_with("<!") || bytes.starts_with("<html")) return "not an ONNX model: this is a web page, as from a failed download";
+  if (bytes.starts_with("version https://git-lfs"))
+    return "this is a Git LFS pointer, not the model; fetch it with git lfs pull";
+  if (bytes.starts_with("PK\x03\x04"))
+    return "not an ONNX model: this is a zip archive, such as a PyTorch checkpoint";
+  if (bytes.starts_with("<ir_version") || bytes.starts_with("<\n"))
+    return "not a binary ONNX model; ONNX text needs the extension .onnxtxt";
+  if (bytes.starts_with("<!") || bytes.starts_with("<html"))
+    return "not an ONNX model: this is a web page, as from a failed download";
   return nullptr;
 }
 
 Bytes parse_text(const Path& path, std::string_view text) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  if (text.size() > max_text_bytes) throw InputError(path.string() + ": ONNX text is larger than the limit of 256 MiB");
-  if (text.find('\0') != std::string_view::npos) throw InputError(path.string() + ": this is not UTF-8 text; save ONNX text as UTF-8");
+  if (text.size() > max_text_bytes)
+    throw InputError(path.string() + ": ONNX text is larger than the limit of 256 MiB");
+  if (text.find('\0') != std::string_view::npos)
+    throw InputError(path.string() + ": this is not UTF-8 text; save ONNX text as UTF-8");
   SourceFile file{path.string(), std::string(text)};
   std::erase(file.text, '\r');
   try {
@@ -47,7 +53,9 @@ ModelSource ModelSource::from_file(const Path& path) {
   return {path.string(), std::move(bytes), path.parent_path()};
 }
 
-ModelSource ModelSource::from_bytes(Bytes bytes) { return {"model", std::move(bytes), std::nullopt}; }
+ModelSource ModelSource::from_bytes(Bytes bytes) {
+  return {"model", std::move(bytes), std::nullopt};
+}
 
 Model ModelSource::decode() {
   try {

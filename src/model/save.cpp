@@ -20,8 +20,9 @@ constexpr int64_t granule = 64 << 10;
 
 bool belongs_outside(const Tensor& tensor) {
   const size_t size = tensor.data.view.size();
-  return size >= smallest_external || (size > 0 && !tracks_contents(tensor.type) && tensor.size() > 8 &&
-                                       wire::find_bytes(tensor.source.view, fields::tensor::external_data).data());
+  return size >= smallest_external ||
+         (size > 0 && !tracks_contents(tensor.type) && tensor.size() > 8 &&
+          wire::find_bytes(tensor.source.view, fields::tensor::external_data).data());
 }
 
 struct ExternalLayout {
@@ -45,7 +46,9 @@ ExternalLayout lay_out(const Model& model, const SaveOptions& options, const Pat
 }
 
 void write_message(StagedFile& file, const wire::Writer& message) {
-  if (message.size() > max_model_bytes) throw InputError(file.destination().string() + ": even without its weights the model passes protobuf's limit of 2 GiB");
+  if (message.size() > max_model_bytes)
+    throw InputError(file.destination().string() +
+                     ": even without its weights the model passes protobuf's limit of 2 GiB");
   for (const Bytes& piece : message.pieces()) file.append(piece);
 }
 
@@ -74,7 +77,9 @@ void StagedModel::write(const Model& model, const SaveOptions& options) {
   }
   const Path& path = model_.destination();
   Path data = path.string() + ".data";
-  for (int n = 1; std::ranges::any_of(options.spared, [&](const Path& spared) { return is_same_file(spared, data); }); ++n) {
+  for (int n = 1; std::ranges::any_of(
+           options.spared, [&](const Path& spared) { return is_same_file(spared, data); });
+       ++n) {
     data = fmt::format("{}.{}.data", path.string(), n);
   }
   const ExternalLayout layout = lay_out(model, options, data);

@@ -21,7 +21,8 @@ StagedFile::StagedFile(Path destination) : destination_(std::move(destination)) 
   const bool exists = stat(destination_.c_str(), &old) == 0;
   if (!exists && errno != ENOENT) fail_on_file(destination_, "write it");
   if (!destination_.has_filename() || (exists && !S_ISREG(old.st_mode))) {
-    throw InputError(fmt::format("{}: cannot write it: this is a directory or a device, not a file", destination_.string()));
+    throw InputError(fmt::format("{}: cannot write it: this is a directory or a device, not a file",
+                                 destination_.string()));
   }
   if (exists && access(destination_.c_str(), W_OK) != 0) fail_on_file(destination_, "write it");
   const Path folder = destination_.has_parent_path() ? destination_.parent_path() : ".";
@@ -44,8 +45,10 @@ void StagedFile::write_at(int64_t offset, const Bytes& bytes) {
 }
 
 void StagedFile::link_as(const Path& path) {
-  const Path own = temporary_.empty() ? Path(fmt::format("/proc/self/fd/{}", file_.get())) : temporary_;
-  if (linkat(AT_FDCWD, own.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_on_file(destination_, "write it");
+  const Path own =
+      temporary_.empty() ? Path(fmt::format("/proc/self/fd/{}", file_.get())) : temporary_;
+  if (linkat(AT_FDCWD, own.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) != 0)
+    fail_on_file(destination_, "write it");
 }
 
 void StagedFile::commit() {

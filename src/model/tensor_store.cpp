@@ -18,10 +18,13 @@ Bytes TensorStore::external(const ExternalPlace& place) {
   if (!folder_) return TensorSource::external(place);
   // The name is judged as it is written: a Hugging Face cache holds links that lead elsewhere.
   const Path relative = Path(place.location).lexically_normal();
-  if (relative.empty() || place.location.find('\0') != std::string::npos) throw InputError("its external data has no valid location");
+  if (relative.empty() || place.location.find('\0') != std::string::npos)
+    throw InputError("its external data has no valid location");
   if (relative.is_absolute() || *relative.begin() == "..") {
     throw InputError(fmt::format("the location \"{}\" of its external data {}", place.location,
-                                 relative.is_absolute() ? "is absolute, and must be relative to the model's folder" : "climbs out of the model's folder"));
+                                 relative.is_absolute()
+                                     ? "is absolute, and must be relative to the model's folder"
+                                     : "climbs out of the model's folder"));
   }
   const Path path = *folder_ / relative;
   auto file = files_.find(path);
@@ -29,8 +32,10 @@ Bytes TensorStore::external(const ExternalPlace& place) {
   const std::string_view all = file->second.view;
   const int64_t length = place.length.value_or(std::ssize(all) - place.offset);
   if (place.offset > std::ssize(all) || length > std::ssize(all) - place.offset) {
-    throw InputError(fmt::format("{} is too short: it has {} bytes, and the data takes {} from offset {}{}", path.string(), all.size(), length,
-                                 place.offset, all.starts_with("version https://git-lfs") ? "; it is a Git LFS pointer" : ""));
+    throw InputError(
+        fmt::format("{} is too short: it has {} bytes, and the data takes {} from offset {}{}",
+                    path.string(), all.size(), length, place.offset,
+                    all.starts_with("version https://git-lfs") ? "; it is a Git LFS pointer" : ""));
   }
   return {all.substr(place.offset, length), file->second.owner};
 }

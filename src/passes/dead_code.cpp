@@ -6,7 +6,8 @@ namespace {
 
 class DeadNodes final : public DescribedPass {
  public:
-  DeadNodes() : DescribedPass("remove-dead-nodes", "compute", "Removes nodes that no output depends on.") {}
+  DeadNodes()
+      : DescribedPass("remove-dead-nodes", "compute", "Removes nodes that no output depends on.") {}
 
   bool run(Node& node, Editor& editor) override {
     // A node with no outputs at all can only be there for an effect of its own.
@@ -16,11 +17,15 @@ class DeadNodes final : public DescribedPass {
 
 class DeadConstants final : public DescribedPass {
  public:
-  DeadConstants() : DescribedPass("remove-dead-constants", "memory", "Removes initializers and Constant nodes that nothing reads.") {}
+  DeadConstants()
+      : DescribedPass("remove-dead-constants", "memory",
+                      "Removes initializers and Constant nodes that nothing reads.") {}
 
   void start(Editor& editor) override {
     const auto sweep = [&](Graph& graph) {
-      std::erase_if(graph.unread_constants, [&](const Value* value) { return !value->is_read() && editor.allow_dropping_constant(); });
+      std::erase_if(graph.unread_constants, [&](const Value* value) {
+        return !value->is_read() && editor.allow_dropping_constant();
+      });
     };
     sweep(*editor.model().graph);
     for_each_node(*editor.model().graph, [&](const Node& node) {

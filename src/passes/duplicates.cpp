@@ -18,14 +18,17 @@ constexpr size_t max_hashed_bytes = 4096;
 size_t mix(size_t seed, size_t value) { return (seed ^ value) * 0x9e3779b97f4a7c15 + (seed >> 29); }
 
 size_t hash_of(const Tensor& tensor) {
-  size_t hash = mix(static_cast<size_t>(tensor.type), std::hash<std::string_view>{}(tensor.data.view.substr(0, max_hashed_bytes)));
+  size_t hash = mix(static_cast<size_t>(tensor.type),
+                    std::hash<std::string_view>{}(tensor.data.view.substr(0, max_hashed_bytes)));
   for (const int64_t dim : tensor.dims) hash = mix(hash, dim);
   return hash;
 }
 
 class DuplicateConstants final : public DescribedPass {
  public:
-  DuplicateConstants() : DescribedPass("merge-duplicate-constants", "memory", "Stores equal initializers and constants once.") {}
+  DuplicateConstants()
+      : DescribedPass("merge-duplicate-constants", "memory",
+                      "Stores equal initializers and constants once.") {}
 
   bool run(Node& node, Editor& editor) override {
     bool changed = false;
@@ -33,7 +36,10 @@ class DuplicateConstants final : public DescribedPass {
       if (!input || !input->constant || input->kept || input->output_count > 0) continue;
       if (input->id >= originals_.size()) originals_.resize(input->id + 1);
       if (originals_[input->id]) continue;
-      Value* original = input->constant->data.view.size() <= max_hashed_bytes && !input->constant->opaque ? *small_.insert(input).first : *large_.insert(input).first;
+      Value* original =
+          input->constant->data.view.size() <= max_hashed_bytes && !input->constant->opaque
+              ? *small_.insert(input).first
+              : *large_.insert(input).first;
       originals_[original->id] = true;
       if (original != input) changed |= editor.merge_constant(*input, *original);
     }
@@ -45,10 +51,14 @@ class DuplicateConstants final : public DescribedPass {
     size_t operator()(const Value* value) const { return hash_of(*value->constant); }
   };
   struct Equal {
-    bool operator()(const Value* a, const Value* b) const { return compare(*a->constant, *b->constant) == 0; }
+    bool operator()(const Value* a, const Value* b) const {
+      return compare(*a->constant, *b->constant) == 0;
+    }
   };
   struct Less {
-    bool operator()(const Value* a, const Value* b) const { return compare(*a->constant, *b->constant) < 0; }
+    bool operator()(const Value* a, const Value* b) const {
+      return compare(*a->constant, *b->constant) < 0;
+    }
   };
 
   std::vector<bool> originals_;
@@ -58,18 +68,24 @@ class DuplicateConstants final : public DescribedPass {
 
 class DuplicateNodes final : public DescribedPass {
  public:
-  DuplicateNodes() : DescribedPass("merge-duplicate-nodes", "compute", "Computes once what equal nodes compute from the same inputs.") {}
+  DuplicateNodes()
+      : DescribedPass("merge-duplicate-nodes", "compute",
+                      "Computes once what equal nodes compute from the same inputs.") {}
 
   bool run(Node& node, Editor& editor) override {
     // Only a value with several readers can have two that are equal.
-    const bool is_alone = std::ranges::any_of(node.inputs, [](const Value* input) { return input && input->uses.size() < 2; });
-    if (node.inputs.empty() || node.op->is("Identity") || !editor.catalog().is_pure(node)) return false;
+    const bool is_alone = std::ranges::any_of(
+        node.inputs, [](const Value* input) { return input && input->uses.size() < 2; });
+    if (node.inputs.empty() || node.op->is("Identity") || !editor.catalog().is_pure(node))
+      return false;
     const Schema* schema = editor.catalog().schema(node.op);
     const size_t hash = hash_of(node, schema);
     for (const Graph* scope = is_alone ? nullptr : node.scope; scope; scope = scope->parent()) {
       const auto found = seen_.find({scope, hash});
       Node* twin = found == seen_.end() ? nullptr : found->second;
-      if (!twin || twin == &node || !twin->linked || twin->scope != scope || !are_equal(node, *twin, schema)) continue;
+      if (!twin || twin == &node || !twin->linked || twin->scope != scope ||
+          !are_equal(node, *twin, schema))
+        continue;
       if (twin->order <= node.order && merge(node, *twin, editor)) return true;
       if (scope == node.scope && twin->order >= node.order && merge(*twin, node, editor)) {
         seen_[{scope, hash}] = &node;
@@ -82,7 +98,8 @@ class DuplicateNodes final : public DescribedPass {
 
  private:
   static bool commutes(const Node& node) {
-    return node.inputs.size() == 2 && has_trait(node.op, Trait::commutative) && !node.attribute("broadcast");
+    return node.inputs.size() == 2 && has_trait(node.op, Trait::commutative) &&
+           !node.attribute("broadcast");
   }
 
   /// An explicit `perm` is kept apart from an absent one, which the rank decides.
@@ -104,10 +121,13 @@ class DuplicateNodes final : public DescribedPass {
       if (!counts(node, schema, attribute)) continue;
       size_t part = std::hash<std::string>{}(attribute.name);
       if (const auto* number = attribute.get<int64_t>()) part = mix(part, *number);
-      if (const auto* number = attribute.get<float>()) part = mix(part, std::hash<float>{}(*number));
-      if (const auto* text = attribute.get<std::string>()) part = mix(part, std::hash<std::string>{}(*text));
+      if (const auto* number = attribute.get<float>())
+        part = mix(part, std::hash<float>{}(*number));
+      if (const auto* text = attribute.get<std::string>())
+        part = mix(part, std::hash<std::string>{}(*text));
       if (const TensorPtr tensor = attribute.tensor()) part = mix(part, rewrite::hash_of(*tensor));
-      if (const auto* list = attribute.get<std::vector<int64_t>>()) part = std::accumulate(list->begin(), list->end(), part, mix);
+      if (const auto* list = attribute.get<std::vector<int64_t>>())
+        part = std::accumulate(list->begin(), list->end(), part, mix);
       unordered += part;
     }
     return mix(hash, unordered);
@@ -121,19 +141,26 @@ class DuplicateNodes final : public DescribedPass {
   }
 
   static bool are_equal(const Node& a, const Node& b, const Schema* schema) {
-    const bool same_inputs = a.inputs == b.inputs || (commutes(a) && b.inputs == std::vector{a.inputs[1], a.inputs[0]});
-    return a.op == b.op && same_inputs && has_attributes_of(a, b, schema) && has_attributes_of(b, a, schema) &&
-           std::ranges::equal(a.outputs, b.outputs, [](const Value* x, const Value* y) { return !x == !y; });
+    const bool same_inputs =
+        a.inputs == b.inputs || (commutes(a) && b.inputs == std::vector{a.inputs[1], a.inputs[0]});
+    return a.op == b.op && same_inputs && has_attributes_of(a, b, schema) &&
+           has_attributes_of(b, a, schema) &&
+           std::ranges::equal(a.outputs, b.outputs,
+                              [](const Value* x, const Value* y) { return !x == !y; });
   }
 
-  static bool merge(Node& duplicate, const Node& original, Editor& editor) { return editor.replace(duplicate, {.results = original.outputs}); }
+  static bool merge(Node& duplicate, const Node& original, Editor& editor) {
+    return editor.replace(duplicate, {.results = original.outputs});
+  }
 
   absl::flat_hash_map<std::pair<const Graph*, size_t>, Node*> seen_;
 };
 
 }  // namespace
 
-std::unique_ptr<Pass> make_duplicate_constant_pass() { return std::make_unique<DuplicateConstants>(); }
+std::unique_ptr<Pass> make_duplicate_constant_pass() {
+  return std::make_unique<DuplicateConstants>();
+}
 std::unique_ptr<Pass> make_duplicate_node_pass() { return std::make_unique<DuplicateNodes>(); }
 
 }  // namespace rewrite

@@ -11,11 +11,14 @@ constexpr int64_t folding_priority = 1000;
 class Folding final : public DescribedPass {
  public:
   explicit Folding(Folder& folder)
-      : DescribedPass("fold-constants", "compute", "Computes nodes whose inputs are all constant, within a size budget.", folding_priority),
+      : DescribedPass("fold-constants", "compute",
+                      "Computes nodes whose inputs are all constant, within a size budget.",
+                      folding_priority),
         folder_(folder) {}
 
   bool wants(Node& node) override {
-    return node.input(0) && node.inputs[0]->constant && !failed_.contains(&node) && folder_.can_fold(node, output_facts(node));
+    return node.input(0) && node.inputs[0]->constant && !failed_.contains(&node) &&
+           folder_.can_fold(node, output_facts(node));
   }
 
   bool run(Node& node, Editor& editor) override {
@@ -26,7 +29,8 @@ class Folding final : public DescribedPass {
       return false;
     }
     Patch patch;
-    for (const TensorPtr& tensor : *tensors) patch.results.push_back(tensor ? editor.model().new_constant("folded", tensor) : nullptr);
+    for (const TensorPtr& tensor : *tensors)
+      patch.results.push_back(tensor ? editor.model().new_constant("folded", tensor) : nullptr);
     return editor.replace(node, patch);
   }
 
@@ -37,6 +41,8 @@ class Folding final : public DescribedPass {
 
 }  // namespace
 
-std::unique_ptr<Pass> make_folding_pass(Folder& folder) { return std::make_unique<Folding>(folder); }
+std::unique_ptr<Pass> make_folding_pass(Folder& folder) {
+  return std::make_unique<Folding>(folder);
+}
 
 }  // namespace rewrite

@@ -20,7 +20,8 @@ bool fits_model(const Function& function, const Model& model) {
   for_each_node(*function.body, [&](const Node& node) {
     const auto own = function.opsets.find(node.op->domain);
     const int64_t imported = model.opset(node.op->domain);
-    fits &= own == function.opsets.end() || imported == 0 || onnx_schema(node.op, own->second) == onnx_schema(node.op, imported);
+    fits &= own == function.opsets.end() || imported == 0 ||
+            onnx_schema(node.op, own->second) == onnx_schema(node.op, imported);
   });
   return fits;
 }
@@ -31,12 +32,14 @@ class Forecast {
   explicit Forecast(Catalog& catalog) : catalog_(catalog) {}
 
   size_t size_of(const Graph& graph, int depth = 0) {
-    if (depth > max_call_depth) throw InputError("its functions call themselves, or nest deeper than the limit of 64");
+    if (depth > max_call_depth)
+      throw InputError("its functions call themselves, or nest deeper than the limit of 64");
     if (const auto found = sizes_.find(&graph); found != sizes_.end()) return found->second;
     size_t total = 0;
     for_each_node(graph, [&](const Node& node) {
       const Function* function = catalog_.function(node);
-      total = std::min(total + 1 + (function ? size_of(*function->body, depth + 1) : 0), SIZE_MAX / 4);
+      total =
+          std::min(total + 1 + (function ? size_of(*function->body, depth + 1) : 0), SIZE_MAX / 4);
     });
     return sizes_[&graph] = total;
   }
@@ -49,7 +52,8 @@ class Forecast {
 void collect_called(const Graph& graph, Catalog& catalog, std::set<const Graph*>& bodies) {
   for_each_node(graph, [&](const Node& node) {
     const Function* function = catalog.function(node);
-    if (function && bodies.insert(function->body).second) collect_called(*function->body, catalog, bodies);
+    if (function && bodies.insert(function->body).second)
+      collect_called(*function->body, catalog, bodies);
   });
 }
 
@@ -59,14 +63,17 @@ int64_t inline_functions(Model& model) {
   if (model.functions.empty()) return 0;
   Catalog catalog(model, {});
   if (Forecast(catalog).size_of(*model.graph) > model.linked_count() + max_added_nodes) {
-    throw InputError(fmt::format("inlining its functions would add more nodes than the limit of {}", max_added_nodes));
+    throw InputError(fmt::format("inlining its functions would add more nodes than the limit of {}",
+                                 max_added_nodes));
   }
   int64_t count = 0;
   for (std::vector<Node*> open = all_sorted_nodes(*model.graph); !open.empty();) {
     Node& call = *open.back();
     open.pop_back();
     const Function* function = call.linked && !call.kept ? catalog.function(call) : nullptr;
-    if (!function || !fits_model(*function, model) || call.outputs.size() > function->body->outputs.size()) continue;
+    if (!function || !fits_model(*function, model) ||
+        call.outputs.size() > function->body->outputs.size())
+      continue;
     const Patch patch = expand_call(model, call, *function);
     if (std::ranges::count(patch.results, nullptr) > 0) continue;
     model.opsets.insert(function->opsets.begin(), function->opsets.end());
@@ -74,12 +81,14 @@ int64_t inline_functions(Model& model) {
     ++count;
     for (Node* node : patch.nodes) {
       open.push_back(node);
-      for (const Graph* body : node->bodies()) for_each_node(*body, [&](Node& inner) { open.push_back(&inner); });
+      for (const Graph* body : node->bodies())
+        for_each_node(*body, [&](Node& inner) { open.push_back(&inner); });
     }
   }
   std::set<const Graph*> called;
   collect_called(*model.graph, catalog, called);
-  std::erase_if(model.functions, [&](const Function& function) { return !called.contains(function.body); });
+  std::erase_if(model.functions,
+                [&](const Function& function) { return !called.contains(function.body); });
   number_nodes(*model.graph);
   return count;
 }

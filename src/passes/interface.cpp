@@ -14,7 +14,8 @@ namespace {
 
 class Keeper {
  public:
-  Keeper(Model& model, const std::vector<std::string>& names) : model_(model), wanted_(names.begin(), names.end()) {}
+  Keeper(Model& model, const std::vector<std::string>& names)
+      : model_(model), wanted_(names.begin(), names.end()) {}
 
   void visit(Graph& graph) {
     for (const Port& port : graph.inputs) wants(port.value->name);
@@ -36,7 +37,9 @@ class Keeper {
 
   void require_all_found() const {
     for (const std::string_view name : wanted_) {
-      if (!found_.contains(name)) throw InputError(fmt::format("there is no node or value \"{}\" to keep{}", name, suggestion(name, seen_)));
+      if (!found_.contains(name))
+        throw InputError(fmt::format("there is no node or value \"{}\" to keep{}", name,
+                                     suggestion(name, seen_)));
     }
   }
 
@@ -74,26 +77,35 @@ class Keeper {
   std::vector<std::string> seen_;
 };
 
-void fix_input(Model& model, const std::string& name, const std::vector<int64_t>& sizes, std::map<std::string, int64_t>& dims) {
+void fix_input(Model& model, const std::string& name, const std::vector<int64_t>& sizes,
+               std::map<std::string, int64_t>& dims) {
   std::vector<Port>& inputs = model.graph->inputs;
-  const auto port = std::ranges::find(inputs, name, [](const Port& each) { return each.value->name; });
+  const auto port =
+      std::ranges::find(inputs, name, [](const Port& each) { return each.value->name; });
   if (port == inputs.end()) {
     std::vector<std::string_view> names;
-    std::ranges::transform(inputs, std::back_inserter(names), [](const Port& each) { return each.value->name; });
-    throw InputError(fmt::format("there is no input \"{}\"; the model has {}", name, fmt::join(names, ", ")));
+    std::ranges::transform(inputs, std::back_inserter(names),
+                           [](const Port& each) { return each.value->name; });
+    throw InputError(
+        fmt::format("there is no input \"{}\"; the model has {}", name, fmt::join(names, ", ")));
   }
   Facts facts = declared_facts(port->source);
   const std::string declared = facts.text();
   const Shape old = facts.shape.value_or(Shape(sizes.size(), Dim::unknown()));
-  bool fits = !facts.container && old.size() == sizes.size() && element_count(sizes) && (!port->fallback || port->fallback->dims == sizes);
+  bool fits = !facts.container && old.size() == sizes.size() && element_count(sizes) &&
+              (!port->fallback || port->fallback->dims == sizes);
   for (size_t axis = 0; fits && axis < sizes.size(); ++axis) {
     if (old[axis].is_constant()) fits = old[axis].is(sizes[axis]);
     if (old[axis].is_constant() || old[axis].is_unknown()) continue;
-    if (const int64_t fixed = dims.try_emplace(old[axis].text(), sizes[axis]).first->second; fixed != sizes[axis]) {
-      throw InputError(fmt::format("the dimension {} cannot be both {} and {}", old[axis].text(), fixed, sizes[axis]));
+    if (const int64_t fixed = dims.try_emplace(old[axis].text(), sizes[axis]).first->second;
+        fixed != sizes[axis]) {
+      throw InputError(fmt::format("the dimension {} cannot be both {} and {}", old[axis].text(),
+                                   fixed, sizes[axis]));
     }
   }
-  if (!fits) throw InputError(fmt::format("the shape [{}] does not fit the input \"{}\", which is {}", fmt::join(sizes, ","), name, declared));
+  if (!fits)
+    throw InputError(fmt::format("the shape [{}] does not fit the input \"{}\", which is {}",
+                                 fmt::join(sizes, ","), name, declared));
   facts.shape = Shape(sizes.begin(), sizes.end());
   port->source = model.retain(redeclare(port->source, facts));
 }
@@ -108,7 +120,8 @@ void keep_named(Model& model, const std::vector<std::string>& names) {
   number_nodes(*model.graph);
 }
 
-void fix_sizes(Model& model, const std::map<std::string, std::vector<int64_t>>& input_shapes, std::map<std::string, int64_t> dims) {
+void fix_sizes(Model& model, const std::map<std::string, std::vector<int64_t>>& input_shapes,
+               std::map<std::string, int64_t> dims) {
   std::set<std::string> symbols;
   for (const Port& port : model.graph->inputs) {
     for (const Dim& dim : declared_facts(port.source).shape.value_or(Shape{})) {
@@ -118,7 +131,9 @@ void fix_sizes(Model& model, const std::map<std::string, std::vector<int64_t>>& 
   for (const auto& [name, size] : dims) {
     if (size < 0) throw InputError(fmt::format("the dimension {} cannot be negative", name));
     if (symbols.contains(name)) continue;
-    throw InputError(fmt::format("no input has a dimension \"{}\"; there are {}", name, symbols.empty() ? "no named ones" : fmt::format("{}", fmt::join(symbols, ", "))));
+    throw InputError(fmt::format(
+        "no input has a dimension \"{}\"; there are {}", name,
+        symbols.empty() ? "no named ones" : fmt::format("{}", fmt::join(symbols, ", "))));
   }
   for (const auto& [name, sizes] : input_shapes) fix_input(model, name, sizes, dims);
   for (Port& port : model.graph->inputs) {
@@ -126,9 +141,11 @@ void fix_sizes(Model& model, const std::map<std::string, std::vector<int64_t>>& 
     if (!facts.shape) continue;
     const Shape old = *facts.shape;
     for (Dim& dim : *facts.shape) {
-      if (const auto fixed = dims.find(dim.text()); !dim.is_constant() && fixed != dims.end()) dim = fixed->second;
+      if (const auto fixed = dims.find(dim.text()); !dim.is_constant() && fixed != dims.end())
+        dim = fixed->second;
     }
-    if (!std::ranges::equal(old, *facts.shape, {}, &Dim::is_constant, &Dim::is_constant)) port.source = model.retain(redeclare(port.source, facts));
+    if (!std::ranges::equal(old, *facts.shape, {}, &Dim::is_constant, &Dim::is_constant))
+      port.source = model.retain(redeclare(port.source, facts));
   }
 }
 

@@ -23,22 +23,29 @@ constexpr size_t max_shown_bytes = 1024;
 bool means_the_same(const Node& node, const Schema& from, const Schema& to) {
   if (to.deprecated || !find_misfit(node, to).empty()) return false;
   // Cast has gained attributes only for types that it did not have before.
-  if (&from == &to || ((node.op->is("Cast") || node.op->is("CastLike")) && from.since >= 6)) return true;
-  return from.inputs.size() == to.inputs.size() && std::ranges::equal(from.attributes, to.attributes, [](const AttributeSpec& a, const AttributeSpec& b) {
-    return a.name == b.name && a.fallback.has_value() == b.fallback.has_value() && (!a.fallback || !b.fallback || a.fallback->same_value(*b.fallback));
-  });
+  if (&from == &to || ((node.op->is("Cast") || node.op->is("CastLike")) && from.since >= 6))
+    return true;
+  return from.inputs.size() == to.inputs.size() &&
+         std::ranges::equal(
+             from.attributes, to.attributes, [](const AttributeSpec& a, const AttributeSpec& b) {
+               return a.name == b.name && a.fallback.has_value() == b.fallback.has_value() &&
+                      (!a.fallback || !b.fallback || a.fallback->same_value(*b.fallback));
+             });
 }
 
 std::string side_by_side(const Model& source, const std::vector<Node*>& nodes) {
   Model model;
   model.ir_version = std::max<int64_t>(4, source.ir_version);
   model.opsets[""] = source.opset();
-  const auto port = [&](Value* value, const Facts& facts) { return Port{value, model.retain(declaration_of(facts))}; };
+  const auto port = [&](Value* value, const Facts& facts) {
+    return Port{value, model.retain(declaration_of(facts))};
+  };
   for (const Node* original : nodes) {
     Node& node = *model.new_node(original->op, {}, model.graph);
     node.attributes = original->attributes;
     for (const Value* input : original->inputs) {
-      const bool is_shown = input && input->constant && input->constant->data.view.size() <= max_shown_bytes;
+      const bool is_shown =
+          input && input->constant && input->constant->data.view.size() <= max_shown_bytes;
       const std::string_view name = model.retain(fmt::format("{}_{}", node.id, node.inputs.size()));
       Value* value = input ? model.new_value(name, model.graph) : nullptr;
       if (is_shown) set_constant(*value, input->constant);
@@ -67,8 +74,11 @@ class Transplant {
   Value* copy(const Value* value) {
     if (!value) return nullptr;
     if (const auto found = copies_.find(value); found != copies_.end()) return found->second;
-    if (value->constant) return model_.new_constant(value->name.empty() ? "constant" : hint(), value->constant);
-    if (!value->producer) return original_.inputs[std::stoul(std::string(value->name.substr(value->name.find('_') + 1)))];
+    if (value->constant)
+      return model_.new_constant(value->name.empty() ? "constant" : hint(), value->constant);
+    if (!value->producer)
+      return original_
+          .inputs[std::stoul(std::string(value->name.substr(value->name.find('_') + 1)))];
     const Node& converted = *value->producer;
     std::vector<Value*> inputs;
     inputs.reserve(converted.inputs.size());
@@ -91,7 +101,9 @@ class Transplant {
   }
 
  private:
-  std::string_view hint() const { return original_.output(0) ? original_.outputs[0]->name : "converted"; }
+  std::string_view hint() const {
+    return original_.output(0) ? original_.outputs[0]->name : "converted";
+  }
 
   Model& model_;
   Node& original_;
@@ -103,10 +115,13 @@ void convert_nodes(Model& model, const std::vector<Node*>& nodes, int64_t opset)
   auto port = converted.graph->outputs.begin();
   for (Node* node : nodes) {
     Transplant transplant(model, *node);
-    for (const Value* output : node->outputs) transplant.patch.results.push_back(output ? transplant.copy((port++)->value) : nullptr);
+    for (const Value* output : node->outputs)
+      transplant.patch.results.push_back(output ? transplant.copy((port++)->value) : nullptr);
     for (const Node* added : transplant.patch.nodes) {
       const Schema* schema = onnx_schema(added->op, opset);
-      const std::string misfit = schema && !schema->deprecated ? find_misfit(*added, *schema) : "the operator is not in that opset";
+      const std::string misfit = schema && !schema->deprecated
+                                     ? find_misfit(*added, *schema)
+                                     : "the operator is not in that opset";
       if (!misfit.empty()) throw InputError(fmt::format("{}: {}", node->describe(), misfit));
     }
     splice(model, *node, transplant.patch);
@@ -119,10 +134,12 @@ std::vector<Node*> changing_nodes(const Graph& graph, int64_t from, int64_t to) 
     if (!node->op->domain.empty()) continue;
     const Schema* before = onnx_schema(node->op, from);
     const Schema* after = onnx_schema(node->op, to);
-    if (!before || !after) throw InputError(fmt::format("{} is not in opset {}", node->describe(), before ? to : from));
+    if (!before || !after)
+      throw InputError(fmt::format("{} is not in opset {}", node->describe(), before ? to : from));
     if (means_the_same(*node, *before, *after)) continue;
     if (node->kept || node->invalid || !node->bodies().empty()) {
-      throw InputError(fmt::format("{} would have to change, and {}", node->describe(), node->kept ? "is kept" : "cannot be converted"));
+      throw InputError(fmt::format("{} would have to change, and {}", node->describe(),
+                                   node->kept ? "is kept" : "cannot be converted"));
     }
     nodes.push_back(node);
   }
@@ -133,23 +150,29 @@ std::vector<Node*> changing_nodes(const Graph& graph, int64_t from, int64_t to) 
 
 void convert_opset(Model& model, int64_t opset, const Declarations& declarations) {
   const int64_t from = model.opset();
-  if (opset < 7 || opset > newest_opset()) throw InputError(fmt::format("the opset must be from 7 to {}", newest_opset()));
+  if (opset < 7 || opset > newest_opset())
+    throw InputError(fmt::format("the opset must be from 7 to {}", newest_opset()));
   if (from == opset) return;
   try {
-    const bool functions_carry_over = std::ranges::all_of(model.functions, [&](const Function& function) {
-      return !function.opsets.contains("") || changing_nodes(*function.body, function.opsets.at(""), opset).empty();
-    });
+    const bool functions_carry_over =
+        std::ranges::all_of(model.functions, [&](const Function& function) {
+          return !function.opsets.contains("") ||
+                 changing_nodes(*function.body, function.opsets.at(""), opset).empty();
+        });
     if (!functions_carry_over) inline_functions(model);
     Catalog catalog(model, declarations);
     infer_model(catalog);
-    if (const std::vector<Node*> nodes = changing_nodes(*model.graph, from, opset); !nodes.empty()) convert_nodes(model, nodes, opset);
+    if (const std::vector<Node*> nodes = changing_nodes(*model.graph, from, opset); !nodes.empty())
+      convert_nodes(model, nodes, opset);
     for (Function& function : model.functions) {
       if (!function.opsets.contains("")) continue;
-      if (!changing_nodes(*function.body, function.opsets[""], opset).empty()) throw InputError("the function " + function.op->full_name() + " cannot be inlined");
+      if (!changing_nodes(*function.body, function.opsets[""], opset).empty())
+        throw InputError("the function " + function.op->full_name() + " cannot be inlined");
       function.opsets[""] = opset;
     }
   } catch (const InputError& error) {
-    throw InputError(fmt::format("cannot convert from opset {} to {}: {}", from, opset, error.what()));
+    throw InputError(
+        fmt::format("cannot convert from opset {} to {}: {}", from, opset, error.what()));
   }
   model.opsets[""] = opset;
   model.ir_version = std::max(model.ir_version, ir_version_for(opset));

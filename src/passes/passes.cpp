@@ -6,7 +6,9 @@ namespace rewrite {
 
 std::vector<std::unique_ptr<Pass>> make_passes(Folder& folder) {
   std::vector<std::unique_ptr<Pass>> passes;
-  for (const auto make : {make_dead_node_pass, make_dead_constant_pass, make_branch_pass, make_duplicate_constant_pass, make_shape_pass, make_duplicate_node_pass}) {
+  for (const auto make :
+       {make_dead_node_pass, make_dead_constant_pass, make_branch_pass,
+        make_duplicate_constant_pass, make_shape_pass, make_duplicate_node_pass}) {
     passes.push_back(make());
   }
   passes.push_back(make_folding_pass(folder));

@@ -25,7 +25,11 @@ std::vector<Description> describe_passes();
 class DescribedPass : public Pass {
  public:
   DescribedPass(std::string id, std::string goal, std::string doc, int64_t priority = at_once)
-      : description_{.id = std::move(id), .doc = std::move(doc), .kind = "eliminate", .optimizes = {std::move(goal)}, .priority = priority} {}
+      : description_{.id = std::move(id),
+                     .doc = std::move(doc),
+                     .kind = "eliminate",
+                     .optimizes = {std::move(goal)},
+                     .priority = priority} {}
   const Description& description() const final { return description_; }
 
  private:

@@ -15,7 +15,8 @@ void keep_named(Model& model, const std::vector<std::string>& names);
 
 /// Fixes the shapes of inputs, and symbolic dimensions, in the declared interface. A symbol that
 /// an input shape fixes is fixed everywhere.
-void fix_sizes(Model& model, const std::map<std::string, std::vector<int64_t>>& input_shapes, std::map<std::string, int64_t> dims);
+void fix_sizes(Model& model, const std::map<std::string, std::vector<int64_t>>& input_shapes,
+               std::map<std::string, int64_t> dims);
 /// Writes the sizes that have become known into the declared outputs. The model needs its facts.
 void declare_known_outputs(Model& model);
 

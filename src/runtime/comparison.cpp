@@ -9,21 +9,29 @@ namespace rewrite {
 
 std::optional<std::string> find_form_difference(const Tensor& expected, const Tensor& actual) {
   if (expected.type == actual.type && expected.dims == actual.dims) return std::nullopt;
-  return fmt::format("it was {}[{}] and is now {}[{}]", name_of(expected.type), fmt::join(expected.dims, ","), name_of(actual.type), fmt::join(actual.dims, ","));
+  return fmt::format("it was {}[{}] and is now {}[{}]", name_of(expected.type),
+                     fmt::join(expected.dims, ","), name_of(actual.type),
+                     fmt::join(actual.dims, ","));
 }
 
-std::optional<std::string> find_difference(const Tensor& expected, const Tensor& actual, Tolerance tolerance) {
+std::optional<std::string> find_difference(const Tensor& expected, const Tensor& actual,
+                                           Tolerance tolerance) {
   if (auto difference = find_form_difference(expected, actual)) return difference;
-  if (!expected.is_readable()) return compare(expected, actual) == 0 ? std::nullopt : std::optional<std::string>("its elements differ");
+  if (!expected.is_readable())
+    return compare(expected, actual) == 0 ? std::nullopt
+                                          : std::optional<std::string>("its elements differ");
   const int64_t count = expected.size();
   for (int64_t i = 0; i < count; ++i) {
     if (!is_real(expected.type)) {
       if (expected.integer_at(i) == actual.integer_at(i)) continue;
-      return fmt::format("element {} was {} and is now {}", i, expected.integer_at(i), actual.integer_at(i));
+      return fmt::format("element {} was {} and is now {}", i, expected.integer_at(i),
+                         actual.integer_at(i));
     }
     const double was = expected.real_at(i);
     const double now = actual.real_at(i);
-    const bool near = std::isfinite(was) && std::abs(was - now) <= tolerance.relative * std::abs(was) + tolerance.absolute;
+    const bool near =
+        std::isfinite(was) &&
+        std::abs(was - now) <= tolerance.relative * std::abs(was) + tolerance.absolute;
     if (was == now || near || (std::isnan(was) && std::isnan(now))) continue;
     const int digits = expected.type == ElementType::float64 ? 17 : 9;
     return fmt::format("element {} was {:.{}g} and is now {:.{}g}", i, was, digits, now, digits);

@@ -19,11 +19,15 @@ std::string one_node_model(const Node& original, int64_t opset, std::span<const 
   model.opsets[""] = newest_runnable_opset;
   // A newer opset in which the operator did not change runs as the newest that the runtime knows.
   const Schema* schema = onnx_schema(original.op, opset);
-  model.opsets[original.op->domain] = schema && schema->since <= newest_runnable_opset ? std::min(opset, newest_runnable_opset) : opset;
+  model.opsets[original.op->domain] = schema && schema->since <= newest_runnable_opset
+                                          ? std::min(opset, newest_runnable_opset)
+                                          : opset;
   Node& node = *model.new_node(original.op, {}, model.graph);
   for (const Attribute& attribute : original.attributes) node.attributes.push_back(attribute);
   for (const TensorPtr& tensor : inputs) {
-    Value* value = tensor ? model.new_value(model.retain(input_name(node.inputs.size())), model.graph) : nullptr;
+    Value* value = tensor
+                       ? model.new_value(model.retain(input_name(node.inputs.size())), model.graph)
+                       : nullptr;
     node.inputs.push_back(value);
     if (!tensor) continue;
     const Facts facts{.type = tensor->type, .shape = Shape(tensor->dims.size(), Dim::unknown())};
@@ -53,27 +57,33 @@ Session& NodeRunner::session_for(const std::string& model) {
       found = sessions_.emplace(model, error).first;
     }
   }
-  if (const auto* error = std::get_if<RuntimeError>(&found->second)) throw RuntimeError(error->what(), error->unsupported);
+  if (const auto* error = std::get_if<RuntimeError>(&found->second))
+    throw RuntimeError(error->what(), error->unsupported);
   return std::get<Session>(found->second);
 }
 
-std::vector<TensorPtr> NodeRunner::run(const Node& node, int64_t opset, std::span<const TensorPtr> inputs) {
+std::vector<TensorPtr> NodeRunner::run(const Node& node, int64_t opset,
+                                       std::span<const TensorPtr> inputs) {
   Feed feed;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i] && inputs[i]->type == ElementType::string) throw RuntimeError("strings are not evaluated", true);
+    if (inputs[i] && inputs[i]->type == ElementType::string)
+      throw RuntimeError("strings are not evaluated", true);
     if (inputs[i]) feed[input_name(i)] = inputs[i];
   }
-  const std::vector<Session::Output> outputs = session_for(one_node_model(node, opset, inputs)).run(feed, store_);
+  const std::vector<Session::Output> outputs =
+      session_for(one_node_model(node, opset, inputs)).run(feed, store_);
   std::vector<TensorPtr> results;
   auto next = outputs.begin();
   for (const Value* output : node.outputs) {
-    if (output && (output->facts.container || next->tensors.size() != 1)) throw RuntimeError("a result is no tensor", true);
+    if (output && (output->facts.container || next->tensors.size() != 1))
+      throw RuntimeError("a result is no tensor", true);
     results.push_back(output ? (next++)->tensors[0] : nullptr);
   }
   return results;
 }
 
-std::optional<std::vector<TensorPtr>> NodeRunner::evaluate(const Node& node, int64_t opset, std::span<const TensorPtr> inputs) {
+std::optional<std::vector<TensorPtr>> NodeRunner::evaluate(const Node& node, int64_t opset,
+                                                           std::span<const TensorPtr> inputs) {
   try {
     return run(node, opset, inputs);
   } catch (const RuntimeError&) {

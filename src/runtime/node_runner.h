@@ -16,7 +16,8 @@ class NodeRunner final : public Evaluator {
 
   /// Throws RuntimeError.
   std::vector<TensorPtr> run(const Node& node, int64_t opset, std::span<const TensorPtr> inputs);
-  std::optional<std::vector<TensorPtr>> evaluate(const Node& node, int64_t opset, std::span<const TensorPtr> inputs) override;
+  std::optional<std::vector<TensorPtr>> evaluate(const Node& node, int64_t opset,
+                                                 std::span<const TensorPtr> inputs) override;
 
  private:
   Session& session_for(const std::string& model);

@@ -21,10 +21,13 @@ class Instrumented {
  public:
   explicit Instrumented(Model& model) : model_(model) {
     std::vector<Node*> nodes = all_sorted_nodes(*model.graph);
-    for (const Function& function : model.functions) std::ranges::copy(all_sorted_nodes(*function.body), std::back_inserter(nodes));
+    for (const Function& function : model.functions)
+      std::ranges::copy(all_sorted_nodes(*function.body), std::back_inserter(nodes));
     for (Node* node : nodes) {
       if (is_random(*node, model.opset())) seed(*node);
-      if (node->op->is("Cast") && node->input(0) && node->inputs[0]->producer && node->inputs[0]->producer->op->is("Cast")) separate(*node);
+      if (node->op->is("Cast") && node->input(0) && node->inputs[0]->producer &&
+          node->inputs[0]->producer->op->is("Cast"))
+        separate(*node);
     }
     if (encode_model(model).size() > largest_in_memory) {
       folder_ = unused_sibling(std::filesystem::temp_directory_path() / "model");
@@ -52,7 +55,9 @@ class Instrumented {
   std::vector<Session::Output> run(const Feed& feed) {
     // A random operator's draws depend on the runs before, so each run then starts afresh.
     if (random_count_ > 0) session_.reset();
-    if (!session_) session_ = folder_.empty() ? Session::from_bytes(encode_model(model_).flatten(), 0) : Session::from_file(folder_ / "model.onnx", 0);
+    if (!session_)
+      session_ = folder_.empty() ? Session::from_bytes(encode_model(model_).flatten(), 0)
+                                 : Session::from_file(folder_ / "model.onnx", 0);
     TensorSource memory;
     return session_->run(feed, memory);
   }
@@ -64,7 +69,8 @@ class Instrumented {
     if (node.attribute("seed") || (is_dropout && model_.opset() < 12)) return;
     // Its bytes in the file tell it from the others, and stay with it through every rewrite.
     const auto seed = static_cast<int64_t>(std::hash<std::string_view>{}(node.source) % 1'000'003);
-    node.attributes.push_back(is_dropout ? Attribute::of("seed", seed) : Attribute::of("seed", static_cast<float>(seed)));
+    node.attributes.push_back(is_dropout ? Attribute::of("seed", seed)
+                                         : Attribute::of("seed", static_cast<float>(seed)));
     seeded_.push_back(&node);
   }
 
@@ -97,7 +103,8 @@ double tolerance_for(const Model& model, bool exact) {
 
 }  // namespace
 
-Reference::Reference(Model& model, std::optional<Sample> given, bool exact) : tolerance_(tolerance_for(model, exact)) {
+Reference::Reference(Model& model, std::optional<Sample> given, bool exact)
+    : tolerance_(tolerance_for(model, exact)) {
   Instrumented instrumented(model);
   seeded_count_ = instrumented.random_count();
   if (given) {
@@ -117,7 +124,8 @@ Reference::Reference(Model& model, std::optional<Sample> given, bool exact) : to
     }
   };
   // Sizes may have to be equal, or large enough for a network's strides.
-  for (const auto& [small, large, step] : {std::tuple(2, 5, 1), {2, 5, 0}, {32, 64, 0}, {1, 1, 0}}) {
+  for (const auto& [small, large, step] :
+       {std::tuple(2, 5, 1), {2, 5, 0}, {32, 64, 0}, {1, 1, 0}}) {
     for (const bool tame : {false, true}) {
       if (!runs_.empty() || !attempt({small, step, tame})) continue;
       if (large != small) attempt({large, step, tame});
@@ -125,19 +133,25 @@ Reference::Reference(Model& model, std::optional<Sample> given, bool exact) : to
       if (!tame) attempt({small + 1, step, true});
     }
   }
-  if (runs_.empty() && first_error) throw RuntimeError(first_error->what(), first_error->unsupported);
+  if (runs_.empty() && first_error)
+    throw RuntimeError(first_error->what(), first_error->unsupported);
 }
 
-std::optional<std::string> Reference::compare(const Run& run, const std::vector<Session::Output>& actual) const {
+std::optional<std::string> Reference::compare(const Run& run,
+                                              const std::vector<Session::Output>& actual) const {
   for (size_t i = 0; i < run.outputs.size(); ++i) {
     const std::vector<TensorPtr>& expected = run.outputs[i].tensors;
     std::optional<std::string> difference;
     if (expected.size() != actual[i].tensors.size()) difference = "it has another number of items";
     for (size_t k = 0; k < expected.size() && !difference; ++k) {
       const double tolerance = std::max(tolerance_, 2 * epsilon_of(expected[k]->type));
-      difference = rewrite::find_difference(*expected[k], *actual[i].tensors[k], {tolerance, tolerance * typical_magnitude(*expected[k])});
+      difference =
+          rewrite::find_difference(*expected[k], *actual[i].tensors[k],
+                                   {tolerance, tolerance * typical_magnitude(*expected[k])});
     }
-    if (difference) return fmt::format("output \"{}\" differs at {}: {}", run.outputs[i].name, run.sample.label, *difference);
+    if (difference)
+      return fmt::format("output \"{}\" differs at {}: {}", run.outputs[i].name, run.sample.label,
+                         *difference);
   }
   return std::nullopt;
 }
@@ -148,7 +162,8 @@ std::optional<std::string> Reference::find_difference(Model& model) const {
     try {
       if (auto difference = compare(run, instrumented.run(run.sample.feed))) return difference;
     } catch (const RuntimeError& error) {
-      return fmt::format("the rewritten model does not run at {}: {}", run.sample.label, error.what());
+      return fmt::format("the rewritten model does not run at {}: {}", run.sample.label,
+                         error.what());
     }
   }
   return std::nullopt;

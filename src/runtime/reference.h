@@ -32,7 +32,8 @@ class Reference {
     std::vector<Session::Output> outputs;
   };
 
-  std::optional<std::string> compare(const Run& run, const std::vector<Session::Output>& actual) const;
+  std::optional<std::string> compare(const Run& run,
+                                     const std::vector<Session::Output>& actual) const;
 
   std::vector<Run> runs_;
   double tolerance_ = 0;

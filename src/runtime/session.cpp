@@ -16,8 +16,11 @@ Ort::Env& environment() {
 
 Ort::SessionOptions plain_options(int threads) {
   Ort::SessionOptions options;
-  options.SetGraphOptimizationLevel(ORT_DISABLE_ALL).SetIntraOpNumThreads(threads).SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
-  options.DisableCpuMemArena().DisableMemPattern().AddConfigEntry("session.disable_prepacking", "1");
+  options.SetGraphOptimizationLevel(ORT_DISABLE_ALL)
+      .SetIntraOpNumThreads(threads)
+      .SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+  options.DisableCpuMemArena().DisableMemPattern().AddConfigEntry("session.disable_prepacking",
+                                                                  "1");
   return options;
 }
 
@@ -37,7 +40,8 @@ TensorPtr copy_tensor(const Ort::Value& value, TensorSource& store) {
   const auto type = static_cast<ElementType>(info.GetElementType());
   const auto count = static_cast<int64_t>(info.GetElementCount());
   if (type != ElementType::string) {
-    const std::string_view bytes(static_cast<const char*>(value.GetTensorRawData()), byte_count(type, count));
+    const std::string_view bytes(static_cast<const char*>(value.GetTensorRawData()),
+                                 byte_count(type, count));
     return make_tensor(type, info.GetShape(), store.hold(bytes));
   }
   // Strings are only ever compared.
@@ -46,11 +50,13 @@ TensorPtr copy_tensor(const Ort::Value& value, TensorSource& store) {
   return make_tensor(type, info.GetShape(), Bytes::own(std::move(joined)));
 }
 
-void collect_tensors(const Ort::Value& value, TensorSource& store, std::vector<TensorPtr>& tensors) {
+void collect_tensors(const Ort::Value& value, TensorSource& store,
+                     std::vector<TensorPtr>& tensors) {
   if (!value || !value.HasValue()) return;
   if (value.IsTensor()) return tensors.push_back(copy_tensor(value, store));
   const Ort::AllocatorWithDefaultOptions allocator;
-  for (size_t i = 0; i < value.GetCount(); ++i) collect_tensors(value.GetValue(static_cast<int>(i), allocator), store, tensors);
+  for (size_t i = 0; i < value.GetCount(); ++i)
+    collect_tensors(value.GetValue(static_cast<int>(i), allocator), store, tensors);
 }
 
 }  // namespace
@@ -62,19 +68,26 @@ struct Session::Native {
 
 Session Session::from_bytes(const std::string& model, int threads) {
   Session result;
-  result.native_ = translating_errors([&] { return std::make_shared<Native>(Ort::Session(environment(), model.data(), model.size(), plain_options(threads))); });
+  result.native_ = translating_errors([&] {
+    return std::make_shared<Native>(
+        Ort::Session(environment(), model.data(), model.size(), plain_options(threads)));
+  });
   return result;
 }
 
 Session Session::from_file(const std::filesystem::path& model, int threads) {
   Session result;
-  result.native_ = translating_errors([&] { return std::make_shared<Native>(Ort::Session(environment(), model.c_str(), plain_options(threads))); });
+  result.native_ = translating_errors([&] {
+    return std::make_shared<Native>(
+        Ort::Session(environment(), model.c_str(), plain_options(threads)));
+  });
   return result;
 }
 
 std::vector<Session::Output> Session::run(const Feed& feed, TensorSource& store) {
   return translating_errors([&] {
-    static const Ort::MemoryInfo memory = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+    static const Ort::MemoryInfo memory =
+        Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
     std::vector<const char*> input_names;
     std::vector<Ort::Value> inputs;
     std::deque<std::vector<uint64_t>> aligned;
@@ -88,13 +101,15 @@ std::vector<Session::Output> Session::run(const Feed& feed, TensorSource& store)
         tensor->data.release();
       }
       input_names.push_back(name.c_str());
-      inputs.push_back(Ort::Value::CreateTensor(memory, data, bytes.size(), tensor->dims.data(), tensor->dims.size(),
-                                                static_cast<ONNXTensorElementDataType>(tensor->type)));
+      inputs.push_back(Ort::Value::CreateTensor(
+          memory, data, bytes.size(), tensor->dims.data(), tensor->dims.size(),
+          static_cast<ONNXTensorElementDataType>(tensor->type)));
     }
     std::vector<const char*> output_names;
     for (const std::string& name : native_->output_names) output_names.push_back(name.c_str());
-    const std::vector<Ort::Value> values = native_->session.Run(Ort::RunOptions(), input_names.data(), inputs.data(), inputs.size(),
-                                                                output_names.data(), output_names.size());
+    const std::vector<Ort::Value> values =
+        native_->session.Run(Ort::RunOptions(), input_names.data(), inputs.data(), inputs.size(),
+                             output_names.data(), output_names.size());
     for (const auto& entry : feed) entry.second->data.release();
     std::vector<Output> outputs(values.size());
     for (size_t i = 0; i < values.size(); ++i) {

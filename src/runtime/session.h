@@ -17,7 +17,8 @@ constexpr int64_t newest_runnable_opset = 25;
 /// ONNX Runtime refused a model or failed to run it.
 class RuntimeError : public std::runtime_error {
  public:
-  RuntimeError(const std::string& message, bool lacks_kernel) : std::runtime_error(message), unsupported(lacks_kernel) {}
+  RuntimeError(const std::string& message, bool lacks_kernel)
+      : std::runtime_error(message), unsupported(lacks_kernel) {}
   /// The model may be sound, and the runtime has no kernel for it.
   bool unsupported;
 };

@@ -89,10 +89,12 @@ class REWRITE_API Report {
 };
 
 /// The output appears whole or not at all. An empty `output` makes it a dry run.
-REWRITE_API Report rewrite_file(const Packs& packs, const std::filesystem::path& input, const std::filesystem::path& output, const Options& options = {});
+REWRITE_API Report rewrite_file(const Packs& packs, const std::filesystem::path& input,
+                                const std::filesystem::path& output, const Options& options = {});
 
 /// For a model that has no external data. `output` is left as it is on failure.
-REWRITE_API Report rewrite_bytes(const Packs& packs, std::string_view input, std::string& output, const Options& options = {});
+REWRITE_API Report rewrite_bytes(const Packs& packs, std::string_view input, std::string& output,
+                                 const Options& options = {});
 
 REWRITE_API std::string_view version();
 

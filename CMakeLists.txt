@@ -1,0 +1,100 @@
+cmake_minimum_required(VERSION 3.25)
+project(rewrite VERSION 1.0.0 LANGUAGES CXX)
+
+option(REWRITE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(REWRITE_OPS "Build librewrite_ops.so, the fused operators" ${PROJECT_IS_TOP_LEVEL})
+option(REWRITE_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+include(GNUInstallDirs)
+
+# Designated initialisers leave fields out on purpose.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+if(REWRITE_WERROR)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
+endif()
+
+find_package(Protobuf CONFIG REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
+find_package(yaml-cpp CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h REQUIRED
+          PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
+find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(LIBZIP_LIBRARY zip REQUIRED)
+
+file(GLOB_RECURSE interpreter_sources CONFIGURE_DEPENDS interpreter/*.cpp)
+add_library(rewrite_interpreter STATIC ${interpreter_sources})
+target_include_directories(rewrite_interpreter PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(rewrite_interpreter
+  PUBLIC fmt::fmt absl::flat_hash_map absl::flat_hash_set
+  PRIVATE ONNX::onnx protobuf::libprotobuf yaml-cpp::yaml-cpp)
+
+file(GLOB packs CONFIGURE_DEPENDS rules/*.yaml)
+add_custom_command(
+  OUTPUT embedded_packs.cpp
+  COMMAND ${CMAKE_COMMAND} -DRULES=${PROJECT_SOURCE_DIR}/rules -DOUTPUT=embedded_packs.cpp
+          -P ${PROJECT_SOURCE_DIR}/src/cmake/embed_packs.cmake
+  DEPENDS ${packs} src/cmake/embed_packs.cmake
+  VERBATIM)
+
+file(GLOB core_sources CONFIGURE_DEPENDS
+     src/model/*.cpp src/runtime/*.cpp src/passes/*.cpp src/job/*.cpp src/report/*.cpp src/lint/*.cpp)
+add_library(rewrite_core STATIC ${core_sources} embedded_packs.cpp)
+target_include_directories(rewrite_core PUBLIC src/api)
+target_include_directories(rewrite_core SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR} ${LIBZIP_INCLUDE_DIR})
+target_link_libraries(rewrite_core
+  PUBLIC rewrite_interpreter Threads::Threads
+  PRIVATE ${ONNXRUNTIME_LIBRARY} ${LIBZIP_LIBRARY} nlohmann_json::nlohmann_json)
+
+# The public entry, compiled once for both the library and the command line.
+add_library(rewrite_entry OBJECT src/api/rewrite.cpp)
+target_link_libraries(rewrite_entry PUBLIC rewrite_core)
+target_compile_definitions(rewrite_entry PRIVATE REWRITE_VERSION="${PROJECT_VERSION}")
+
+add_library(rewrite_library SHARED)
+add_library(rewrite::rewrite ALIAS rewrite_library)
+target_link_libraries(rewrite_library PRIVATE rewrite_entry)
+target_compile_features(rewrite_library INTERFACE cxx_std_17)
+target_include_directories(rewrite_library INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/api> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(rewrite_library PROPERTIES
+  OUTPUT_NAME rewrite EXPORT_NAME rewrite VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+set(data_dir ${CMAKE_INSTALL_DATADIR}/rewrite)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH bin_to_data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/rewrite)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(rewrite ${cli_sources})
+target_link_libraries(rewrite PRIVATE rewrite_entry CLI11::CLI11)
+target_compile_definitions(rewrite PRIVATE REWRITE_BIN_TO_LIB="${bin_to_lib}" REWRITE_BIN_TO_DATA="${bin_to_data}")
+# So that `rewrite path rules` answers in a build tree too.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/rules ${PROJECT_BINARY_DIR}/rules SYMBOLIC)
+
+if(REWRITE_TESTS)
+  enable_testing()
+endif()
+if(REWRITE_OPS)
+  add_subdirectory(kernels)
+endif()
+if(REWRITE_TESTS)
+  add_subdirectory(tests)
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+  include(src/cmake/install.cmake)
+endif()

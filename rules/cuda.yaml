@@ -1,0 +1,251 @@
+# Fused operators for memory-bound chains. librewrite_ops.so holds their kernels.
+version: 1
+define:
+  fusable: [float, float16]
+ops:
+  - domain: cuda
+    types: {x: [float]}
+    definition: |
+      Transpose2DCastFP16 (x) => (y) { t = Transpose<perm=[1,0]>(x)  y = Cast<to=10>(t) }
+  - domain: cuda
+    types: {x: [float16]}
+    definition: |
+      Transpose2DCastFP32 (x) => (y) { t = Transpose<perm=[1,0]>(x)  y = Cast<to=1>(t) }
+  - domain: cuda
+    types: {a: fusable}
+    definition: AddAdd (a, b, c) => (y) { t = Add(a, b)  y = Add(t, c) }
+  - domain: cuda
+    types: {a: fusable}
+    definition: MulMul (a, b, c) => (y) { t = Mul(a, b)  y = Mul(t, c) }
+  - domain: cuda
+    types: {a: fusable}
+    definition: AddMul (a, b, c) => (y) { t = Add(a, b)  y = Mul(t, c) }
+  - domain: cuda
+    types: {a: fusable}
+    definition: MulAdd (a, b, c) => (y) { t = Mul(a, b)  y = Add(t, c) }
+  - domain: cuda
+    types: {a: fusable}
+    definition: SubMul (a, b, c) => (y) { t = Sub(a, b)  y = Mul(t, c) }
+  - domain: cuda
+    types: {a: fusable}
+    definition: MulSub (a, b, c) => (y) { t = Mul(a, b)  y = Sub(t, c) }
+  - domain: cuda
+    types: {x: fusable}
+    definition: MulSigmoid (x) => (y) { s = Sigmoid(x)  y = Mul(x, s) }
+  - domain: cuda
+    types: {x: fusable}
+    definition: MulMulSigmoid (x, y) => (z) { s = Sigmoid(y)  g = Mul(y, s)  z = Mul(x, g) }
+  - domain: cuda
+    doc: Before opset 15 there is no CastLike, so a 1 of the right type comes from exp(0).
+    types: {x: fusable}
+    definition:
+      - |
+        NegXplus1 (x) => (y) { c = Constant<value=float {1}>()  one = CastLike(c, x)  y = Sub(one, x) }
+      - |
+        NegXplus1 (x) => (y) { s = Sign(x)  zero = Sub(s, s)  one = Exp(zero)  y = Sub(one, x) }
+rules:
+  - id: fuse-transpose-cast-to-half
+    doc: One pass over the matrix instead of two.
+    kind: fuse
+    optimizes: [memory]
+    target: cuda
+    match: |
+      y = Cast<to=float16, saturate=_>(Transpose<perm=@perm>(x))
+        | Transpose<perm=@perm>(Cast<to=float16, saturate=_>(x))
+    types: {x: [float]}
+    where: perm == [1, 0]
+    replace: y = cuda.Transpose2DCastFP16(x)
+    tests:
+      - given: |
+          g (float[2,3] x) => (float16[3,2] y) { t = Transpose(x)  y = Cast<to=10>(t) }
+        expect: y = cuda.Transpose2DCastFP16(x)
+      - given: |
+          g (float[2,3,4] x) => (float16[4,3,2] y) { t = Cast<to=10>(x)  y = Transpose(t) }
+        blocked_by: perm
+      - given: |
+          g (float16[2,3] x) => (float16[3,2] y) { t = Transpose(x)  y = Cast<to=10>(t) }
+        blocked_by: types
+
+  - id: fuse-transpose-cast-to-float
+    doc: One pass over the matrix instead of two.
+    kind: fuse
+    optimizes: [memory]
+    target: cuda
+    match: |
+      y = Cast<to=float, saturate=_>(Transpose<perm=@perm>(x))
+        | Transpose<perm=@perm>(Cast<to=float, saturate=_>(x))
+    types: {x: [float16]}
+    where: perm == [1, 0]
+    replace: y = cuda.Transpose2DCastFP32(x)
+    tests:
+      - given: |
+          g (float16[2,3] x) => (float[3,2] y) { t = Transpose(x)  y = Cast<to=1>(t) }
+        expect: y = cuda.Transpose2DCastFP32(x)
+      - given: |
+          g (float16[2,3,4] x) => (float[4,3,2] y) { t = Cast<to=1>(x)  y = Transpose(t) }
+        blocked_by: perm
+      - given: |
+          g (float[2,3] x) => (float[3,2] y) { t = Transpose(x)  y = Cast<to=1>(t) }
+        blocked_by: types
+
+  - id: fuse-gated-silu
+    doc: The gate of Llama's MLP reads each input once.
+    kind: fuse
+    optimizes: [memory]
+    numerics: close
+    target: cuda
+    match: |
+      y = Mul(a, Mul(b, Sigmoid(b)))
+        | Mul(Mul(a, b), Sigmoid(b))
+        | Mul(Mul(a, Sigmoid(b)), b)
+    types: {a: fusable}
+    replace: y = cuda.MulMulSigmoid(a, b)
+    tests:
+      - given: |
+          g (float[2] a, float[2] b) => (float[2] y) { s = Sigmoid(b)  t = Mul(b, s)  y = Mul(t, a) }
+        expect: y = cuda.MulMulSigmoid(a, b)
+      - given: |
+          g (double[2] a, double[2] b) => (double[2] y) { s = Sigmoid(b)  t = Mul(b, s)  y = Mul(t, a) }
+        blocked_by: types
+
+  - id: fuse-silu
+    doc: The sigmoid is never stored.
+    kind: fuse
+    optimizes: [memory]
+    numerics: close
+    target: cuda
+    match: y = Mul(a, Sigmoid(a))
+    types: {a: fusable}
+    replace: y = cuda.MulSigmoid(a)
+    tests:
+      - given: |
+          g (float[2] a) => (float[2] y) { s = Sigmoid(a)  y = Mul(s, a) }
+        expect: y = cuda.MulSigmoid(a)
+      - given: |
+          g (double[2] a) => (double[2] y) { s = Sigmoid(a)  y = Mul(s, a) }
+        blocked_by: types
+
+  - id: fuse-add-add
+    doc: The inner sum is never stored.
+    kind: fuse
+    optimizes: [memory]
+    numerics: close
+    target: cuda
+    priority: -1
+    match: y = Add(Add(a, b), c)
+    types: {a: fusable}
+    replace: y = cuda.AddAdd(a, b, c)
+    tests:
+      - given: |
+          g (float[2] a, float[2] b, float[2] c) => (float[2] y) { t = Add(a, b)  y = Add(t, c) }
+        expect: y = cuda.AddAdd(a, b, c)
+      - given: |
+          g (int32[2] a, int32[2] b, int32[2] c) => (int32[2] y) { t = Add(a, b)  y = Add(t, c) }
+        blocked_by: types
+
+  - id: fuse-mul-mul
+    doc: The inner product is never stored.
+    kind: fuse
+    optimizes: [memory]
+    numerics: close
+    target: cuda
+    priority: -1
+    match: y = Mul(Mul(a, b), c)
+    types: {a: fusable}
+    replace: y = cuda.MulMul(a, b, c)
+    tests:
+      - given: |
+          g (float[2] a, float[2] b, float[2] c) => (float[2] y) { t = Mul(a, b)  y = Mul(t, c) }
+        expect: y = cuda.MulMul(a, b, c)
+      - given: |
+          g (int32[2] a, int32[2] b, int32[2] c) => (int32[2] y) { t = Mul(a, b)  y = Mul(t, c) }
+        blocked_by: types
+
+  - id: fuse-add-mul
+    doc: The inner sum is never stored.
+    kind: fuse
+    optimizes: [memory]
+    numerics: close
+    target: cuda
+    priority: -1
+    match: y = Mul(Add(a, b), c)
+    types: {a: fusable}
+    replace: y = cuda.AddMul(a, b, c)
+    tests:
+      - given: |
+          g (float[2] a, float[2] b, float[2] c) => (float[2] y) { t = Add(a, b)  y = Mul(t, c) }
+        expect: y = cuda.AddMul(a, b, c)
+      - given: |
+          g (int32[2] a, int32[2] b, int32[2] c) => (int32[2] y) { t = Add(a, b)  y = Mul(t, c) }
+        blocked_by: types
+
+  - id: fuse-mul-add
+    doc: The inner product is never stored.
+    kind: fuse
+    optimizes: [memory]
+    numerics: close
+    target: cuda
+    priority: -1
+    match: y = Add(Mul(a, b), c)
+    types: {a: fusable}
+    replace: y = cuda.MulAdd(a, b, c)
+    tests:
+      - given: |
+          g (float[2] a, float[2] b, float[2] c) => (float[2] y) { t = Mul(a, b)  y = Add(t, c) }
+        expect: y = cuda.MulAdd(a, b, c)
+      - given: |
+          g (int32[2] a, int32[2] b, int32[2] c) => (int32[2] y) { t = Mul(a, b)  y = Add(t, c) }
+        blocked_by: types
+
+  - id: fuse-sub-mul
+    doc: The inner difference is never stored.
+    kind: fuse
+    optimizes: [memory]
+    numerics: close
+    target: cuda
+    priority: -1
+    match: y = Mul(Sub(a, b), c)
+    types: {a: fusable}
+    replace: y = cuda.SubMul(a, b, c)
+    tests:
+      - given: |
+          g (float[2] a, float[2] b, float[2] c) => (float[2] y) { t = Sub(a, b)  y = Mul(t, c) }
+        expect: y = cuda.SubMul(a, b, c)
+      - given: |
+          g (int32[2] a, int32[2] b, int32[2] c) => (int32[2] y) { t = Sub(a, b)  y = Mul(t, c) }
+        blocked_by: types
+
+  - id: fuse-mul-sub
+    doc: The inner product is never stored.
+    kind: fuse
+    optimizes: [memory]
+    numerics: close
+    target: cuda
+    priority: -1
+    match: y = Sub(Mul(a, b), c)
+    types: {a: fusable}
+    replace: y = cuda.MulSub(a, b, c)
+    tests:
+      - given: |
+          g (float[2] a, float[2] b, float[2] c) => (float[2] y) { t = Mul(a, b)  y = Sub(t, c) }
+        expect: y = cuda.MulSub(a, b, c)
+      - given: |
+          g (int32[2] a, int32[2] b, int32[2] c) => (int32[2] y) { t = Mul(a, b)  y = Sub(t, c) }
+        blocked_by: types
+
+  - id: fuse-one-minus
+    doc: The constant is not read.
+    kind: fuse
+    optimizes: [memory]
+    target: cuda
+    priority: -2
+    match: y = Sub(1, a)
+    types: {a: fusable}
+    replace: y = cuda.NegXplus1(a)
+    tests:
+      - given: |
+          g (float[2] a) => (float[2] y) <float one = {1}> { y = Sub(one, a) }
+        expect: y = cuda.NegXplus1(a)
+      - given: |
+          g (int32[2] a) => (int32[2] y) <int32 one = {1}> { y = Sub(one, a) }
+        blocked_by: types

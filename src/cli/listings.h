@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "interpreter/language/pack.h"
+
+// What the commands print that only describe this program.
+namespace rewrite {
+
+std::string list_rules(const RuleSet& rules);
+/// The page docs/built-in-rules.md.
+std::string list_rules_as_markdown(const RuleSet& rules);
+
+/// Where "ops", "rules" or "schema" is, in a build tree or an installation. Throws InputError.
+std::string companion_path(const std::string& what);
+
+std::string completion_script(const std::string& shell,
+                              const std::map<std::string, std::vector<std::string>>& flags);
+
+}  // namespace rewrite

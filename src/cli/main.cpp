@@ -1,0 +1,124 @@
+#include <csignal>
+#include <cstdlib>
+#include <deque>
+#include <thread>
+
+#include "interpreter/facts/schema.h"
+#include "src/cli/arguments.h"
+#include "src/cli/listings.h"
+#include "src/cli/terminal.h"
+#include "src/job/errors.h"
+#include "src/job/pack_files.h"
+#include "src/lint/explain.h"
+#include "src/model/staged_file.h"
+#include "src/report/report.h"
+#include "src/runtime/session.h"
+
+namespace rewrite {
+namespace {
+
+std::vector<Path> pack_paths(const Arguments& arguments) {
+  std::vector<Path> paths = arguments.rules;
+  paths.insert(paths.end(), arguments.added_rules.begin(), arguments.added_rules.end());
+  return paths;
+}
+
+Path output_path(const Arguments& arguments) {
+  if (arguments.dry_run) return {};
+  if (!arguments.output.empty()) return arguments.output;
+  Path path = arguments.model;
+  if (has_extension(path, ".onnx") || has_extension(path, ".onnxtxt")) path.replace_extension();
+  return path += ".rewritten.onnx";
+}
+
+int run(Arguments& arguments) {
+  // Both libraries take as long to start as the packs take to load.
+  std::thread([] {
+    schema_history(Operator::get("Identity"));
+    warm_up_runtime();
+  }).detach();
+  const Path output = output_path(arguments);
+  std::deque<StagedFile> reports;
+  for (const Path& path : arguments.reports) {
+    if (!has_extension(path, ".json") && !has_extension(path, ".html"))
+      throw InputError(path.string() + ": a report is a .json or .html file");
+    if (is_same_file(path, output) || is_same_file(path, arguments.model))
+      throw InputError(path.string() + ": the report would replace a model");
+    reports.emplace_back(path);
+  }
+  const Packs packs = Packs::load(pack_paths(arguments), arguments.rules.empty());
+  const Report report = [&] {
+    ProgressLine progress;
+    if (!arguments.quiet)
+      arguments.options.progress = [&](std::string_view status) { progress.show(status); };
+    return rewrite_file(packs, arguments.model, output, arguments.options);
+  }();
+  for (StagedFile& file : reports) {
+    file.append(
+        Bytes::own(has_extension(file.destination(), ".json") ? report.json() : report.html()));
+    file.commit();
+  }
+  for (const std::string& warning : report.warnings()) print_diagnostics(warning);
+  if (!arguments.quiet) print(report.text(wants_colour(stdout)));
+  return 0;
+}
+
+int run_lint(const Arguments& arguments) {
+  const LintReport report = lint(load_pack_files(arguments.rules, false), arguments.lint);
+  if (arguments.format == "json") print(lint_json(report));
+  if (arguments.format == "sarif") print(lint_sarif(report, version()));
+  if (arguments.format == "github") print(lint_annotations(report));
+  if (arguments.format == "text") {
+    for (const Diagnostic& diagnostic : report.diagnostics) print_diagnostics(diagnostic.text());
+    print(lint_summary(report, wants_colour(stdout)));
+  }
+  return report.count(Severity::error) > 0 ? 1 : 0;
+}
+
+int dispatch(Arguments arguments) {
+  using Command = Arguments::Command;
+  const auto rules = [&] {
+    return load_sound_packs(pack_paths(arguments), arguments.rules.empty());
+  };
+  switch (arguments.command) {
+    case Command::run: return run(arguments);
+    case Command::lint: return run_lint(arguments);
+    case Command::print: print(arguments.subject); break;
+    case Command::list:
+      print(arguments.format == "text" ? list_rules(rules()) : list_rules_as_markdown(rules()));
+      break;
+    case Command::path: print(companion_path(arguments.subject) + "\n"); break;
+    case Command::completion: print(completion_script(arguments.subject, arguments.flags)); break;
+    case Command::explain: {
+      ModelSource source = ModelSource::from_file(arguments.model);
+      print(printable(
+          explain(arguments.subject, rules(), source, arguments.options, arguments.most)));
+    }
+  }
+  return 0;
+}
+
+int guarded_main(std::span<char*> words) {
+  try {
+    return with_public_errors(
+        [&] { return dispatch(parse_arguments({words.begin(), words.end()})); });
+  } catch (const Error& error) {
+    print_diagnostics(error.what());
+    return static_cast<int>(error.kind());
+  } catch (const std::bad_alloc&) {
+    print_diagnostics("error: out of memory");
+  } catch (const std::exception& error) {
+    print_diagnostics(std::string("error: ") + error.what());
+  }
+  return static_cast<int>(Error::Kind::bad_input);
+}
+
+}  // namespace
+}  // namespace rewrite
+
+int main(int argc, char** argv) {
+  // A limit on file size then shows as an error from the write.
+  std::signal(SIGXFSZ, SIG_IGN);
+  // Nothing is left to flush, and the libraries take long to tear down.
+  std::_Exit(rewrite::guarded_main(std::span(argv, argc).subspan(1)));
+}

@@ -1,0 +1,22 @@
+include(CMakePackageConfigHelpers)
+
+set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/rewrite)
+write_basic_package_version_file(rewrite-config-version.cmake COMPATIBILITY SameMajorVersion)
+
+install(TARGETS rewrite)
+install(TARGETS rewrite_library EXPORT rewrite)
+install(EXPORT rewrite FILE rewrite-config.cmake NAMESPACE rewrite:: DESTINATION ${config_dir})
+install(FILES ${PROJECT_BINARY_DIR}/rewrite-config-version.cmake DESTINATION ${config_dir})
+install(DIRECTORY src/api/rewrite TYPE INCLUDE)
+install(DIRECTORY rules DESTINATION ${data_dir})
+if(REWRITE_OPS)
+  install(TARGETS rewrite_ops)
+endif()
+
+function(install_completion shell folder name)
+  set(script ${PROJECT_BINARY_DIR}/completion.${shell})
+  add_custom_command(TARGET rewrite POST_BUILD COMMAND rewrite completion ${shell} > ${script})
+  install(FILES ${script} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder} RENAME ${name})
+endfunction()
+install_completion(bash bash-completion/completions rewrite)
+install_completion(fish fish/vendor_completions.d rewrite.fish)

@@ -1,0 +1,99 @@
+#include "src/lint/execution.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "interpreter/codec/encode.h"
+#include "interpreter/facts/operators.h"
+#include "interpreter/facts/undefined.h"
+#include "interpreter/graph/expansion.h"
+#include "interpreter/graph/traversal.h"
+
+namespace rewrite {
+namespace {
+
+constexpr int max_call_depth = 8;
+
+TensorPtr with_noise(const Tensor& tensor, Random& random) {
+  std::string bytes(tensor.data.view);
+  const size_t width = bit_width(tensor.type) / 8;
+  // A double is allowed the errors of a float, as attributes and written constants are floats.
+  const int64_t unit = tensor.type == ElementType::float64 ? int64_t{1} << 29 : 1;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (tensor.real_at(i) == 0 || !(std::abs(tensor.real_at(i)) < largest_of(tensor.type))) continue;
+    uint64_t bits = 0;
+    std::memcpy(&bits, &bytes[i * width], width);
+    bits += static_cast<uint64_t>(random.pick({-unit, unit}));
+    std::memcpy(&bytes[i * width], &bits, width);
+  }
+  return make_tensor(tensor.type, tensor.dims, Bytes::own(std::move(bytes)));
+}
+
+bool has_infinity(const Tensor& tensor) {
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (std::isinf(tensor.real_at(i))) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Execution::Execution(Catalog& catalog, const Feed& feed, NodeRunner& runner, Random* noise) : catalog_(catalog), runner_(runner), noise_(noise) {
+  const Graph& graph = *catalog.model().graph;
+  const std::vector<Node*> nodes = sorted_nodes(graph);
+  if (std::ranges::any_of(nodes, [](const Node* node) { return !node->bodies().empty() || (node->output(0) && node->outputs[0]->facts.container); })) {
+    catalog.store_definitions(true);
+    TensorSource memory;
+    for (const auto& output : Session::from_bytes(encode_model(catalog.model()).flatten()).run(feed, memory)) {
+      outputs.insert(outputs.end(), output.tensors.begin(), output.tensors.end());
+    }
+    return;
+  }
+  for (const Port& port : graph.inputs) store(*port.value, feed.at(std::string(port.value->name)));
+  for (const Node* node : nodes) run_node(*node, 0);
+  for (const Port& port : graph.outputs) outputs.push_back(tensor_of(port.value));
+}
+
+TensorPtr Execution::tensor_of(const Value* value) const {
+  if (!value || value->constant) return value ? value->constant : nullptr;
+  const auto found = tensors_.find(value);
+  if (found == tensors_.end()) throw RuntimeError("a value is never computed", true);
+  return found->second;
+}
+
+void Execution::store(const Value& value, TensorPtr tensor) {
+  if (!tensor) return;
+  if (tensor->size() > 1 << 20) throw RuntimeError("a value is too large for the search", true);
+  overflowed = overflowed || (is_real(tensor->type) && has_infinity(*tensor));
+  tensors_[&value] = noise_ && is_real(tensor->type) ? with_noise(*tensor, *noise_) : std::move(tensor);
+}
+
+void Execution::run_node(const Node& node, int depth) {
+  Model& model = catalog_.model();
+  std::vector<TensorPtr> results;
+  if (const Function* function = catalog_.function(node)) {
+    if (depth > max_call_depth) throw RuntimeError("definitions are nested too deep", true);
+    const Patch patch = expand_call(model, node, *function);
+    for (const Node* inner : patch.nodes) run_node(*inner, depth + 1);
+    for (const Value* result : patch.results) results.push_back(tensor_of(result));
+  } else {
+    std::vector<TensorPtr> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const Value* input : node.inputs) inputs.push_back(tensor_of(input));
+    if (!node.bodies().empty()) throw RuntimeError("a definition has a subgraph", true);
+    if (would_trap(node, inputs)) throw RuntimeError("an integer is divided by zero", false);
+    undefined = undefined || is_undefined(node, inputs) || has_trait(node.op, Trait::random);
+    try {
+      results = runner_.run(node, std::max<int64_t>(1, model.opset(node.op->domain)), inputs);
+    } catch (const RuntimeError& error) {
+      const bool is_unknown = !node.op->domain.empty() && std::string_view(error.what()).find("not a registered") != std::string_view::npos;
+      throw RuntimeError(error.what(), error.unsupported || is_unknown);
+    }
+  }
+  for (size_t i = 0; i < node.outputs.size() && i < results.size(); ++i) {
+    if (node.outputs[i]) store(*node.outputs[i], results[i]);
+  }
+}
+
+}  // namespace rewrite

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "interpreter/engine/rule_pass.h"
+#include "src/lint/execution.h"
+
+namespace rewrite {
+
+struct Outcome {
+  enum class Kind : uint8_t {
+    agrees,
+    /// The original cannot run, or ONNX defines no result for it.
+    no_evidence,
+    /// The runtime has no kernel for the replacement.
+    unsupported,
+    differs,
+  };
+  Kind kind = Kind::no_evidence;
+  std::string reason;
+  /// The inputs and both results.
+  std::string detail;
+};
+
+/// What is settled about a model's inputs beyond their declarations, by name.
+struct FixedInputs {
+  Feed elements;
+  std::map<std::string, std::vector<int64_t>> shapes;
+};
+
+/// Runs a model before and after a rewrite on the inputs that a rule of these numerics must get
+/// right. Without `after` it only finds out whether the model runs.
+Outcome compare_runs(Catalog& before, Catalog* after, Numerics numerics, const FixedInputs& fixed, NodeRunner& runner, uint64_t seed);
+
+struct Application {
+  int64_t count = 0;
+  /// Why a replacement was dropped as contradictory.
+  std::optional<std::string> contradiction;
+};
+
+/// Runs one rule alone on a model that has its facts. Throws NeverEnds.
+Application apply_rule(const Rule& rule, Catalog& catalog, NodeRunner& runner, int64_t most);
+
+}  // namespace rewrite

@@ -1,0 +1,119 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "src/report/diagnostics.h"
+#include "src/report/report.h"
+
+namespace rewrite {
+namespace {
+
+using Json = nlohmann::json;
+
+/// Names in a model need not be UTF-8.
+std::string dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json diagnostics_json(const std::vector<Diagnostic>& diagnostics) {
+  Json list = Json::array();
+  for (const Diagnostic& found : diagnostics) {
+    list.push_back({{"severity", name_of(found.severity)},
+                    {"code", found.code},
+                    {"message", found.message},
+                    {"detail", text_or_null(found.detail)},
+                    {"rule", text_or_null(found.rule)},
+                    {"file", found.location.path},
+                    {"line", found.location.line},
+                    {"column", found.location.column}});
+  }
+  return list;
+}
+
+std::string uri_of(const std::string& path) {
+  std::string uri = path.starts_with('/') ? "file://" : "";
+  for (const unsigned char c : path) {
+    const bool is_plain =
+        (c < 0x80 && std::isalnum(c) != 0) ||
+        std::string_view("/-_.~").find(static_cast<char>(c)) != std::string_view::npos;
+    uri += is_plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
+  }
+  return uri;
+}
+
+}  // namespace
+
+std::string json_report(const Summary& summary) {
+  Json rules = Json::array();
+  for (const Summary::Fired& fired : summary.fired) {
+    const Description& rule = fired.description;
+    rules.push_back({{"id", rule.id},
+                     {"count", fired.count},
+                     {"kind", rule.kind},
+                     {"optimizes", rule.optimizes},
+                     {"numerics", numerics_names[static_cast<size_t>(rule.numerics)]}});
+  }
+  Json check;
+  if (summary.check)
+    check = {{"passed", true},
+             {"samples", summary.check->samples},
+             {"seeded_operators", summary.check->seeded_operators}};
+  const auto side = [](int64_t opset, const OperatorCounts& counts) {
+    return Json{{"opset", opset}, {"nodes", total(counts)}, {"operators", counts}};
+  };
+  return dump({{"version", 1},
+               {"input", summary.input},
+               {"output", text_or_null(summary.output)},
+               {"data_file", text_or_null(summary.data_file)},
+               {"before", side(summary.opset_before, summary.operators_before)},
+               {"after", side(summary.opset_after, summary.operators_after)},
+               {"rules", rules},
+               {"held_back", summary.held_back},
+               {"stopped_early", summary.stopped_early},
+               {"check", check},
+               {"warnings", diagnostics_json(summary.warnings)}});
+}
+
+std::string lint_json(const LintReport& report) {
+  Json rules = Json::array();
+  for (const RuleVerdict& rule : report.rules)
+    rules.push_back({{"id", rule.id},
+                     {"status", rule.status},
+                     {"tests", rule.tests},
+                     {"instances", rule.instances}});
+  return dump({{"version", 1},
+               {"diagnostics", diagnostics_json(report.diagnostics)},
+               {"rules", rules},
+               {"errors", report.count(Severity::error)},
+               {"warnings", report.count(Severity::warning)}});
+}
+
+std::string lint_sarif(const LintReport& report, std::string_view version) {
+  std::set<std::string> codes;
+  Json results = Json::array();
+  for (const Diagnostic& found : report.diagnostics) {
+    codes.insert(found.code);
+    Json place;
+    place["physicalLocation"]["artifactLocation"]["uri"] = uri_of(found.location.path);
+    place["physicalLocation"]["region"] = {{"startLine", std::max(found.location.line, 1)},
+                                           {"startColumn", std::max(found.location.column, 1)}};
+    Json result{{"ruleId", found.code},
+                {"level", name_of(found.severity)},
+                {"locations", Json::array({place})}};
+    result["message"]["text"] =
+        found.detail.empty() ? found.message : found.message + "\n" + found.detail;
+    results.push_back(result);
+  }
+  Json run{{"results", results}, {"columnKind", "unicodeCodePoints"}};
+  run["tool"]["driver"] = {{"name", "rewrite"}, {"version", version}, {"rules", Json::array()}};
+  for (const std::string& code : codes)
+    run["tool"]["driver"]["rules"].push_back(Json::object({{"id", code}}));
+  return dump({{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},
+               {"version", "2.1.0"},
+               {"runs", Json::array({run})}});
+}
+
+}  // namespace rewrite

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "src/job/summary.h"
+
+namespace rewrite {
+
+std::string text_report(const Summary& summary, bool colour);
+std::string json_report(const Summary& summary);
+/// One page that needs nothing else.
+std::string html_report(const Summary& summary);
+
+struct OperatorRow {
+  std::string name;
+  int64_t before = 0;
+  int64_t after = 0;
+};
+
+/// The operators that changed most come first.
+std::vector<OperatorRow> operator_rows(const Summary& summary);
+
+/// Replaces control characters but for line ends, so that names cannot drive a terminal.
+std::string printable(std::string_view text);
+/// Wraps text in an ANSI style, such as "1;31", if `colour` is on.
+std::string styled(std::string_view text, std::string_view style, bool colour);
+/// "1 node", "2 nodes".
+std::string counted(int64_t count, std::string_view noun);
+
+}  // namespace rewrite
