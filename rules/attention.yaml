@@ -15,7 +15,7 @@ rules:
     opset: {min: 23}
     priority: 20
     match: |
-      angles = Concat<axis=@twice>(angle, angle)
+      angles = Concat<axis=_>(angle, angle)
       c0 = Cos(angles)
       s0 = Sin(angles)
       c1 = Mul(c0, @gain) | c0
@@ -24,9 +24,9 @@ rules:
       s2 = Cast<to=_>(s1) | s1
       cos = Unsqueeze(c2, _) | Reshape<allowzero=_>(c2, _) | c2 | @cos_table
       sin = Unsqueeze(s2, _) | Reshape<allowzero=_>(s2, _) | s2 | @sin_table
-      left, right = Split<axis=@cut, ..._>(x, _)
-      low = left | Slice(x, [0], @low_end, @low_axis, [1] | "")
-      high = right | Slice(x, @high_start, @high_end, @high_axis, [1] | "")
+      left, right = Split<..._>(x, _)
+      low = left | Slice(x, [0], _, _, [1] | "")
+      high = right | Slice(x, _, @high_end, _, [1] | "")
       y = Add(Mul(x, cos), Mul(Concat<axis=@join>(Neg(high), low), sin))
     types: {x: [float, float16]}
     shared: [angles, c0, s0, c1, s1, c2, s2, cos, sin]
@@ -60,15 +60,18 @@ rules:
           }
         expect: |
           w = Concat<axis=-1>(t, t)
-          c = Squeeze(Expand(Slice(Cos(w), [0], [2], [-1]), [1, 1, 3, 2]), [1])
-          s = Squeeze(Expand(Slice(Sin(w), [0], [2], [-1]), [1, 1, 3, 2]), [1])
+          full = Concat<axis=0>(Shape<end=1>(x), [1], Shape<start=2, end=3>(x), [2])
+          c = Squeeze(Expand(Slice(Cos(w), [0], [2], [-1]), full), [1])
+          s = Squeeze(Expand(Slice(Sin(w), [0], [2], [-1]), full), [1])
           y = RotaryEmbedding(x, c, s)
       - given: |
           g (float[2,1,1,2] x) => (float[2,1,1,2] y) <float[2] c = {3, 3}, float[2] s = {4, 4}> {
             l, h = Split<axis=-1, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=-1>(n, l)
             a = Mul(x, c)  b = Mul(r, s)  y = Add(a, b)
           }
-        expect: y = RotaryEmbedding(x, 3, 4)
+        expect: |
+          full = Concat<axis=0>(Shape<end=1>(x), [1], Shape<start=2, end=3>(x), [1])
+          y = RotaryEmbedding(x, Squeeze(Expand([3], full), [1]), Squeeze(Expand([4], full), [1]))
       - given: |
           g (float[2,1,1,2] x) => (float[2,1,1,2] y) <float[2] c = {3, 5}, float[2] s = {4, 4}> {
             l, h = Split<axis=-1, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=-1>(n, l)
@@ -186,7 +189,9 @@ rules:
             t = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, t)  d = Div(s, two)  a = Add(d, m)
             p = Softmax(a)  y = MatMul(p, v)
           }
-        expect: y = Attention<scale=0.5>(q, Transpose<perm=[0,1,2,3]>(k), v, Expand(m, [3, 5]))
+        expect: |
+          lengths = Concat<axis=0>(Shape<start=2, end=3>(q), Shape<start=2, end=3>(v))
+          y = Attention<scale=0.5>(q, Transpose<perm=[0,1,2,3]>(k), v, Expand(m, lengths))
       - given: |
           g (float[2,2,3,4] q, float[1,2,5,4] k, float[2,2,5,4] v, float[2,1,1,5] m)
           => (float[2,2,3,4] y) <float two = {2}> {

@@ -104,12 +104,13 @@ rules:
     numerics: close
     priority: 20
     match: |
-      n = @op<axis=@axis, ...rest>(x, 1)
+      n = @op<axis=@axis, ...rest>(x, @ones)
       y = Mul(Cast<to=@narrow>(n) | n, factor)
     types: {x: floats, factor: floats}
     where: |
       op in norms
       let dims = shape(x)[axis:]
+      shape(ones) == dims and all(one == 1 for one in values(ones))
       let padded = [1] * (rank(factor) - len(dims)) + dims
       shape(factor) == padded and rank(factor) <= rank(x)
       const(factor) or (rank(factor) == len(dims) and not present(narrow))
