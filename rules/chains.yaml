@@ -184,6 +184,8 @@ rules:
       size(a) == 1 or size(b) == 1 or shape(a) == shape(b)
       all([1e-6 <= abs(v) and abs(v) <= 1e6 for v in values(a) + values(b)])
       let combine = Mul if inner == outer else Div
+      # Two numbers must combine exactly, as a Floor or Cast further on would magnify a rounding.
+      size(a) * size(b) != 1 or fits(a * b if inner == outer else a / b, float)
     replace: y = @inner(x, @combine(a, b))
     tests:
       - given: |
@@ -194,6 +196,11 @@ rules:
       - given: |
           g (float[2] x) => (float[2] y) <float a = {1e30}> { t = Mul(x, a)  y = Mul(t, a) }
         blocked_by: abs(v)
+      - given: |
+          g (float[2] x) => (float[2] y) <float a = {0.1}, float b = {3}> {
+            t = Div(x, a)  y = Mul(t, b)
+          }
+        blocked_by: fits
 
   - id: merge-constant-terms
     doc: Two constant terms are one if they neither cancel nor lose a digit when added.

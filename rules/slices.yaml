@@ -339,7 +339,7 @@ rules:
     optimizes: [compute]
     match: |
       a = Slice(x, [0], @cut, @axes, [1] | "")
-      b = Slice(x, @cut, @stop, @axes, [1] | "")
+      b = Slice(x, @cut, _, @axes, [1] | "")
       y = Concat<axis=@joined>(Neg(b), a)
     where: |
       let axis = axes[0] % rank(x)
@@ -369,8 +369,8 @@ rules:
     kind: fuse
     optimizes: [compute]
     match: |
-      gate = Slice(x, @start1, @stop1, @axes, [1] | "")
-      data = Slice(x, @start2, @stop2, @axes, [1] | "")
+      gate = Slice(x, @start1, _, @axes, [1] | "")
+      data = Slice(x, @start2, _, @axes, [1] | "")
       y = Mul(@activation<...attributes>(gate) | Mul(gate, Sigmoid(gate)), data)
     where: |
       len(axes) == 1
@@ -381,6 +381,7 @@ rules:
       [shape(gate)[axis], shape(data)[axis]] == sizes and sorted(start1 + start2) == [0, half]
       let before = start1[0] // half
       let after = 1 - before
+    # The two Splits are equal, and merge.
     replace: |
       @before..., gate, @after... = Split<axis=@axis>(x, @sizes)
       @after..., data, @before... = Split<axis=@axis>(x, @sizes)
@@ -391,8 +392,9 @@ rules:
             a = Slice(x, i, j, i)  b = Slice(x, j, k, i)  s = Sigmoid(b)  y = Mul(a, s)
           }
         expect: |
-          a, b = Split(x, [2, 2])
-          y = Mul(Sigmoid(b), a)
+          a1, b1 = Split(x, [2, 2])
+          a2, b2 = Split(x, [2, 2])
+          y = Mul(Sigmoid(b1), a2)
       - given: |
           g (float[6] x) => (float[2] y) <int64[1] i = {0}, int64[1] j = {2}, int64[1] k = {4}> {
             a = Slice(x, i, j, i)  b = Slice(x, j, k, i)  s = Sigmoid(b)  y = Mul(a, s)
