@@ -2,6 +2,7 @@
 #
 # Attention is fused in float only. ONNX Runtime's float16 kernel rounds a row that is masked with
 # the lowest float16 differently, mixes up grouped heads in 3-D, and is far slower on the CPU.
+# Its float kernel refuses an empty batch or sequence, which the specification allows.
 version: 1
 
 rules:
@@ -205,6 +206,12 @@ rules:
             p = Softmax(a)  y = MatMul(p, x)
           }
         blocked_by: fill <
+      - given: |
+          g (float[1,2,3,2] x) => (float[1,2,3,2] y) <float[2] f = {1, 2}> {
+            t = Transpose<perm=[0,1,3,2]>(x)  u = Mul(x, f)  s = MatMul(u, t)
+            p = Softmax(s)  y = MatMul(p, x)
+          }
+        expect: y = Attention<scale=1.0>(Mul(x, [1, 2]), Transpose<perm=[0,1,2,3]>(x), x)
 
   - id: absorb-repeated-heads
     doc: Attention itself repeats each key and value head for its group of query heads.
