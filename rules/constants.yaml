@@ -34,7 +34,7 @@ rules:
       - given: g () => (float[3] y) <float a = {1}, float b = {2.25}, float d = {0.5}>
           { y = Range(a, b, d) }
         expect: y = [1, 1.5, 2]
-      - given: g () => (float[4] y) <float a = {0}, float b = {1}, float d = {0.3}>
+      - given: g () => (float[8] y) <float a = {0}, float b = {0.75}, float d = {0.1}>
           { y = Range(a, b, d) }
         blocked_by: fits
       - given: g () => (int32[5000] y) <int32 a = {0}, int32 b = {5000}, int32 d = {1}>
@@ -59,13 +59,15 @@ rules:
       y = Expand(@op<...attrs>(before..., one, after...), dims)
     tests:
       - given: |
-          g (int64[2] dims) => (float[?,?] y) <float k = {5}> {
+          g (float[N,3] x) => (float[N,3] y) <float k = {5}> {
+            dims = Shape(x)
             fill = ConstantOfShape<value = float[1] {2}>(dims)
             y = Sub(k, fill)
           }
-        expect: y = Expand(3, dims)
+        expect: y = Expand(3, Shape(x))
       - given: |
-          g (int64[2] dims, float k) => (float[?,?] y) {
+          g (float[N,3] x, float k) => (float[N,3] y) {
+            dims = Shape(x)
             fill = ConstantOfShape(dims)
             y = Sub(k, fill)
           }

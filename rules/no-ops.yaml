@@ -3,8 +3,7 @@ version: 1
 
 define:
   rearranging: [Reshape, Flatten, Squeeze, Expand, Tile, Split]
-  reducing: [ReduceSum, ReduceMean, ReduceProd, ReduceMax, ReduceMin,
-             GlobalAveragePool, GlobalMaxPool]
+  reducing: [ReduceSum, ReduceMean, ReduceProd, ReduceMax, ReduceMin, GlobalAveragePool]
   rounding: [Ceil, Floor, Round]
   increasing: [Exp, Log, Sqrt, Sigmoid, Tanh, Erf, Softplus, Softsign]
   broadcasting: [Add, Sub, Mul, Div, Mod, Pow, Min, Max, Sum, Mean, And, Or, Xor, Where,
@@ -163,10 +162,12 @@ rules:
         expect: y = Neg(x)
 
   - id: remove-unit-pool
-    doc: A window of one element that visits every position, with no padding, returns the input.
+    doc: >
+      An unpadded window of one element that visits every position returns the input, though a
+      runtime's MaxPool may round -inf to the lowest finite number.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
+    numerics: close
     priority: 100
     match: |
       y = MaxPool<kernel_shape=@window, auto_pad=_, ceil_mode=_>(x)

@@ -165,16 +165,15 @@ rules:
       u = t | @f<..._>(t, @_?, @_?) | @f(@_, t)
       v = u | @g<..._>(u, @_?, @_?) | @g(@_, u)
       x = v | @h<..._>(v, @_?, @_?) | @h(@_, v)
-      y = Transpose<perm=@q>(@op<...attrs>(x, a?, b?) | @swapped<...attrs>(a, x))
+      y = Transpose<perm=@q>(@op<...attrs>(before..., x, after...))
     where: |
-      (op if present(op) else swapped) in elementwise and len(p) == len(q)
+      op in elementwise
+      len(p) == len(q)
       not present(f) or f in elementwise
       not present(g) or g in elementwise
       not present(h) or h in elementwise
-      (not present(a) or size(a) == 1) and (not present(b) or size(b) == 1)
-    replace: |
-      lifted = Transpose<perm=@q>(x)
-      y = @op<...attrs>(lifted, a, b) | @swapped<...attrs>(a, lifted)
+      all(size(other) == 1 for other in before + after if present(other))
+    replace: y = @op<...attrs>(before..., Transpose<perm=@q>(x), after...)
     tests:
       - given: |
           g (float[2,3] x) => (float[2,3] y) <float one = {1}> {
@@ -196,18 +195,20 @@ rules:
       u = t | @f<..._>(t, @_?, @_?) | @f(@_, t)
       v = u | @g<..._>(u, @_?, @_?) | @g(@_, u)
       x = v | @h<..._>(v, @_?, @_?) | @h(@_, v)
-      y = Transpose<perm=@q>(@op<...attrs>(x, @k) | @swapped<...attrs>(@k, x))
+      y = Transpose<perm=@q>(@op<...attrs>(x, @right) | @op<...attrs>(@left, x))
     where: |
-      (op if present(op) else swapped) in binary and len(p) == len(q)
+      op in binary
+      len(p) == len(q)
       not present(f) or f in elementwise
       not present(g) or g in elementwise
       not present(h) or h in elementwise
-      size(k) > 1
-      let dims = [1] * (len(q) - rank(k)) + shape(k)
+      let own = shape(left) if present(left) else shape(right)
+      product(own) > 1
+      let dims = [1] * (len(q) - len(own)) + own
     replace: |
       lifted = Transpose<perm=@q>(x)
-      turned = Transpose<perm=@q>(Reshape(@k, @dims))
-      y = @op<...attrs>(lifted, turned) | @swapped<...attrs>(turned, lifted)
+      y = @op<...attrs>(Transpose<perm=@q>(Reshape(left, @dims)), lifted)
+        | @op<...attrs>(lifted, Transpose<perm=@q>(Reshape(right?, @dims)))
     tests:
       - given: g (float[2,3] x) => (float[2,3] y) <float[2] k = {1, 2}>
           { t = Transpose(x)  u = Sub(t, k)  y = Transpose(u) }
@@ -265,14 +266,14 @@ rules:
     opset: {min: 7}
     match: |
       t = Transpose<perm=@p>(x)
-      y = Transpose<perm=@q>(@op<...attrs>(t, other) | @swapped<...attrs>(other, t))
+      y = Transpose<perm=@q>(@op<...attrs>(t, right) | @op<...attrs>(left, t))
     where: |
-      (op if present(op) else swapped) in binary
+      op in binary
       [p[i] for i in q] == range(len(p))
+      let other = left if present(left) else right
       rank(other) == len(p) and other != t
     replace: |
-      turned = Transpose<perm=@q>(other)
-      y = @op<...attrs>(x, turned) | @swapped<...attrs>(turned, x)
+      y = @op<...attrs>(Transpose<perm=@q>(left), x) | @op<...attrs>(x, Transpose<perm=@q>(right?))
     tests:
       - given: g (float[2,3] x, float[3,2] z) => (float[2,3] y)
           { t = Transpose(x)  u = Sub(z, t)  y = Transpose(u) }
@@ -322,12 +323,16 @@ rules:
         blocked_by: opset
 
   - id: merge-transposes-around-pad
-    doc: Padding a transposed tensor is padding the original, with the amounts permuted.
+    doc: >
+      Padding a transposed tensor is padding the original, with the amounts permuted, as long as it
+      does not copy more than the tensor has.
     kind: eliminate
     optimizes: [compute, memory]
     numerics: exact
     match: y = Transpose<perm=@q>(Pad<mode=@mode>(Transpose<perm=@p>(x), @pads, value?))
     where: |
+      mode == "constant" or all(0 <= pads[i] and pads[i] < shape(x)[p[i % len(p)]]
+                                for i in range(len(pads)) if pads[i] != 0)
       let r = [p[i] for i in q]
       let moved = [pads[side + i] for side in [0, len(q)] for i in q]
     replace: y = Pad<mode=@mode>(Transpose<perm=@r>(x), @moved, value)
@@ -335,3 +340,6 @@ rules:
       - given: g (float[2,3] x) => (float[4,7] y) <int64[4] pads = {1, 2, 3, 0}>
           { t = Transpose(x)  u = Pad(t, pads)  y = Transpose(u) }
         expect: y = Pad(Transpose<perm=[0,1]>(x), [2, 1, 0, 3])
+      - given: g (float[N,3] x) => (float[?,3] y) <int64[4] pads = {0, 2, 0, 0}>
+          { t = Transpose(x)  u = Pad<mode="reflect">(t, pads)  y = Transpose(u) }
+        blocked_by: mode ==
