@@ -237,6 +237,10 @@ rules:
           g (float[2,1] x) => (float[2,2] y) <float[1,2] w = {1, 2}, float[2,1] k = {3, 4}>
           { t = MatMul(x, w)  y = Mul(t, k) }
         blocked_by: broadcasts_to
+      - given: |
+          g (float[2,1] x) => (float[2,1] y) <float[1,1] w = {1e30}, float k = {1e10}>
+          { t = MatMul(x, w)  y = Mul(t, k) }
+        blocked_by: overflow
 
   - id: fold-scale-into-biased-matmul
     doc: A factor distributes over the product and the bias.
@@ -312,11 +316,12 @@ rules:
     numerics: close
     opset: {min: 7}
     match: |
-      t = MatMul(a, @b) | Gemm<beta=_, ...attrs>(a, @b)
+      t = MatMul(a, b) | Gemm<beta=_, ...attrs>(a, b)
       y = Add(t, c)
     types: {a: floats}
     where: |
       rank(a) == 2 and rank(b) == 2
+      DequantizeLinear not in [producer(a), producer(b), producer(c)]
       broadcasts_to(shape(c), shape(t))
     replace: y = Gemm<...attrs>(a, b, c)
     tests:
@@ -436,6 +441,7 @@ rules:
       min(full) >= 0 and full[:2] + full[r:r + 2] == [0, 0, 0, 0]
       let pads = [i + j for i, j in zip(own, full[2:r] + full[r + 2:])]
       all([i < k for i, k in zip(pads, kernel * 2)]) and all([d > 0 for d in shape(x)[2:]])
+      all([d + i + j >= k for d, i, j, k in zip(shape(x)[2:], pads, pads[r - 2:], kernel)])
     replace: |
       y = AveragePool<pads=@pads, kernel_shape=@kernel, strides=@strides, count_include_pad=1>(x)
     tests:
