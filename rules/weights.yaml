@@ -391,6 +391,7 @@ rules:
           { r = Flatten<axis=2>(x)  t = MatMul(r, w)  y = Reshape(t, back) }
         blocked_by: shape(y)
 
+  # ONNX Runtime hangs on a padded Conv without input channels.
   - id: fold-pad-into-conv
     doc: Conv's own pads are zeros around the spatial axes too.
     kind: fuse
@@ -402,7 +403,8 @@ rules:
     shared: [t]
     where: |
       auto == "NOTSET" or auto == "VALID" and max(own) == 0
-      let r = len(own) // 2 + 2
+      size(w) > 0
+      let r = rank(w)
       let named = [a % r for a in axes] if present(axes) else range(r)
       let places = named + [a + r for a in named]
       let full = [p[index(places, i)] if i in places else 0 for i in range(2 * r)]
@@ -420,7 +422,8 @@ rules:
           { t = Pad(x, p)  y = Conv<pads=[1,0]>(t, w) }
         blocked_by: min(full) >= 0
 
-  # ONNX Runtime's pools refuse an empty image, and pads as large as the kernel.
+  # ONNX Runtime's pools refuse an empty image, and pads as large as the kernel. From opset 19 its
+  # AveragePool miscounts pads that differ from one another.
   - id: fold-pad-into-average-pool
     doc: Pads that are counted in the average are zeros like any others.
     kind: fuse
@@ -442,6 +445,7 @@ rules:
       let pads = [i + j for i, j in zip(own, full[2:r] + full[r + 2:])]
       all([i < k for i, k in zip(pads, kernel * 2)]) and all([d > 0 for d in shape(x)[2:]])
       all([d + i + j >= k for d, i, j, k in zip(shape(x)[2:], pads, pads[r - 2:], kernel)])
+      opset < 19 or min(pads) == max(pads) and min(own) == max(own)
     replace: |
       y = AveragePool<pads=@pads, kernel_shape=@kernel, strides=@strides, count_include_pad=1>(x)
     tests:
