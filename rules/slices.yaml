@@ -508,17 +508,3 @@ rules:
             parts = SequenceConstruct(a)  y = SequenceAt(parts, i)
           }
         blocked_by: values(i)
-
-  - id: concat-without-sequence
-    doc: Tensors can be joined without first being put in a sequence.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 50
-    match: y = ConcatFromSequence<axis=@axis>(SequenceConstruct(parts...))
-    replace: y = Concat<axis=@axis>(parts...)
-    tests:
-      - given: |
-          g (float[2] a, float[3] b) => (float[5] y) {
-            parts = SequenceConstruct(a, b)  y = ConcatFromSequence<axis=0>(parts)
-          }
-        expect: y = Concat<axis=0>(a, b)
