@@ -6,8 +6,8 @@ dependencies:
   - ninja
   - ccache
   - mold
-  - clang-tools=22
-  - clang-format=22
+  - clang-tools=22.1.0
+  - clang-22
   - cuda-nvcc=13.0
   - cuda-cudart-dev=13.0
   - cuda-cudart-static=13.0

@@ -145,20 +145,20 @@ class Builder {
   }
 
   /// Only a missing part or a missing form passes an alternative over. Any other failure is the
-/// rule's, or a part of the computation could be lost without a word.
-bool first_available(const Term& choice, ElementType expected, Operand& out) {
-  const size_t kept = patch_.nodes.size();
-  for (const Term& each : std::span(choice.operands).first(choice.operands.size() - 1)) {
-    lacks_part_ = false;
-    const bool built = operand(each, expected, out);
-    if (built && (out.value || out.numbers.is_concrete())) return true;
-    if (!built && !lacks_part_ && miss_.stage != Stage::opset) return false;
-    patch_.nodes.resize(kept);
+  /// rule's, or a part of the computation could be lost without a word.
+  bool first_available(const Term& choice, ElementType expected, Operand& out) {
+    const size_t kept = patch_.nodes.size();
+    for (const Term& each : std::span(choice.operands).first(choice.operands.size() - 1)) {
+      lacks_part_ = false;
+      const bool built = operand(each, expected, out);
+      if (built && (out.value || out.numbers.is_concrete())) return true;
+      if (!built && !lacks_part_ && miss_.stage != Stage::opset) return false;
+      patch_.nodes.resize(kept);
+    }
+    return operand(choice.operands.back(), expected, out);
   }
-  return operand(choice.operands.back(), expected, out);
-}
 
-bool refuse_value(const Term& term, const Datum& datum, std::string_view as) {
+  bool refuse_value(const Term& term, const Datum& datum, std::string_view as) {
     const auto parts = datum.elements();
     const auto unknown = std::ranges::find_if(parts, &Datum::is_unknown);
     return refuse(Stage::no_form, term.span,
@@ -343,7 +343,8 @@ bool refuse_value(const Term& term, const Datum& datum, std::string_view as) {
             std::vector<Value*>& outputs) {
     const Operator* op = operator_of(call);
     lacks_part_ = op == nullptr;
-if (!op) return refuse(Stage::no_form, call.name,
+    if (!op)
+      return refuse(Stage::no_form, call.name,
                     fmt::format("{} names no operator", call.name.view()));
     if (!catalog_.can_emit(op)) {
       const auto history = schema_history(op);
@@ -376,8 +377,10 @@ if (!op) return refuse(Stage::no_form, call.name,
     const Inferred inferred = infer_node(node, catalog_);
     if (!inferred.fault.empty()) {
       const Schema* schema = catalog_.schema(node.op);
-      lacks_part_ = inferred.fault.ends_with("is missing") || (schema && node.inputs.size() < schema->min_inputs);
-if (schema && !find_misfit(node, *schema).empty()) return refuse_form(call, node, inferred.fault);
+      lacks_part_ = inferred.fault.ends_with("is missing") ||
+                    (schema && node.inputs.size() < schema->min_inputs);
+      if (schema && !find_misfit(node, *schema).empty())
+        return refuse_form(call, node, inferred.fault);
       if (model_.opset() < 8 && has_trait(node.op, Trait::broadcasts)) return refuse_opset(call, 8);
       return refuse(Stage::contradiction, call.name,
                     fmt::format("the new {} cannot run: {}", node.op->full_name(), inferred.fault));
@@ -393,10 +396,12 @@ if (schema && !find_misfit(node, *schema).empty()) return refuse_form(call, node
       return refuse(Stage::no_form, call.name,
                     fmt::format("the constant {} cannot be evaluated", node.op->name));
     const auto is_sound = [](const Value* input) { return !input || is_finite(*input->constant); };
-if (match_.rule->numerics == Numerics::close && !is_finite(*tensors->front()) && std::ranges::all_of(node.inputs, is_sound)) {
-  return refuse(Stage::no_form, call.name, fmt::format("the constant {} overflows", node.op->name));
-}
-for (size_t i = 0; i < node.outputs.size(); ++i) set_constant(*node.outputs[i], (*tensors)[i]);
+    if (match_.rule->numerics == Numerics::close && !is_finite(*tensors->front()) &&
+        std::ranges::all_of(node.inputs, is_sound)) {
+      return refuse(Stage::no_form, call.name,
+                    fmt::format("the constant {} overflows", node.op->name));
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) set_constant(*node.outputs[i], (*tensors)[i]);
     node.inputs.clear();
     return true;
   }
@@ -450,8 +455,8 @@ for (size_t i = 0; i < node.outputs.size(); ++i) set_constant(*node.outputs[i], 
   ElementType root_type_ = ElementType::unknown;
   Patch patch_;
   Miss miss_;
-/// The last refusal was for an input, attribute or operator that this match does not have.
-bool lacks_part_ = false;
+  /// The last refusal was for an input, attribute or operator that this match does not have.
+  bool lacks_part_ = false;
 };
 
 bool term_may_have_form(const Term& term, Catalog& catalog) {

@@ -30,7 +30,8 @@ bool matches_constant(const Term& literal, const Tensor& tensor) {
   const Datum::List* list = literal.literal.list();
   const int64_t count = tensor.size();
   if (!tensor.is_readable() ||
-      (list ? count != std::ssize(*list) || (tensor.dims.size() != 1 && !literal.approximate) : count == 0))
+      (list ? count != std::ssize(*list) || (tensor.dims.size() != 1 && !literal.approximate)
+            : count == 0))
     return false;
   bool same = true;
   for (int64_t i = 0; i < count && same; ++i)

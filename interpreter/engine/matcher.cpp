@@ -207,12 +207,12 @@ bool Matcher::is_matchable(const Term& call, const Node& node) {
 bool Matcher::call(const Term& call, std::span<const Term> output_terms, Node& node, int depth,
                    Next next) {
   if (!is_matchable(call, node)) return false;
-// Only an explanation needs the guard itself to refuse.
-if (!call.op && !misses_) {
-  const auto [entry, fresh] = admitted_.try_emplace({&call, node.op});
-  if (fresh) entry->second = admits_operator(*match_.rule, call.slot, node.op);
-  if (!entry->second) return false;
-}
+  // Only an explanation needs the guard itself to refuse.
+  if (!call.op && !misses_) {
+    const auto [entry, fresh] = admitted_.try_emplace({&call, node.op});
+    if (fresh) entry->second = admits_operator(*match_.rule, call.slot, node.op);
+    if (!entry->second) return false;
+  }
   if (const size_t width = std::max(node.inputs.size(), node.outputs.size()); width > widest_) {
     steps_left_ += steps_per_input * static_cast<int64_t>(width - std::exchange(widest_, width));
   }

@@ -64,7 +64,7 @@ class Matcher {
   int64_t steps_left_ = 0;
   size_t widest_ = 0;
   size_t progress_ = 0;
-std::map<std::pair<const Term*, const Operator*>, bool> admitted_;
+  std::map<std::pair<const Term*, const Operator*>, bool> admitted_;
   /// Attributes of older opsets, as the constant inputs that patterns see.
   std::map<std::pair<const Node*, size_t>, Value*> moved_inputs_;
 };

@@ -78,9 +78,8 @@ void distrust(const Node& node, const Schema& schema, Facts& facts) {
   for (size_t i = 0; i < facts.shape->size(); ++i) {
     Dim& dim = (*facts.shape)[i];
     const bool unchanged = input && i < input->size() && dim == (*input)[i];
-    const bool may_broadcast = op == "Einsum" && dim.lower() <= 1;
-    if ((old_ceil && i >= 2) || (scaled && !unchanged) || may_broadcast || op == "STFT")
-      dim = Dim::unknown();
+
+    if ((old_ceil && i >= 2) || (scaled && !unchanged) || op == "STFT") dim = Dim::unknown();
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 #include <unordered_map>
 
 #include "interpreter/facts/operands.h"
@@ -388,6 +389,30 @@ MaybeShape reduce(const Node& node) {
   return shape;
 }
 
+/// Only explicit equations without an ellipsis. libonnx crashes on some malformed ones.
+MaybeShape einsum(const Node& node) {
+  const auto* written = node.attribute("equation")->get<std::string>();
+  std::string equation = written ? *written : "";
+  std::erase(equation, ' ');
+  const size_t arrow = equation.find("->");
+  if (arrow == std::string::npos || equation.find('.') != std::string::npos) return std::nullopt;
+  std::unordered_map<char, Shape> sizes;
+  size_t input = 0;
+  for (const auto term : std::views::split(std::string_view(equation).substr(0, arrow), ',')) {
+    const Shape* shape = shape_of_input(node, input++);
+    if (!shape) return std::nullopt;
+    require(shape->size() == term.size(), "its equation does not fit the ranks of its inputs");
+    for (size_t i = 0; i < term.size(); ++i)
+      sizes[term[i]] = broadcast_or_fail(sizes[term[i]], {(*shape)[i]});
+  }
+  Shape shape;
+  for (const char label : equation.substr(arrow + 2)) {
+    require(sizes.contains(label), "its result has a label that no input has");
+    shape.push_back(sizes[label][0]);
+  }
+  return shape;
+}
+
 MaybeShape shape_op(const Node& node) {
   const Shape* input = shape_of_input(node, 0);
   if (!input) return unknown_shape(1);
@@ -401,6 +426,7 @@ ShapeRule rule_for(const Operator* op) {
   static const auto rules = [] {
     const std::initializer_list<std::pair<std::string_view, ShapeRule>> named{
         {"Concat", concat},
+        {"Einsum", einsum},
         {"Expand", expand},
         {"Flatten", flatten},
         {"Gather", gather},

@@ -53,7 +53,8 @@ bool is_undefined(const Node& node, std::span<const TensorPtr> inputs) {
   // What a reduction of nothing gives was left open for long, and runtimes still differ.
   const bool reduces = has_trait(node.op, Trait::sums) || node.op->name.starts_with("Reduce") ||
                        node.op->name.starts_with("Arg");
-  if (reduces && inputs[0]->size() == 0) return true;
+  if (reduces && (inputs[0]->size() == 0 || (node.op->is("Einsum") && inputs.back()->size() == 0)))
+    return true;
   if (!is_integer(inputs[0]->type)) return false;
   // Runtimes take some integer arithmetic through floats, where it does not wrap.
   if (node.op->is("Pow")) {

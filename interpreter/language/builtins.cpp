@@ -78,11 +78,14 @@ Datum values(const Value& value) {
 }
 
 Datum finite(const Value& value) {
-  if (!value.constant || !value.constant->is_readable()) return Unknown{"{} is no numeric constant"};
+  if (!value.constant || !value.constant->is_readable())
+    return Unknown{"{} is no numeric constant"};
   return Datum::truth(is_finite(*value.constant));
 }
 
-Datum producer(const Value& value) { return value.producer ? value.producer->op->full_name() : std::string(); }
+Datum producer(const Value& value) {
+  return value.producer ? value.producer->op->full_name() : std::string();
+}
 
 Datum constant(Arguments x) {
   if (x[0].is_unknown()) return x[0];
@@ -284,7 +287,7 @@ constexpr std::array table{
     Builtin{"present", "v", boolean, [](Arguments x) { return Datum::truth(!x[0].is_absent()); },
             true},
     Builtin{"producer", "t", string, of_tensor<producer>},
-Builtin{"product", "l", element, [](Arguments x) { return accumulate(x[0], "*", 1); }},
+    Builtin{"product", "l", element, [](Arguments x) { return accumulate(x[0], "*", 1); }},
     Builtin{"range", "n?nn", integers, range},
     Builtin{"rank", "t", integer, of_tensor<rank>},
     Builtin{"reversed", "l", same, reversed},

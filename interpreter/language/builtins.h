@@ -15,7 +15,9 @@ struct Builtin {
     real,
     element_type,
     integers,
-    string, strings, list,
+    string,
+    strings,
+    list,
     same,
     element,
     pairs

@@ -238,7 +238,7 @@ TensorPtr to_tensor(const Datum& datum, ElementType type) {
   std::string bytes;
   for (const Datum& element : datum.elements()) {
     if (element.list()) return nullptr;
-const std::optional<double> real = element.number();
+    const std::optional<double> real = element.number();
     const std::optional<int64_t> integer = whole(element);
     if (real && is_real(type) && std::isinf(round_to(type, *real)) == std::isinf(*real)) {
       append_element(bytes, type, *real);

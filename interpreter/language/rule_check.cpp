@@ -305,7 +305,9 @@ class ReplaceChecker {
         for (Term& each : current.operands) {
           const bool has_fallback = &each != &current.operands.back();
           fallbacks_ += has_fallback;
+          ++in_choice_;
           term(each, may_be_absent || fallbacks_ > 0);
+          --in_choice_;
           fallbacks_ -= has_fallback;
         }
         break;
@@ -327,8 +329,8 @@ class ReplaceChecker {
       const int slot = names_.find(call.name.view());
       const bool is_computed = slot >= 0 && rule_.variables[slot].kind == VariableKind::known &&
                                rule_.variables[slot].type.is(Type::Base::string);
-      call.slot =
-          use(call.name, is_computed ? VariableKind::known : VariableKind::op, fallbacks_ > 0);
+      call.slot = use(call.name, is_computed ? VariableKind::known : VariableKind::op,
+                      fallbacks_ > 0 || in_choice_ > 0);
     }
     if (call.has_rest()) call.rest_slot = use(call.rest, VariableKind::attributes, true);
     for (auto& [name, value] : call.attributes) {
@@ -362,6 +364,7 @@ class ReplaceChecker {
   int first_new_;
   /// How many alternatives stand ready if the current one cannot be built.
   int fallbacks_ = 0;
+  int in_choice_ = 0;
 };
 
 /// A part that is the same in every match and has no value would block them all, in silence.

@@ -10,7 +10,7 @@ install(FILES ${PROJECT_BINARY_DIR}/rewrite-config-version.cmake DESTINATION ${c
 install(DIRECTORY src/api/rewrite TYPE INCLUDE)
 install(DIRECTORY rules DESTINATION ${data_dir})
 if(REWRITE_OPS)
-  install(TARGETS rewrite_ops)
+  install(TARGETS rewrite_ops LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()
 
 function(install_completion shell folder name)

@@ -16,7 +16,9 @@ struct Site {
   /// The facts of the inputs that are settled.
   std::vector<std::optional<Facts>> inputs;
 
-  const Facts* input(size_t index) const { return index < inputs.size() && inputs[index] ? &inputs[index].value() : nullptr; }
+  const Facts* input(size_t index) const {
+    return index < inputs.size() && inputs[index] ? &inputs[index].value() : nullptr;
+  }
   int64_t integer(std::string_view attribute, int64_t otherwise) const;
 };
 

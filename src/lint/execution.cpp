@@ -5,7 +5,9 @@
 #include <cstring>
 
 #include "interpreter/codec/encode.h"
+#include "interpreter/facts/operands.h"
 #include "interpreter/facts/operators.h"
+#include "interpreter/facts/shapes.h"
 #include "interpreter/facts/undefined.h"
 #include "interpreter/graph/expansion.h"
 #include "interpreter/graph/traversal.h"
@@ -14,6 +16,7 @@ namespace rewrite {
 namespace {
 
 constexpr int max_call_depth = 8;
+constexpr int64_t max_elements = 1 << 20;
 
 TensorPtr with_noise(const Tensor& tensor, Random& random) {
   std::string bytes(tensor.data.view);
@@ -21,13 +24,43 @@ TensorPtr with_noise(const Tensor& tensor, Random& random) {
   // A double is allowed the errors of a float, as attributes and written constants are floats.
   const int64_t unit = tensor.type == ElementType::float64 ? int64_t{1} << 29 : 1;
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (tensor.real_at(i) == 0 || !(std::abs(tensor.real_at(i)) < largest_of(tensor.type))) continue;
+    if (tensor.real_at(i) == 0 || !(std::abs(tensor.real_at(i)) < largest_of(tensor.type)))
+      continue;
     uint64_t bits = 0;
     std::memcpy(&bits, &bytes[i * width], width);
     bits += static_cast<uint64_t>(random.pick({-unit, unit}));
     std::memcpy(&bytes[i * width], &bits, width);
   }
   return make_tensor(tensor.type, tensor.dims, Bytes::own(std::move(bytes)));
+}
+
+/// The runtime lets some shapes through that ONNX forbids, and then reads what is not there.
+void require_valid_shapes(const Node& node, const Schema* schema,
+                          std::span<const TensorPtr> inputs) {
+  if (!schema || !schema->native || node.outputs.empty()) return;
+  std::vector<Value> values(inputs.size());
+  Node concrete{.op = node.op, .outputs = node.outputs, .attributes = node.attributes};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i]) set_constant(values[i], inputs[i]);
+    concrete.inputs.push_back(inputs[i] ? &values[i] : nullptr);
+  }
+  std::vector<Facts> outputs(node.outputs.size());
+  try {
+    if (find_misfit(concrete, *schema).empty()) infer_symbolic_shapes(concrete, *schema, outputs);
+  } catch (const CannotRun& error) {
+    throw RuntimeError(node.op->name + " cannot run: " + error.reason, false);
+  }
+  for (const Facts& facts : outputs) {
+    const auto dims = facts.shape ? constants_of(*facts.shape) : std::nullopt;
+    const bool is_sized =
+        !facts.shape || (dims && element_count(*dims).value_or(INT64_MAX) <= max_elements);
+    if (!is_sized && (dims || node.op->is("Range")))
+      throw RuntimeError("a value is too large for the search", true);
+  }
+  const bool has_empty =
+      std::ranges::any_of(inputs, [](const TensorPtr& each) { return each && each->size() == 0; });
+  if (has_empty && node.op->is("Einsum"))
+    throw RuntimeError("the runtime crashes on an empty Einsum", true);
 }
 
 bool has_infinity(const Tensor& tensor) {
@@ -39,13 +72,20 @@ bool has_infinity(const Tensor& tensor) {
 
 }  // namespace
 
-Execution::Execution(Catalog& catalog, const Feed& feed, NodeRunner& runner, Random* noise) : catalog_(catalog), runner_(runner), noise_(noise) {
+Execution::Execution(Catalog& catalog, const Feed& feed, NodeRunner& runner, Random* noise)
+    : catalog_(catalog), runner_(runner), noise_(noise) {
   const Graph& graph = *catalog.model().graph;
   const std::vector<Node*> nodes = sorted_nodes(graph);
-  if (std::ranges::any_of(nodes, [](const Node* node) { return !node->bodies().empty() || (node->output(0) && node->outputs[0]->facts.container); })) {
+  if (std::ranges::any_of(nodes, [](const Node* node) {
+        return !node->bodies().empty() || (node->output(0) && node->outputs[0]->facts.container);
+      })) {
+    // No node can be checked here, and empty tensors are where the runtime is lax.
+    undefined =
+        std::ranges::any_of(feed, [](const auto& entry) { return entry.second->size() == 0; });
     catalog.store_definitions(true);
     TensorSource memory;
-    for (const auto& output : Session::from_bytes(encode_model(catalog.model()).flatten()).run(feed, memory)) {
+    for (const auto& output :
+         Session::from_bytes(encode_model(catalog.model()).flatten()).run(feed, memory)) {
       outputs.insert(outputs.end(), output.tensors.begin(), output.tensors.end());
     }
     return;
@@ -64,9 +104,11 @@ TensorPtr Execution::tensor_of(const Value* value) const {
 
 void Execution::store(const Value& value, TensorPtr tensor) {
   if (!tensor) return;
-  if (tensor->size() > 1 << 20) throw RuntimeError("a value is too large for the search", true);
+  if (tensor->size() > max_elements)
+    throw RuntimeError("a value is too large for the search", true);
   overflowed = overflowed || (is_real(tensor->type) && has_infinity(*tensor));
-  tensors_[&value] = noise_ && is_real(tensor->type) ? with_noise(*tensor, *noise_) : std::move(tensor);
+  tensors_[&value] =
+      noise_ && is_real(tensor->type) ? with_noise(*tensor, *noise_) : std::move(tensor);
 }
 
 void Execution::run_node(const Node& node, int depth) {
@@ -82,12 +124,15 @@ void Execution::run_node(const Node& node, int depth) {
     inputs.reserve(node.inputs.size());
     for (const Value* input : node.inputs) inputs.push_back(tensor_of(input));
     if (!node.bodies().empty()) throw RuntimeError("a definition has a subgraph", true);
+    require_valid_shapes(node, catalog_.schema(node.op), inputs);
     if (would_trap(node, inputs)) throw RuntimeError("an integer is divided by zero", false);
     undefined = undefined || is_undefined(node, inputs) || has_trait(node.op, Trait::random);
     try {
       results = runner_.run(node, std::max<int64_t>(1, model.opset(node.op->domain)), inputs);
     } catch (const RuntimeError& error) {
-      const bool is_unknown = !node.op->domain.empty() && std::string_view(error.what()).find("not a registered") != std::string_view::npos;
+      const bool is_unknown =
+          !node.op->domain.empty() &&
+          std::string_view(error.what()).find("not a registered") != std::string_view::npos;
       throw RuntimeError(error.what(), error.unsupported || is_unknown);
     }
   }

@@ -22,32 +22,47 @@ class Isomorphism {
   explicit Isomorphism(Catalog& catalog) : catalog_(catalog) {}
 
   bool graphs(const Graph& a, const Graph& b) {
-    if (a.inputs.size() != b.inputs.size() || sorted_nodes(a).size() != sorted_nodes(b).size()) return false;
+    if (a.inputs.size() != b.inputs.size() || sorted_nodes(a).size() != sorted_nodes(b).size())
+      return false;
     for (size_t i = 0; i < a.inputs.size(); ++i) partners_[a.inputs[i].value] = b.inputs[i].value;
-    return std::ranges::equal(a.outputs, b.outputs, [&](const Port& x, const Port& y) { return values(x.value, y.value); });
+    return std::ranges::equal(a.outputs, b.outputs, [&](const Port& x, const Port& y) {
+      return values(x.value, y.value);
+    });
   }
 
  private:
   bool values(const Value* a, const Value* b) {
     if (!a || !b) return a == b;
-    if (a->constant && b->constant) return !find_difference(*a->constant, *b->constant, {.relative = 4 * epsilon_of(a->constant->type)});
+    if (a->constant && b->constant)
+      return !find_difference(*a->constant, *b->constant,
+                              {.relative = 4 * epsilon_of(a->constant->type)});
     if (const auto found = partners_.find(a); found != partners_.end()) return found->second == b;
-    if (!a->producer || !b->producer || a->producer->outputs.size() != b->producer->outputs.size() || partners_.size() > 2000) return false;
-    for (size_t i = 0; i < a->producer->outputs.size(); ++i) partners_[a->producer->outputs[i]] = b->producer->outputs[i];
+    if (!a->producer || !b->producer ||
+        a->producer->outputs.size() != b->producer->outputs.size() || partners_.size() > 2000)
+      return false;
+    for (size_t i = 0; i < a->producer->outputs.size(); ++i)
+      partners_[a->producer->outputs[i]] = b->producer->outputs[i];
     return partners_[a] == b && nodes(*a->producer, *b->producer);
   }
 
   bool nodes(const Node& a, const Node& b) {
-    const auto at_default = [&](const Node& node, const Attribute& attribute) { return is_at_default(node, catalog_.schema(node.op), attribute); };
+    const auto at_default = [&](const Node& node, const Attribute& attribute) {
+      return is_at_default(node, catalog_.schema(node.op), attribute);
+    };
     const auto is_in_b = [&](const Attribute& attribute) {
       const Attribute* other = b.attribute(attribute.name);
       const auto* bodies = attribute.get<std::vector<Graph*>>();
-      if (!other || !bodies || other->kind != attribute.kind) return other ? other->same_value(attribute) : at_default(a, attribute);
+      if (!other || !bodies || other->kind != attribute.kind)
+        return other ? other->same_value(attribute) : at_default(a, attribute);
       return graphs(*bodies->front(), *other->get<std::vector<Graph*>>()->front());
     };
-    return a.op == b.op && std::ranges::equal(a.inputs, b.inputs, [&](const Value* x, const Value* y) { return values(x, y); }) &&
+    return a.op == b.op &&
+           std::ranges::equal(a.inputs, b.inputs,
+                              [&](const Value* x, const Value* y) { return values(x, y); }) &&
            std::ranges::all_of(a.attributes, is_in_b) &&
-           std::ranges::all_of(b.attributes, [&](const Attribute& attribute) { return a.attribute(attribute.name) || at_default(b, attribute); });
+           std::ranges::all_of(b.attributes, [&](const Attribute& attribute) {
+             return a.attribute(attribute.name) || at_default(b, attribute);
+           });
   }
 
   Catalog& catalog_;
@@ -70,7 +85,9 @@ void add_root(Rule& rule, const Graph& graph, const Operator* op, const Span& sp
   for (const Line& line : rule.match) {
     for (const Term& output : line.outputs) {
       if (output.slot < 0) continue;
-      const bool names_output = std::ranges::count(graph.outputs, output.name.view(), [](const Port& port) { return port.value->name; }) > 0;
+      const bool names_output =
+          std::ranges::count(graph.outputs, output.name.view(),
+                             [](const Port& port) { return port.value->name; }) > 0;
       if (names_output) by_name[output.name.view()] = output.slot;
       if (!names_output && !read.contains(output.slot)) ends.insert(ends.begin(), output.slot);
     }
@@ -83,7 +100,11 @@ void add_root(Rule& rule, const Graph& graph, const Operator* op, const Span& sp
       value.slot = by_name.contains(port.value->name) ? by_name[port.value->name] : ends.back();
       if (!by_name.contains(port.value->name)) ends.pop_back();
     }
-    const Term copy{.kind = Term::Kind::call, .span = span, .name = span, .op = Operator::get("Identity"), .operands = {value}};
+    const Term copy{.kind = Term::Kind::call,
+                    .span = span,
+                    .name = span,
+                    .op = Operator::get("Identity"),
+                    .operands = {value}};
     root.operands.push_back({.kind = Term::Kind::choice, .span = span, .operands = {value, copy}});
   }
   rule.match.push_back({{}, std::move(root)});
@@ -114,9 +135,12 @@ bool matches_pattern(Catalog& catalog, const Text& expect, const Declarations& d
       if (variable.line >= 0 && !binding.bound) return false;
       if (variable.kind != Variable::Kind::tensor || variable.line >= 0 || !binding.value) continue;
       const auto leaf = leaves.find(variable.name());
-      if (leaf != leaves.end() ? leaf->second != binding.value : binding.value->producer || !renamed.insert(binding.value).second) return false;
+      if (leaf != leaves.end() ? leaf->second != binding.value
+                               : binding.value->producer || !renamed.insert(binding.value).second)
+        return false;
     }
-    return std::set(match.nodes.begin(), match.nodes.end()).size() == model.linked_count() + 1;
+    return std::set(match.nodes.begin(), match.nodes.end()).size() ==
+           sorted_nodes(*model.graph).size() + 1;
   });
 }
 
@@ -131,7 +155,8 @@ std::vector<std::string_view> lines_of(std::string_view text) {
 }  // namespace
 
 bool meets_expectation(Catalog& result, const Text& expect, const Declarations& declarations) {
-  if (expect.value.find("=>") == std::string::npos) return matches_pattern(result, expect, declarations);
+  if (expect.value.find("=>") == std::string::npos)
+    return matches_pattern(result, expect, declarations);
   const Model expected = decode_model(parse_model_text(expect.value, result.model().opset()));
   return Isomorphism(result).graphs(*expected.graph, *result.model().graph);
 }

@@ -31,14 +31,20 @@ struct Made {
 class Generator::Attempt {
  public:
   explicit Attempt(Generator& generator)
-      : generator_(generator), rule_(generator.rule_), random_(generator.random_), draws_(generator.draws_),
-        instance_{random_.pick(generator.opsets_)}, built_(instance_.opset, generator.declarations_, false), made_(rule_.variables.size()) {}
+      : generator_(generator),
+        rule_(generator.rule_),
+        random_(generator.random_),
+        draws_(generator.draws_),
+        instance_{random_.pick(generator.opsets_)},
+        built_(instance_.opset, generator.declarations_, false),
+        made_(rule_.variables.size()) {}
 
   std::optional<Instance> run() {
     draws_.begin(draws_.any_shape(), draw_element_type(random_));
     if (!line(rule_.root(), nullptr)) return std::nullopt;
     for (size_t slot = 0; slot < made_.size(); ++slot) {
-      const bool is_shared = rule_.variables[slot].shared && made_[slot].slots.size() == 1 && made_[slot].slots[0] >= 0;
+      const bool is_shared = rule_.variables[slot].shared && made_[slot].slots.size() == 1 &&
+                             made_[slot].slots[0] >= 0;
       if (is_shared && random_.chance(0.3)) instance_.slots[made_[slot].slots[0]].exposed = true;
     }
     return std::move(instance_);
@@ -53,14 +59,20 @@ class Generator::Attempt {
     std::vector<int> aliases;
   };
 
-  const Term& choose(const Term& term) { return term.kind == Kind::choice ? choose(term.operands[random_.below(term.operands.size())]) : term; }
+  const Term& choose(const Term& term) {
+    return term.kind == Kind::choice ? choose(term.operands[random_.below(term.operands.size())])
+                                     : term;
+  }
 
   bool line(const Line& line, const Term* chosen) {
     std::vector<size_t> counts;
     for (const Term& output : line.outputs) {
-      counts.push_back(output.kind == Kind::tensors ? random_.between(1, 3) : output.optional ? random_.between(0, 1) : 1);
+      counts.push_back(output.kind == Kind::tensors ? random_.between(1, 3)
+                       : output.optional            ? random_.between(0, 1)
+                                                    : 1);
     }
-    std::vector<int> outputs(std::max<size_t>(1, std::accumulate(counts.begin(), counts.end(), size_t{0})));
+    std::vector<int> outputs(
+        std::max<size_t>(1, std::accumulate(counts.begin(), counts.end(), size_t{0})));
     if (!call(chosen ? *chosen : choose(line.term), outputs)) return false;
     auto next = outputs.begin();
     for (size_t i = 0; i < counts.size(); next += static_cast<ptrdiff_t>(counts[i++])) {
@@ -102,7 +114,8 @@ class Generator::Attempt {
       } else if (term.slot >= 0 && made_[term.slot].bound) {
         for (const int slot : made_[term.slot].slots) inputs.push_back({nullptr, slot});
       } else {
-        inputs.resize(inputs.size() + random_.between(call.operands.size() == 1 ? 1 : 0, 2), {&term});
+        inputs.resize(inputs.size() + random_.between(call.operands.size() == 1 ? 1 : 0, 2),
+                      {&term});
       }
     }
     return true;
@@ -117,18 +130,26 @@ class Generator::Attempt {
     if (slot >= 0) site.inputs[index] = built_.value(instance_, slot)->facts;
   }
 
-  bool is_bound(const Input& input) const { return input.term && input.term->kind != Kind::tensors && input.term->slot >= 0 && made_[input.term->slot].bound; }
+  bool is_bound(const Input& input) const {
+    return input.term && input.term->kind != Kind::tensors && input.term->slot >= 0 &&
+           made_[input.term->slot].bound;
+  }
 
   int leaf(const Term& term, const Site& site, size_t index) {
     const Formal* formal = site.schema ? site.schema->input(index) : nullptr;
-    const bool is_moved = !moved_attributes(site.step->op).empty() && std::ranges::count(moved_attributes(site.step->op), index, &MovedAttribute::input) > 0;
+    const bool is_moved =
+        !moved_attributes(site.step->op).empty() &&
+        std::ranges::count(moved_attributes(site.step->op), index, &MovedAttribute::input) > 0;
     const bool may_be_absent = !formal || formal->arity == Formal::Arity::optional;
-    if ((term.optional || term.kind == Kind::anything) && site.schema && may_be_absent && ((!formal && !is_moved) || random_.chance(0.4))) return -1;
+    if ((term.optional || term.kind == Kind::anything) && site.schema && may_be_absent &&
+        ((!formal && !is_moved) || random_.chance(0.4)))
+      return -1;
     const TypeSet allowed = term.slot >= 0 ? rule_.variables[term.slot].types : TypeSet::all();
     Instance::Slot slot = draws_.operand(site, index, allowed, term.kind == Kind::known);
     if (term.kind != Kind::literal) return instance_.add(std::move(slot));
     TensorPtr tensor = to_tensor(term.literal, slot.type);
-    if (tensor && !term.literal.list() && (!has_trait(site.step->op, Trait::broadcasts) || random_.chance(0.3))) {
+    if (tensor && !term.literal.list() &&
+        (!has_trait(site.step->op, Trait::broadcasts) || random_.chance(0.3))) {
       std::string bytes;
       for (int64_t i = element_count(slot.dims).value_or(0); i > 0; --i) bytes += tensor->data.view;
       tensor = make_tensor(slot.type, slot.dims, Bytes::own(std::move(bytes)));
@@ -141,7 +162,8 @@ class Generator::Attempt {
     const Term& term = *input.term;
     if (is_bound(input) && made_[term.slot].slots.empty()) {
       const std::vector<Attribute>& attributes = made_[term.slot].attributes;
-      const TensorPtr tensor = attributes.empty() ? nullptr : to_tensor(Datum::of(attributes[0]), ElementType::int64);
+      const TensorPtr tensor =
+          attributes.empty() ? nullptr : to_tensor(Datum::of(attributes[0]), ElementType::int64);
       settle(input, tensor ? instance_.add(Instance::constant(tensor)) : -1);
     } else {
       settle(input, is_bound(input) ? made_[term.slot].slots[0] : leaf(term, site, index));
@@ -156,14 +178,18 @@ class Generator::Attempt {
   void make_attribute(const AttributeTerm& term, const Site& site, Instance::Step& step) {
     const std::string name(term.name.view());
     const AttributeSpec any{.name = name, .kind = AttributeKind::integer};
-    const AttributeSpec* spec = site.schema && !site.schema->open ? site.schema->attribute(name) : &any;
+    const AttributeSpec* spec =
+        site.schema && !site.schema->open ? site.schema->attribute(name) : &any;
     Made scratch;
     Made& made = term.value.slot >= 0 ? made_[term.value.slot] : scratch;
     std::optional<Attribute> attribute;
     if (spec && term.value.kind == Kind::literal && spec->kind == AttributeKind::tensor) {
-      if (const TensorPtr tensor = to_tensor(Datum::List{term.value.literal.single()}, draw_element_type(random_))) attribute = Attribute::of(name, tensor);
+      if (const TensorPtr tensor =
+              to_tensor(Datum::List{term.value.literal.single()}, draw_element_type(random_)))
+        attribute = Attribute::of(name, tensor);
     } else if (spec && term.value.kind == Kind::literal) {
-      attribute = to_attribute(name, term.value.literal, spec == &any ? AttributeKind::unknown : spec->kind);
+      attribute = to_attribute(name, term.value.literal,
+                               spec == &any ? AttributeKind::unknown : spec->kind);
     } else if (spec && made.bound && !made.attributes.empty()) {
       attribute = Attribute{name, made.attributes[0].kind, made.attributes[0].payload};
     } else if (spec && !made.bound && (spec->required || random_.chance(0.8))) {
@@ -179,15 +205,19 @@ class Generator::Attempt {
     Made& rest = call.rest_slot >= 0 ? made_[call.rest_slot] : scratch;
     for (size_t i = 0; !rest.bound && site.schema && i < site.schema->attributes.size(); ++i) {
       const AttributeSpec& spec = site.schema->attributes[i];
-      const bool is_free = !call.attribute(spec.name) && (!call.op || !moved_attribute(step.op, spec.name));
-      if (!is_free || (!spec.required && !random_.chance(spec.name == "num_outputs" ? 0.8 : 0.3))) continue;
-      if (auto attribute = draws_.attribute(site, spec)) rest.attributes.push_back(std::move(*attribute));
+      const bool is_free =
+          !call.attribute(spec.name) && (!call.op || !moved_attribute(step.op, spec.name));
+      if (!is_free || (!spec.required && !random_.chance(spec.name == "num_outputs" ? 0.8 : 0.3)))
+        continue;
+      if (auto attribute = draws_.attribute(site, spec))
+        rest.attributes.push_back(std::move(*attribute));
     }
     rest.bound = true;
     std::ranges::copy(rest.attributes, std::back_inserter(step.attributes));
   }
 
-  Instance::Step make_step(const Term& call, const Operator* op, std::vector<Input> inputs, size_t output_count) {
+  Instance::Step make_step(const Term& call, const Operator* op, std::vector<Input> inputs,
+                           size_t output_count) {
     Instance::Step step{.op = op, .outputs = std::vector<int>(output_count)};
     Site site{built_.catalog.schema(op), &step, std::vector<std::optional<Facts>>(inputs.size())};
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -197,8 +227,11 @@ class Generator::Attempt {
     // Attributes depend on the rank of the data, and the other inputs on the attributes.
     const bool is_product = op->is("Gemm");
     for (size_t i = 0; i < inputs.size() && !is_product; ++i) {
-      const bool is_first = std::ranges::none_of(site.inputs, [](const auto& each) { return each.has_value(); });
-      if (op->is("Einsum") || (is_first && inputs[i].term && (inputs[i].term->kind != Kind::literal || i + 1 == inputs.size()))) make_input(inputs[i], site, i);
+      const bool is_first =
+          std::ranges::none_of(site.inputs, [](const auto& each) { return each.has_value(); });
+      if (op->is("Einsum") || (is_first && inputs[i].term &&
+                               (inputs[i].term->kind != Kind::literal || i + 1 == inputs.size())))
+        make_input(inputs[i], site, i);
     }
     for (const AttributeTerm& term : call.attributes) make_attribute(term, site, step);
     if (call.has_rest()) make_rest(call, site, step);
@@ -207,19 +240,23 @@ class Generator::Attempt {
       if (term.kind == Kind::tensors && term.slot >= 0) made_[term.slot].bound = true;
     }
     for (const Input& input : inputs) step.inputs.push_back(input.slot.value_or(-1));
-    if (step.inputs.size() == 2 && has_trait(op, Trait::commutative) && random_.chance(0.4)) std::swap(step.inputs[0], step.inputs[1]);
+    if (step.inputs.size() == 2 && has_trait(op, Trait::commutative) && random_.chance(0.4))
+      std::swap(step.inputs[0], step.inputs[1]);
     for (int& output : step.outputs) output = instance_.add({Role::computed});
     return step;
   }
 
   const Operator* operator_of(const Term& call) {
-    if (call.op || (call.slot >= 0 && made_[call.slot].op)) return call.op ? call.op : made_[call.slot].op;
+    if (call.op || (call.slot >= 0 && made_[call.slot].op))
+      return call.op ? call.op : made_[call.slot].op;
     std::vector<const Operator*> fitting = generator_.operators_[call.slot];
     const bool spreads = std::ranges::count(call.operands, Kind::tensors, &Term::kind) > 0;
     const Operator* op = nullptr;
     for (int tries = 0; tries < 20 && !fitting.empty() && !op; ++tries) {
       const Schema* schema = built_.catalog.schema(random_.pick(fitting));
-      if (schema && (spreads || (schema->min_inputs <= call.operands.size() && schema->max_inputs > 0))) op = schema->op;
+      if (schema &&
+          (spreads || (schema->min_inputs <= call.operands.size() && schema->max_inputs > 0)))
+        op = schema->op;
     }
     if (call.slot >= 0) made_[call.slot].op = op;
     return op;
@@ -258,7 +295,10 @@ class Generator::Attempt {
 
 ElementType draw_element_type(Random& random) {
   using enum ElementType;
-  return random.chance(0.5) ? float32 : random.pick({float16, float16, float64, float64, int32, int32, int64, int64, boolean, uint8, int8, int16, uint16, uint32, uint64});
+  return random.chance(0.5)
+             ? float32
+             : random.pick({float16, float16, float64, float64, int32, int32, int64, int64, boolean,
+                            uint8, int8, int16, uint16, uint32, uint64});
 }
 
 Generator::Generator(const Rule& rule, const Declarations& declarations, Random& random)
@@ -267,14 +307,20 @@ Generator::Generator(const Rule& rule, const Declarations& declarations, Random&
   for (const Pattern* pattern : {&rule.match, &rule.replace}) {
     for_each_term(*pattern, [&](const Term& term) {
       if (term.kind != Kind::call) return;
-      for (const Schema& schema : term.op && term.op->domain.empty() ? schema_history(term.op) : std::span<const Schema>()) opsets.insert({schema.since - 1, schema.since});
+      for (const Schema& schema :
+           term.op&& term.op->domain.empty() ? schema_history(term.op) : std::span<const Schema>())
+        opsets.insert({schema.since - 1, schema.since});
       if (term.op || pattern == &rule.replace || operators_.contains(term.slot)) return;
-      std::ranges::copy_if(onnx_operators(), std::back_inserter(operators_[term.slot]), [&](const Operator* op) {
-        return op->domain.empty() && admits_operator(rule, term.slot, op);
-      });
+      std::ranges::copy_if(onnx_operators(), std::back_inserter(operators_[term.slot]),
+                           [&](const Operator* op) {
+                             return op->domain.empty() && admits_operator(rule, term.slot, op);
+                           });
     });
   }
-  std::ranges::copy_if(opsets, std::back_inserter(opsets_), [&](int64_t opset) { return opset >= oldest_runnable_opset && opset <= newest_runnable_opset && rule.allows_opset(opset); });
+  std::ranges::copy_if(opsets, std::back_inserter(opsets_), [&](int64_t opset) {
+    return opset >= oldest_runnable_opset && opset <= newest_runnable_opset &&
+           rule.allows_opset(opset);
+  });
   if (opsets_.empty()) opsets_.push_back(std::clamp<int64_t>(18, rule.min_opset, rule.max_opset));
 }
 

@@ -19,14 +19,18 @@ namespace rewrite {
 namespace {
 
 struct Given {
-  Given(const std::string& bytes, const Declarations& declarations) : model(decode_model(bytes)), catalog(model, declarations) { infer_model(catalog); }
+  Given(const std::string& bytes, const Declarations& declarations)
+      : model(decode_model(bytes)), catalog(model, declarations) {
+    infer_model(catalog);
+  }
   Model model;
   Catalog catalog;
 };
 
 /// Spaces and the like do not count.
 bool mentions(std::string text, std::string part) {
-  for (std::string* each : {&text, &part}) std::erase_if(*each, [](char c) { return c == ' ' || c == '\n'; });
+  for (std::string* each : {&text, &part})
+    std::erase_if(*each, [](char c) { return c == ' ' || c == '\n'; });
   return text.find(part) != std::string::npos;
 }
 
@@ -42,7 +46,8 @@ std::string guard_text(const Miss& miss) {
 
 class TestRun {
  public:
-  TestRun(const Rule& rule, const InlineTest& test, const Declarations& declarations, NodeRunner& runner)
+  TestRun(const Rule& rule, const InlineTest& test, const Declarations& declarations,
+          NodeRunner& runner)
       : rule_(rule), test_(test), declarations_(declarations), runner_(runner) {}
 
   std::optional<Diagnostic> run(std::vector<Instance>& seeds) {
@@ -50,12 +55,14 @@ class TestRun {
     try {
       const std::string bytes = read_given();
       Given given(bytes, declarations_);
-      if (std::optional<Instance> instance = Instance::of(given.model)) seeds.push_back(std::move(*instance));
+      if (std::optional<Instance> instance = Instance::of(given.model))
+        seeds.push_back(std::move(*instance));
       reading = test_.expect ? test_.expect : test_.blocked_by;
       survey(given);
       return test_.expect ? check_expect(given, bytes) : check_blocked();
     } catch (const TextError& error) {
-      return failure({reading, error.offset, error.offset}, "bad-test", fmt::format("this is not ONNX text: {}", error.what()));
+      return failure({reading, error.offset, error.offset}, "bad-test",
+                     fmt::format("this is not ONNX text: {}", error.what()));
     } catch (const InputError& error) {
       return failure(Span::of(*reading), "bad-test", error.what());
     } catch (const NeverEnds& error) {
@@ -68,8 +75,10 @@ class TestRun {
   }
 
  private:
-  Diagnostic failure(const Span& span, const std::string& code, const std::string& message, const std::string& detail = "") const {
-    return {Severity::error, code, fmt::format("a test of {} fails: {}", rule_.id, message), span.location(), rule_.id, detail};
+  Diagnostic failure(const Span& span, const std::string& code, const std::string& message,
+                     const std::string& detail = "") const {
+    return {Severity::error, code,     fmt::format("a test of {} fails: {}", rule_.id, message),
+            span.location(), rule_.id, detail};
   }
 
   /// Without a header, at the opset nearest to the default at which the test makes sense.
@@ -78,7 +87,8 @@ class TestRun {
     std::string first = parse_model_text(test_.given->value, default_text_opset);
     for (int64_t distance = 0; distance < default_text_opset && !tests_opset; ++distance) {
       for (const int64_t opset : {default_text_opset + distance, default_text_opset - distance}) {
-        const std::string bytes = distance == 0 ? first : parse_model_text(test_.given->value, opset);
+        const std::string bytes =
+            distance == 0 ? first : parse_model_text(test_.given->value, opset);
         Given given(bytes, declarations_);
         bool fits = may_have_form(rule_, given.catalog);
         for_each_node(*given.model.graph, [&](const Node& node) {
@@ -98,45 +108,62 @@ class TestRun {
       if (attempt.fires) messages_.push_back(attempt.message);
       std::ranges::move(attempt.misses, std::back_inserter(misses_));
     }
-    std::ranges::stable_sort(misses_, [](const Miss& a, const Miss& b) { return a.is_nearer_than(b); });
+    std::ranges::stable_sort(misses_,
+                             [](const Miss& a, const Miss& b) { return a.is_nearer_than(b); });
   }
 
   std::string nearest_miss() const {
     if (misses_.empty()) return "no node has the operator at the root of its pattern";
-    return fmt::format("it is refused by \"{}\": {}", misses_[0].stage == Miss::Stage::types ? "types" : misses_[0].span.view(), misses_[0].reason);
+    return fmt::format("it is refused by \"{}\": {}",
+                       misses_[0].stage == Miss::Stage::types ? "types" : misses_[0].span.view(),
+                       misses_[0].reason);
   }
 
   std::optional<Diagnostic> check_blocked() const {
     const Span span = Span::of(*test_.blocked_by);
-    if (!messages_.empty()) return failure(span, "test-failed", "the rule fires, and should be blocked");
+    if (!messages_.empty())
+      return failure(span, "test-failed", "the rule fires, and should be blocked");
     // A part of the pattern counts only if no match got as far as the guards.
     const bool reached_guards = !misses_.empty() && misses_[0].stage != Miss::Stage::pattern;
     const bool named = std::ranges::any_of(misses_, [&](const Miss& miss) {
-      return (miss.stage != Miss::Stage::pattern || !reached_guards) && mentions(guard_text(miss), test_.blocked_by->value);
+      return (miss.stage != Miss::Stage::pattern || !reached_guards) &&
+             mentions(guard_text(miss), test_.blocked_by->value);
     });
     if (named) return std::nullopt;
-    return failure(span, "test-failed", "blocked_by does not name the guard that refused; " + nearest_miss());
+    return failure(span, "test-failed",
+                   "blocked_by does not name the guard that refused; " + nearest_miss());
   }
 
   std::optional<Diagnostic> check_report(Given& given) const {
-    if (std::ranges::any_of(messages_, [&](const std::string& message) { return mentions(message, test_.expect->value); })) return std::nullopt;
-    if (test_.expect->value.find('=') != std::string::npos && meets_expectation(given.catalog, *test_.expect, declarations_)) return std::nullopt;
-    return failure(Span::of(*test_.expect), "test-failed", "the message is another", line_diff(test_.expect->value, messages_[0]));
+    if (std::ranges::any_of(messages_, [&](const std::string& message) {
+          return mentions(message, test_.expect->value);
+        }))
+      return std::nullopt;
+    if (test_.expect->value.find('=') != std::string::npos &&
+        meets_expectation(given.catalog, *test_.expect, declarations_))
+      return std::nullopt;
+    return failure(Span::of(*test_.expect), "test-failed", "the message is another",
+                   line_diff(test_.expect->value, messages_[0]));
   }
 
   std::optional<Diagnostic> check_expect(Given& given, const std::string& bytes) const {
     const Span span = Span::of(*test_.expect);
-    if (messages_.empty()) return failure(span, "test-failed", "the rule does not fire; " + nearest_miss());
+    if (messages_.empty())
+      return failure(span, "test-failed", "the rule does not fire; " + nearest_miss());
     if (rule_.message) return check_report(given);
     Given result(bytes, declarations_);
     apply_rule(rule_, result.catalog, runner_, std::numeric_limits<int64_t>::max());
     if (!meets_expectation(result.catalog, *test_.expect, declarations_)) {
       const bool as_model = test_.expect->value.find("=>") != std::string::npos;
-      return failure(span, "test-failed", "the result is not what it expects", line_diff(test_.expect->value, as_model ? print_model(result.model) : print_nodes(result.model)));
+      return failure(span, "test-failed", "the result is not what it expects",
+                     line_diff(test_.expect->value,
+                               as_model ? print_model(result.model) : print_nodes(result.model)));
     }
-    const Outcome outcome = compare_runs(given.catalog, &result.catalog, rule_.numerics, {}, runner_, 0);
+    const Outcome outcome =
+        compare_runs(given.catalog, &result.catalog, rule_.numerics, {}, runner_, 0);
     if (outcome.kind != Outcome::Kind::differs) return std::nullopt;
-    return failure(Span::of(*test_.given), "test-failed", "its graph is a counterexample: " + outcome.reason, outcome.detail);
+    return failure(Span::of(*test_.given), "test-failed",
+                   "its graph is a counterexample: " + outcome.reason, outcome.detail);
   }
 
   const Rule& rule_;
@@ -150,7 +177,8 @@ class TestRun {
 
 }  // namespace
 
-std::optional<Diagnostic> run_inline_test(const Rule& rule, const InlineTest& test, const Declarations& declarations, NodeRunner& runner,
+std::optional<Diagnostic> run_inline_test(const Rule& rule, const InlineTest& test,
+                                          const Declarations& declarations, NodeRunner& runner,
                                           std::vector<Instance>& seeds) {
   return TestRun(rule, test, declarations, runner).run(seeds);
 }

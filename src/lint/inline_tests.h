@@ -10,7 +10,8 @@
 namespace rewrite {
 
 /// Runs one of a rule's tests, and adds its graph to `seeds`. Returns its failure, if any.
-std::optional<Diagnostic> run_inline_test(const Rule& rule, const InlineTest& test, const Declarations& declarations, NodeRunner& runner,
+std::optional<Diagnostic> run_inline_test(const Rule& rule, const InlineTest& test,
+                                          const Declarations& declarations, NodeRunner& runner,
                                           std::vector<Instance>& seeds);
 
 }  // namespace rewrite

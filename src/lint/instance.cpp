@@ -18,13 +18,16 @@ using Role = Instance::Slot::Role;
 
 constexpr int64_t max_elements = 1 << 16;
 
-bool is_small(const Facts& facts) { return element_count(usual_sizes(facts)).value_or(max_elements + 1) <= max_elements; }
+bool is_small(const Facts& facts) {
+  return element_count(usual_sizes(facts)).value_or(max_elements + 1) <= max_elements;
+}
 
 }  // namespace
 
 Sizes usual_sizes(const Facts& facts) {
   Sizes sizes;
-  for (const Dim& dim : facts.shape.value_or(Shape{2, 2})) sizes.push_back(dim.is_constant() ? dim.value() : 2);
+  for (const Dim& dim : facts.shape.value_or(Shape{2, 2}))
+    sizes.push_back(dim.is_constant() ? dim.value() : 2);
   return sizes;
 }
 
@@ -38,7 +41,9 @@ std::optional<Instance> Instance::of(const Model& model) {
     Slot slot{Role::input, facts.type, {}, port.fallback, false, !facts.shape};
     for (const Dim& dim : facts.shape.value_or(Shape{2, 3})) {
       const std::string name = dim.is_unknown() ? std::to_string(symbols.size()) : dim.text();
-      slot.dims.push_back(dim.is_constant() ? dim.value() : symbols.try_emplace(name, -2 - std::ssize(symbols)).first->second);
+      slot.dims.push_back(dim.is_constant()
+                              ? dim.value()
+                              : symbols.try_emplace(name, -2 - std::ssize(symbols)).first->second);
     }
     slots[port.value] = instance.add(std::move(slot));
   }
@@ -46,7 +51,8 @@ std::optional<Instance> Instance::of(const Model& model) {
     if (!node->bodies().empty() || !model.functions.empty()) return std::nullopt;
     Step step{node->op};
     for (const Value* input : node->inputs) {
-      if (!slots.contains(input) && !(input->constant && input->constant->is_readable())) return std::nullopt;
+      if (!slots.contains(input) && !(input->constant && input->constant->is_readable()))
+        return std::nullopt;
       if (!slots.contains(input)) slots[input] = instance.add(constant(input->constant));
       step.inputs.push_back(slots[input]);
     }
@@ -61,7 +67,8 @@ std::optional<Instance> Instance::of(const Model& model) {
       }
     }
     for (const Value* output : node->outputs) {
-      if (output) slots[output] = instance.add({.role = Role::computed, .exposed = output->output_count > 0});
+      if (output)
+        slots[output] = instance.add({.role = Role::computed, .exposed = output->output_count > 0});
       step.outputs.push_back(slots[output]);
     }
     instance.steps.push_back(std::move(step));
@@ -69,12 +76,14 @@ std::optional<Instance> Instance::of(const Model& model) {
   return instance;
 }
 
-Built::Built(int64_t opset, const Declarations& declarations, bool symbolic) : catalog(model, declarations), symbolic_(symbolic) {
+Built::Built(int64_t opset, const Declarations& declarations, bool symbolic)
+    : catalog(model, declarations), symbolic_(symbolic) {
   model.opsets[""] = opset;
   model.ir_version = std::max<int64_t>(8, ir_version_for(opset));
 }
 
-Built::Built(const Instance& instance, const Declarations& declarations, bool symbolic) : Built(instance.opset, declarations, symbolic) {
+Built::Built(const Instance& instance, const Declarations& declarations, bool symbolic)
+    : Built(instance.opset, declarations, symbolic) {
   for (size_t position = 0; position < instance.steps.size() && complete; ++position) {
     const Node* node = add_step(instance, position);
     complete = node != nullptr;
@@ -82,7 +91,9 @@ Built::Built(const Instance& instance, const Declarations& declarations, bool sy
   }
   for (size_t i = 0; i < instance.steps.size() && complete; ++i) {
     const std::vector<int>& outputs = instance.steps[i].outputs;
-    const bool is_end = std::ranges::none_of(outputs, [&](int slot) { return slot >= 0 && (instance.slots[slot].exposed || values_[slot]->is_read()); });
+    const bool is_end = std::ranges::none_of(outputs, [&](int slot) {
+      return slot >= 0 && (instance.slots[slot].exposed || values_[slot]->is_read());
+    });
     for (const int slot : outputs) {
       if (slot < 0 || (!is_end && !instance.slots[slot].exposed)) continue;
       Value& value = *values_[slot];
@@ -100,13 +111,16 @@ Value* Built::value(const Instance& instance, int slot) {
   if (value) return value;
   const Instance::Slot& source = instance.slots[slot];
   constexpr std::array<const char*, 3> prefixes{"x", "c", "t"};
-  value = model.new_value(model.retain(prefixes[static_cast<size_t>(source.role)] + std::to_string(slot)), model.graph);
+  value = model.new_value(
+      model.retain(prefixes[static_cast<size_t>(source.role)] + std::to_string(slot)), model.graph);
   if (source.role == Role::constant) set_constant(*value, source.data);
   if (source.role != Role::input) return value;
   Facts facts{.type = source.type};
   if (!source.rankless || !symbolic_) facts.shape.emplace();
   for (const int64_t size : source.dims) {
-    if (facts.shape) facts.shape->push_back(size < 0 && symbolic_ ? Dim::named("n" + std::to_string(-size)) : Dim(std::abs(size)));
+    if (facts.shape)
+      facts.shape->push_back(size < 0 && symbolic_ ? Dim::named("n" + std::to_string(-size))
+                                                   : Dim(std::abs(size)));
   }
   value->origin = Value::Origin::input;
   model.graph->inputs.push_back({value, model.retain(declaration_of(facts))});
@@ -116,16 +130,23 @@ Value* Built::value(const Instance& instance, int slot) {
 
 Node* Built::add_step(const Instance& instance, size_t position) {
   const Instance::Step& step = instance.steps[position];
-  if (!step.op->domain.empty()) model.opsets.try_emplace(step.op->domain, std::max<int64_t>(1, std::min<int64_t>(3, newest_opset(step.op->domain))));
+  if (!step.op->domain.empty())
+    model.opsets.try_emplace(
+        step.op->domain, std::max<int64_t>(1, std::min<int64_t>(3, newest_opset(step.op->domain))));
   if (step.op->domain.empty() && !catalog.can_emit(step.op)) return nullptr;
   Node& node = *model.new_node(step.op, {}, model.graph);
   node.order = static_cast<uint32_t>(position + 1);
   node.attributes = step.attributes;
   std::vector<int> inputs = step.inputs;
   for (const MovedAttribute& moved : moved_attributes(step.op)) {
-    if (moved.input >= inputs.size() || inputs[moved.input] < 0 || instance.opset >= moved.input_since) continue;
+    if (moved.input >= inputs.size() || inputs[moved.input] < 0 ||
+        instance.opset >= moved.input_since)
+      continue;
     const Instance::Slot& slot = instance.slots[std::exchange(inputs[moved.input], -1)];
-    const auto attribute = slot.role == Role::constant ? to_attribute(std::string(moved.attribute), Datum::of(*slot.data, false), moved.kind) : std::nullopt;
+    const auto attribute =
+        slot.role == Role::constant
+            ? to_attribute(std::string(moved.attribute), Datum::of(*slot.data, false), moved.kind)
+            : std::nullopt;
     if (!attribute) return nullptr;
     node.attributes.push_back(*attribute);
   }
@@ -135,7 +156,8 @@ Node* Built::add_step(const Instance& instance, size_t position) {
     node.outputs.push_back(value(instance, slot));
     if (slot >= 0) node.outputs.back()->producer = &node;
   }
-  if (const Schema* schema = catalog.schema(step.op); schema && !find_misfit(node, *schema).empty()) return nullptr;
+  if (const Schema* schema = catalog.schema(step.op); schema && !find_misfit(node, *schema).empty())
+    return nullptr;
   Inferred inferred = infer_node(node, catalog);
   node.invalid = !inferred.fault.empty();
   for (size_t i = 0; i < node.outputs.size(); ++i) {

@@ -41,7 +41,9 @@ struct Instance {
     slots.push_back(std::move(slot));
     return static_cast<int>(slots.size()) - 1;
   }
-  static Slot constant(TensorPtr data) { return {Slot::Role::constant, data->type, data->dims, data}; }
+  static Slot constant(TensorPtr data) {
+    return {Slot::Role::constant, data->type, data->dims, data};
+  }
   /// Empty for a model with subgraphs, functions or inputs that are not numeric tensors.
   static std::optional<Instance> of(const Model& model);
 };

@@ -30,7 +30,8 @@ size_t core_count() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-[[noreturn]] void work(const Child& child, int seconds, const std::set<int64_t>& crashed, FunctionRef<std::string(size_t, MayRun)> task) noexcept {
+[[noreturn]] void work(const Child& child, int seconds, const std::set<int64_t>& crashed,
+                       FunctionRef<std::string(size_t, MayRun)> task) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit time{static_cast<rlim_t>(seconds), static_cast<rlim_t>(seconds) + 1};
   const rlimit none{0, 0};
@@ -39,7 +40,8 @@ size_t core_count() {
   int64_t step = 0;
   const std::string result = task(child.task, [&] {
     ++step;
-    return pwrite(child.file.get(), &step, sizeof step, 0) == sizeof step && !crashed.contains(step);
+    return pwrite(child.file.get(), &step, sizeof step, 0) == sizeof step &&
+           !crashed.contains(step);
   });
   write_bytes(child.file.get(), sizeof step, {result, nullptr}, "a worker's result");
   _exit(0);
@@ -47,7 +49,8 @@ size_t core_count() {
 
 }  // namespace
 
-std::vector<std::optional<std::string>> run_isolated(size_t count, int seconds, FunctionRef<std::string(size_t, MayRun)> task) {
+std::vector<std::optional<std::string>> run_isolated(
+    size_t count, int seconds, FunctionRef<std::string(size_t, MayRun)> task) {
   std::vector<std::optional<std::string>> results(count);
   std::vector<std::set<int64_t>> crashed(count);
   std::vector<size_t> waiting;
@@ -72,9 +75,14 @@ std::vector<std::optional<std::string>> run_isolated(size_t count, int seconds, 
     int64_t step = 0;
     const int64_t size = lseek(child.file.get(), 0, SEEK_END);
     if (status == 0) {
-      results[child.task] = size > int64_t{sizeof step} ? map_range(child.file.get(), 0, size, "lint").view.substr(sizeof step) : "";
-    } else if (WTERMSIG(status) != SIGXCPU && pread(child.file.get(), &step, sizeof step, 0) == sizeof step &&
-               crashed[child.task].size() < max_crashes && crashed[child.task].insert(step).second) {
+      results[child.task] =
+          size > int64_t{sizeof step}
+              ? map_range(child.file.get(), 0, size, "lint").view.substr(sizeof step)
+              : "";
+    } else if (WTERMSIG(status) != SIGXCPU &&
+               pread(child.file.get(), &step, sizeof step, 0) == sizeof step &&
+               crashed[child.task].size() < max_crashes &&
+               crashed[child.task].insert(step).second) {
       waiting.push_back(child.task);
     }
   }

@@ -14,6 +14,7 @@ using MayRun = FunctionRef<bool()>;
 /// Runs `count` repeatable tasks in processes of their own, one for each core, since ONNX Runtime
 /// crashes on some odd inputs. A task that crashes is run again without the step at fault.
 /// A task has no result if it keeps crashing or takes more than `seconds` of processor time.
-std::vector<std::optional<std::string>> run_isolated(size_t count, int seconds, FunctionRef<std::string(size_t, MayRun)> task);
+std::vector<std::optional<std::string>> run_isolated(size_t count, int seconds,
+                                                     FunctionRef<std::string(size_t, MayRun)> task);
 
 }  // namespace rewrite

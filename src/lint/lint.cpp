@@ -26,7 +26,9 @@ struct Findings {
   static void each_field(D& found, const Number& number, const Text& text) {
     number(found.location.line);
     number(found.location.column);
-    for (auto* field : {&found.code, &found.message, &found.location.path, &found.location.line_text, &found.rule, &found.detail}) text(*field);
+    for (auto* field : {&found.code, &found.message, &found.location.path,
+                        &found.location.line_text, &found.rule, &found.detail})
+      text(*field);
   }
 
   std::string encode() const {
@@ -34,7 +36,9 @@ struct Findings {
     out.integer(1, instances);
     for (const Diagnostic& found : diagnostics) {
       out.integer(1, static_cast<int64_t>(found.severity));
-      each_field(found, [&](int number) { out.integer(1, number); }, [&](const std::string& text) { out.bytes(1, text); });
+      each_field(
+          found, [&](int number) { out.integer(1, number); },
+          [&](const std::string& text) { out.bytes(1, text); });
     }
     return out.flatten();
   }
@@ -44,18 +48,22 @@ struct Findings {
     Findings findings{field.next() ? field.integer() : 0};
     while (field.next()) {
       Diagnostic& found = findings.diagnostics.emplace_back(static_cast<Severity>(field.integer()));
-      each_field(found, [&](int& number) { number = field.next() ? static_cast<int>(field.integer()) : 0; },
-                 [&](std::string& text) { text = field.next() ? field.bytes() : ""; });
+      each_field(
+          found,
+          [&](int& number) { number = field.next() ? static_cast<int>(field.integer()) : 0; },
+          [&](std::string& text) { text = field.next() ? field.bytes() : ""; });
     }
     return findings;
   }
 };
 
 Diagnostic unverified(const Rule& rule, const std::string& cause) {
-  return {Severity::warning, "unverified", fmt::format("rule {} is unverified: {}", rule.id, cause), rule.id_span.location(), rule.id};
+  return {Severity::warning, "unverified", fmt::format("rule {} is unverified: {}", rule.id, cause),
+          rule.id_span.location(), rule.id};
 }
 
-Findings examine(const Rule& rule, const RuleSet& rules, const LintOptions& options, MayRun may_run) {
+Findings examine(const Rule& rule, const RuleSet& rules, const LintOptions& options,
+                 MayRun may_run) {
   Findings findings{.diagnostics = check_statically(rule, rules.declarations)};
   std::vector<Diagnostic>& found = findings.diagnostics;
   TensorSource memory;
@@ -63,7 +71,8 @@ Findings examine(const Rule& rule, const RuleSet& rules, const LintOptions& opti
   std::vector<Instance> seeds;
   for (const InlineTest& test : rule.tests) {
     if (!may_run()) {
-      found.push_back({Severity::error, "bad-test", "this graph crashes ONNX or its runtime", Span::of(*test.given).location(), rule.id});
+      found.push_back({Severity::error, "bad-test", "this graph crashes ONNX or its runtime",
+                       Span::of(*test.given).location(), rule.id});
     } else if (auto failure = run_inline_test(rule, test, rules.declarations, runner, seeds)) {
       found.push_back(std::move(*failure));
     }
@@ -76,10 +85,16 @@ Findings examine(const Rule& rule, const RuleSet& rules, const LintOptions& opti
     if (result.counterexample) found.push_back(*result.counterexample);
     if (result.tried == 0) found.push_back(unverified(rule, result.obstacle.substr(0, line_end)));
     if (result.tried > 0 && !result.obstacle.empty()) {
-      found.push_back({Severity::note, "no-kernel", fmt::format("ONNX Runtime runs an instance of {}, but {}", rule.id, result.obstacle.substr(0, line_end)),
-                       rule.id_span.location(), rule.id, result.obstacle.substr(line_end + 1, result.obstacle.size() - line_end - 2)});
+      found.push_back(
+          {Severity::note, "no-kernel",
+           fmt::format("ONNX Runtime runs an instance of {}, but {}", rule.id,
+                       result.obstacle.substr(0, line_end)),
+           rule.id_span.location(), rule.id,
+           result.obstacle.substr(line_end + 1, result.obstacle.size() - line_end - 2)});
     }
-    if (may_run()) std::ranges::move(check_against_others(rule, rules, result.accepted, runner), std::back_inserter(found));
+    if (may_run())
+      std::ranges::move(check_against_others(rule, rules, result.accepted, runner),
+                        std::back_inserter(found));
   } catch (const PackError& error) {
     found.push_back(error.diagnostic);
     found.back().rule = rule.id;
@@ -88,8 +103,10 @@ Findings examine(const Rule& rule, const RuleSet& rules, const LintOptions& opti
 }
 
 std::string status_of(const Rule& rule, const Findings& findings) {
-  if (std::ranges::count(findings.diagnostics, Severity::error, &Diagnostic::severity) > 0) return "failed";
-  if (std::ranges::count(findings.diagnostics, "unverified", &Diagnostic::code) > 0) return "unverified";
+  if (std::ranges::count(findings.diagnostics, Severity::error, &Diagnostic::severity) > 0)
+    return "failed";
+  if (std::ranges::count(findings.diagnostics, "unverified", &Diagnostic::code) > 0)
+    return "unverified";
   return rule.message ? "reports" : "passed";
 }
 
@@ -98,32 +115,46 @@ std::string status_of(const Rule& rule, const Findings& findings) {
 LintReport lint(const RuleSet& rules, const LintOptions& options) {
   std::vector<const Rule*> chosen;
   for (const auto& rule : rules.rules) {
-    const auto selects = [&](const std::string& glob) { return fnmatch(glob.c_str(), rule->id.c_str(), 0) == 0; };
-    if (options.only.empty() || std::ranges::any_of(options.only, selects)) chosen.push_back(rule.get());
+    const auto selects = [&](const std::string& glob) {
+      return fnmatch(glob.c_str(), rule->id.c_str(), 0) == 0;
+    };
+    if (options.only.empty() || std::ranges::any_of(options.only, selects))
+      chosen.push_back(rule.get());
   }
-  if (chosen.empty() && !options.only.empty() && rules.diagnostics.empty()) throw InputError("no rule matches --only");
-  std::ranges::sort(chosen, {}, [](const Rule* rule) { return std::tie(rule->id_span.text->file->path, rule->id_span.text->line); });
+  if (chosen.empty() && !options.only.empty() && rules.diagnostics.empty())
+    throw InputError("no rule matches --only");
+  std::ranges::sort(chosen, {}, [](const Rule* rule) {
+    return std::tie(rule->id_span.text->file->path, rule->id_span.text->line);
+  });
   // Once here, and not in every worker.
   onnx_operators();
   warm_up_runtime();
-  const auto results = run_isolated(chosen.size(), seconds_per_rule * options.depth,
-                                    [&](size_t i, MayRun may_run) { return examine(*chosen[i], rules, options, may_run).encode(); });
+  const auto results =
+      run_isolated(chosen.size(), seconds_per_rule * options.depth, [&](size_t i, MayRun may_run) {
+        return examine(*chosen[i], rules, options, may_run).encode();
+      });
   LintReport report{rules.diagnostics};
   for (size_t i = 0; i < chosen.size(); ++i) {
     const Rule& rule = *chosen[i];
     const std::optional<std::string>& result = results[i];
     Findings findings = result ? Findings::decode(*result) : Findings{};
     if (!result) {
-      findings.diagnostics.push_back({Severity::error, "limit", fmt::format("checking {} crashed, or passed the limit of {} s", rule.id, seconds_per_rule * options.depth),
-                                      rule.id_span.location(), rule.id});
+      findings.diagnostics.push_back(
+          {Severity::error, "limit",
+           fmt::format("checking {} crashed, or passed the limit of {} s", rule.id,
+                       seconds_per_rule * options.depth),
+           rule.id_span.location(), rule.id});
     }
-    report.rules.push_back({rule.id, status_of(rule, findings), std::ssize(rule.tests), findings.instances});
+    report.rules.push_back(
+        {rule.id, status_of(rule, findings), std::ssize(rule.tests), findings.instances});
     std::ranges::move(findings.diagnostics, std::back_inserter(report.diagnostics));
   }
   for (Diagnostic& found : report.diagnostics) {
     if (options.strict && found.severity == Severity::warning) found.severity = Severity::error;
   }
-  std::ranges::stable_sort(report.diagnostics, {}, [](const Diagnostic& found) { return std::tie(found.location.path, found.location.line); });
+  std::ranges::stable_sort(report.diagnostics, {}, [](const Diagnostic& found) {
+    return std::tie(found.location.path, found.location.line);
+  });
   return report;
 }
 

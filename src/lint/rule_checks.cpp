@@ -18,7 +18,8 @@ namespace {
 
 constexpr size_t instances_run_to_the_end = 24;
 
-Diagnostic finding(const Rule& rule, Severity severity, const std::string& code, const Span& span, const std::string& message) {
+Diagnostic finding(const Rule& rule, Severity severity, const std::string& code, const Span& span,
+                   const std::string& message) {
   return {severity, code, message, span.location(), rule.id};
 }
 
@@ -26,10 +27,13 @@ void check_variables(const Rule& rule, std::vector<Diagnostic>& found) {
   for (const Variable& variable : rule.variables) {
     if (variable.used || variable.name().starts_with('_')) continue;
     // A name can serve to document an input, so that is only remarked on.
-    const bool is_input = variable.type.base == Type::Base::tensor && variable.span.text == rule.root().term.span.text;
+    const bool is_input = variable.type.base == Type::Base::tensor &&
+                          variable.span.text == rule.root().term.span.text;
     if (is_input && rule.message) continue;
-    found.push_back(finding(rule, is_input ? Severity::note : Severity::warning, "unused-variable", variable.span,
-                            fmt::format("{} is unused in {}; remove it, or start its name with _", variable.name(), rule.id)));
+    found.push_back(finding(rule, is_input ? Severity::note : Severity::warning, "unused-variable",
+                            variable.span,
+                            fmt::format("{} is unused in {}; remove it, or start its name with _",
+                                        variable.name(), rule.id)));
   }
 }
 
@@ -37,28 +41,39 @@ bool has_attributes(const Term& term, Catalog& catalog) {
   const auto inner = [&](const Term& each) { return has_attributes(each, catalog); };
   if (term.kind == Term::Kind::choice) return std::ranges::any_of(term.operands, inner);
   const Schema* schema = term.op ? catalog.schema(term.op) : nullptr;
-  return std::ranges::all_of(term.operands, inner) && std::ranges::all_of(term.attributes, [&](const AttributeTerm& attribute) {
-    const Attribute* original = schema ? original_default(term.op, attribute.name.view()) : nullptr;
-    return !schema || schema->open || schema->attribute(attribute.name.view()) || attribute.value.kind != Term::Kind::literal ||
-           (original && are_equal(Datum::of(*original), attribute.value.literal) == true);
-  });
+  return std::ranges::all_of(term.operands, inner) &&
+         std::ranges::all_of(term.attributes, [&](const AttributeTerm& attribute) {
+           const Attribute* original =
+               schema ? original_default(term.op, attribute.name.view()) : nullptr;
+           return !schema || schema->open || schema->attribute(attribute.name.view()) ||
+                  attribute.value.kind != Term::Kind::literal ||
+                  (original && are_equal(Datum::of(*original), attribute.value.literal) == true);
+         });
 }
 
-void check_form(const Rule& rule, const Declarations& declarations, std::vector<Diagnostic>& found) {
+void check_form(const Rule& rule, const Declarations& declarations,
+                std::vector<Diagnostic>& found) {
   for (int64_t opset = newest_opset(); opset > 0; --opset) {
     Built empty(opset, declarations);
-    if (may_have_form(rule, empty.catalog) && std::ranges::all_of(rule.replace, [&](const Line& line) { return has_attributes(line.term, empty.catalog); })) return;
+    if (may_have_form(rule, empty.catalog) &&
+        std::ranges::all_of(rule.replace, [&](const Line& line) {
+          return has_attributes(line.term, empty.catalog);
+        }))
+      return;
   }
-  found.push_back(finding(rule, Severity::error, "no-form", rule.opset_span.text ? rule.opset_span : rule.id_span,
-                          fmt::format("the replacement of {} has no form in any opset that the rule allows", rule.id)));
+  found.push_back(finding(
+      rule, Severity::error, "no-form", rule.opset_span.text ? rule.opset_span : rule.id_span,
+      fmt::format("the replacement of {} has no form in any opset that the rule allows", rule.id)));
 }
 
 /// Whether `other` runs whenever `rule` does.
 bool accompanies(const Rule& other, const Rule& rule, Numerics at_least) {
-  return !other.message && other.numerics <= std::max(rule.numerics, at_least) && (other.target.empty() || other.target == rule.target);
+  return !other.message && other.numerics <= std::max(rule.numerics, at_least) &&
+         (other.target.empty() || other.target == rule.target);
 }
 
-const Rule* find_shadow(const Rule& rule, const RuleSet& rules, std::span<const Instance> instances, NodeRunner& runner) {
+const Rule* find_shadow(const Rule& rule, const RuleSet& rules, std::span<const Instance> instances,
+                        NodeRunner& runner) {
   std::vector<const Rule*> suspects;
   for (const auto& other : rules.rules) {
     if (other.get() == &rule) break;
@@ -68,13 +83,16 @@ const Rule* find_shadow(const Rule& rule, const RuleSet& rules, std::span<const 
     Built built(instances[i], rules.declarations);
     Folder folder(built.catalog, runner);
     Node* root = find_match(rule, built.catalog);
-    std::erase_if(suspects, [&](const Rule* other) { return !root || !attempt_rule(*other, *root, built.catalog, folder).fires; });
+    std::erase_if(suspects, [&](const Rule* other) {
+      return !root || !attempt_rule(*other, *root, built.catalog, folder).fires;
+    });
   }
   return instances.empty() || suspects.empty() ? nullptr : suspects.front();
 }
 
 /// Throws NeverEnds.
-void run_to_the_end(const Rule& rule, const RuleSet& rules, const Instance& instance, NodeRunner& runner) {
+void run_to_the_end(const Rule& rule, const RuleSet& rules, const Instance& instance,
+                    NodeRunner& runner) {
   Built built(instance, rules.declarations);
   Matcher matcher(built.catalog);
   Folder folder(built.catalog, runner);
@@ -84,7 +102,8 @@ void run_to_the_end(const Rule& rule, const RuleSet& rules, const Instance& inst
   passes.reserve(built_in.size() + rules.rules.size());
   for (const auto& pass : built_in) passes.push_back(pass.get());
   for (const auto& other : rules.rules) {
-    if (accompanies(*other, rule, Numerics::close)) passes.push_back(&rule_passes.emplace_back(*other, built.catalog, matcher, folder));
+    if (accompanies(*other, rule, Numerics::close))
+      passes.push_back(&rule_passes.emplace_back(*other, built.catalog, matcher, folder));
   }
   Driver(built.catalog, passes, {.patience = 100}).run(true);
 }
@@ -94,20 +113,28 @@ void run_to_the_end(const Rule& rule, const RuleSet& rules, const Instance& inst
 std::vector<Diagnostic> check_statically(const Rule& rule, const Declarations& declarations) {
   std::vector<Diagnostic> found;
   check_variables(rule, found);
-  if (rule.tests.empty()) found.push_back(finding(rule, Severity::warning, "no-tests", rule.id_span, fmt::format("rule {} has no tests", rule.id)));
+  if (rule.tests.empty())
+    found.push_back(finding(rule, Severity::warning, "no-tests", rule.id_span,
+                            fmt::format("rule {} has no tests", rule.id)));
   for_each_term(rule.replace, [&](const Term& term) {
     if (!term.op || !versions_of(term.op, declarations).empty()) return;
-    found.push_back(finding(rule, Severity::warning, "undeclared-operator", term.name, fmt::format("{} is not declared under ops:, so its name is not checked", term.name.view())));
+    found.push_back(finding(rule, Severity::warning, "undeclared-operator", term.name,
+                            fmt::format("{} is not declared under ops:, so its name is not checked",
+                                        term.name.view())));
   });
   check_form(rule, declarations, found);
   return found;
 }
 
-std::vector<Diagnostic> check_against_others(const Rule& rule, const RuleSet& rules, std::span<const Instance> instances, NodeRunner& runner) {
+std::vector<Diagnostic> check_against_others(const Rule& rule, const RuleSet& rules,
+                                             std::span<const Instance> instances,
+                                             NodeRunner& runner) {
   std::vector<Diagnostic> found;
   if (const Rule* shadow = find_shadow(rule, rules, instances, runner)) {
-    found.push_back(finding(rule, Severity::warning, "shadowed", rule.id_span,
-                            fmt::format("rule {} is shadowed: {} runs first, and fires at every instance tried", rule.id, shadow->id)));
+    found.push_back(
+        finding(rule, Severity::warning, "shadowed", rule.id_span,
+                fmt::format("rule {} is shadowed: {} runs first, and fires at every instance tried",
+                            rule.id, shadow->id)));
   }
   for (size_t i = 0; i < instances.size(); i += instances.size() / instances_run_to_the_end + 1) {
     try {

@@ -13,6 +13,8 @@ std::vector<Diagnostic> check_statically(const Rule& rule, const Declarations& d
 
 /// Whether another rule always goes first, and whether the rules end, judged on instances at which
 /// this one fires.
-std::vector<Diagnostic> check_against_others(const Rule& rule, const RuleSet& rules, std::span<const Instance> instances, NodeRunner& runner);
+std::vector<Diagnostic> check_against_others(const Rule& rule, const RuleSet& rules,
+                                             std::span<const Instance> instances,
+                                             NodeRunner& runner);
 
 }  // namespace rewrite

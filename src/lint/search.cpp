@@ -30,7 +30,8 @@ uint64_t hash_text(std::string_view text) {
 std::string indented(std::string_view text, std::string_view indent) {
   std::string out;
   for (const auto line : std::views::split(text, '\n')) {
-    if (!line.empty()) out += fmt::format("{}{}\n", indent, std::string_view(line.begin(), line.end()));
+    if (!line.empty())
+      out += fmt::format("{}{}\n", indent, std::string_view(line.begin(), line.end()));
   }
   return out;
 }
@@ -52,15 +53,25 @@ FixedInputs fixed_inputs(const Instance& instance, Built& built) {
 
 class Search {
  public:
-  Search(const Rule& rule, const Declarations& declarations, const LintOptions& options, NodeRunner& runner, FunctionRef<bool()> may_run)
-      : rule_(rule), declarations_(declarations), options_(options), runner_(runner), may_run_(may_run),
-        random_(hash_text(rule.id) + options.seed), generator_(rule, declarations, random_) {}
+  Search(const Rule& rule, const Declarations& declarations, const LintOptions& options,
+         NodeRunner& runner, FunctionRef<bool()> may_run)
+      : rule_(rule),
+        declarations_(declarations),
+        options_(options),
+        runner_(runner),
+        may_run_(may_run),
+        random_(hash_text(rule.id) + options.seed),
+        generator_(rule, declarations, random_) {}
 
   SearchResult run(const std::vector<Instance>& seeds) {
     for (const Instance& seed : seeds) consider(seed);
-    for (int64_t count = 0; count < candidates_per_depth * options_.depth && trials_ < trials_per_depth * options_.depth && !result_.counterexample; ++count) {
-      const std::vector<Instance>& parents = !result_.accepted.empty() ? result_.accepted : near_misses_;
+    for (int64_t count = 0; count < candidates_per_depth * options_.depth &&
+                            trials_ < trials_per_depth * options_.depth && !result_.counterexample;
+         ++count) {
+      const std::vector<Instance>& parents =
+          !result_.accepted.empty() ? result_.accepted : near_misses_;
       const double draw = random_.uniform(0, 1);
+      if (!may_run_()) continue;
       if (draw < 0.25 && !seeds.empty()) {
         consider(generator_.mutate(seeds[random_.below(seeds.size())]));
       } else if (draw < 0.6 && !parents.empty()) {
@@ -77,16 +88,21 @@ class Search {
   /// Until the guards accept something, the search climbs from what got furthest.
   void note_miss(const Instance& instance, Built& built) {
     Folder folder(built.catalog, runner_);
-    const Attempt attempt = attempt_rule(rule_, *built.model.graph->nodes.back(), built.catalog, folder);
+    const Attempt attempt =
+        attempt_rule(rule_, *built.model.graph->nodes.back(), built.catalog, folder);
     if (attempt.misses.empty() || (nearest_ && nearest_->is_nearer_than(attempt.misses[0]))) return;
     if (!nearest_ || attempt.misses[0].is_nearer_than(*nearest_)) near_misses_.clear();
     nearest_ = attempt.misses[0];
-    obstacle_ = fmt::format("no instance got past {}: {}", attempt.misses[0].span.view(), attempt.misses[0].reason);
+    obstacle_ = fmt::format("no instance got past {}: {}", attempt.misses[0].span.view(),
+                            attempt.misses[0].reason);
     if (near_misses_.size() == max_near_misses) near_misses_.erase(near_misses_.begin());
     near_misses_.push_back(instance);
   }
 
-  bool is_usable(const Built& built) const { return built.complete && !built.model.graph->nodes.empty() && (built.valid || rule_.numerics == Numerics::lossy); }
+  bool is_usable(const Built& built) const {
+    return built.complete && !built.model.graph->nodes.empty() &&
+           (built.valid || rule_.numerics == Numerics::lossy);
+  }
 
   void consider(const Instance& instance) {
     Built before(instance, declarations_);
@@ -104,9 +120,12 @@ class Search {
     }
     // Instances that the runtime refuses at once cost little, so they count for less.
     trials_ += outcome->kind != Outcome::Kind::no_evidence || random_.chance(0.3);
-    if (outcome->kind == Outcome::Kind::no_evidence) obstacle_ = "no instance can run: " + outcome->reason;
-    if (outcome->kind == Outcome::Kind::unsupported && result_.obstacle.empty()) result_.obstacle = outcome->reason + "\n" + indented(print_model(before.model), "  ");
-    if (outcome->kind == Outcome::Kind::agrees || outcome->kind == Outcome::Kind::differs) ++result_.tried;
+    if (outcome->kind == Outcome::Kind::no_evidence)
+      obstacle_ = "no instance can run: " + outcome->reason;
+    if (outcome->kind == Outcome::Kind::unsupported && result_.obstacle.empty())
+      result_.obstacle = outcome->reason + "\n" + indented(print_model(before.model), "  ");
+    if (outcome->kind == Outcome::Kind::agrees || outcome->kind == Outcome::Kind::differs)
+      ++result_.tried;
     if (outcome->kind == Outcome::Kind::differs) report(instance, *outcome, identity);
     if (outcome->kind != Outcome::Kind::no_evidence) result_.accepted.push_back(instance);
   }
@@ -119,10 +138,17 @@ class Search {
     if (application.count == 0 && !application.contradiction) return std::nullopt;
     const FixedInputs fixed = fixed_inputs(instance, before);
     // A repair has no original to compare with, and is held to giving a graph that runs.
-    if (!before.valid) return application.count == 0 ? Outcome{} : compare_runs(after.catalog, nullptr, Numerics::lossy, fixed, runner_, seed);
-    if (application.count > 0) return compare_runs(before.catalog, &after.catalog, rule_.numerics, fixed, runner_, seed);
-    const Outcome original = compare_runs(before.catalog, nullptr, Numerics::lossy, fixed, runner_, seed);
-    return original.kind == Outcome::Kind::agrees ? Outcome{Outcome::Kind::differs, application.contradiction.value_or("")} : original;
+    if (!before.valid)
+      return application.count == 0
+                 ? Outcome{}
+                 : compare_runs(after.catalog, nullptr, Numerics::lossy, fixed, runner_, seed);
+    if (application.count > 0)
+      return compare_runs(before.catalog, &after.catalog, rule_.numerics, fixed, runner_, seed);
+    const Outcome original =
+        compare_runs(before.catalog, nullptr, Numerics::lossy, fixed, runner_, seed);
+    return original.kind == Outcome::Kind::agrees
+               ? Outcome{Outcome::Kind::differs, application.contradiction.value_or("")}
+               : original;
   }
 
   void report(Instance instance, Outcome outcome, uint64_t seed) {
@@ -131,7 +157,9 @@ class Search {
     for (bool shrunk = true; std::exchange(shrunk, false);) {
       for (Instance& simpler : simplifications(instance)) {
         Built before(simpler, declarations_);
-        if (!is_usable(before) || trials >= max_shrinking_trials || !shown.insert(print_model(before.model)).second) continue;
+        if (!is_usable(before) || trials >= max_shrinking_trials ||
+            !shown.insert(print_model(before.model)).second)
+          continue;
         ++trials;
         std::optional<Outcome> smaller = trial(simpler, before, seed);
         if (!smaller || smaller->kind != Outcome::Kind::differs) continue;
@@ -144,9 +172,14 @@ class Search {
     const std::string given = indented(print_model(Built(instance, declarations_).model), "      ");
     std::string detail = fmt::format("  - given: |\n{}{}", given, outcome.detail);
     if (detail.ends_with('\n')) detail.pop_back();
-    result_.counterexample = {Severity::error, "counterexample",
-                              fmt::format("found a counterexample to the {} rule {}: {}", numerics_names[static_cast<size_t>(rule_.numerics)], rule_.id, outcome.reason),
-                              rule_.id_span.location(), rule_.id, detail};
+    result_.counterexample = {
+        Severity::error,
+        "counterexample",
+        fmt::format("found a counterexample to the {} rule {}: {}",
+                    numerics_names[static_cast<size_t>(rule_.numerics)], rule_.id, outcome.reason),
+        rule_.id_span.location(),
+        rule_.id,
+        detail};
   }
 
   const Rule& rule_;
@@ -160,7 +193,9 @@ class Search {
   std::unordered_set<uint64_t> seen_;
   std::vector<Instance> near_misses_;
   std::optional<Miss> nearest_;
-  std::string obstacle_ = "no well-typed instance of its pattern could be built; a test would give the search one to start from";
+  std::string obstacle_ =
+      "no well-typed instance of its pattern could be built; a test would give the search one to "
+      "start from";
   int64_t trials_ = 0;
 };
 
@@ -169,12 +204,14 @@ class Search {
 Node* find_match(const Rule& rule, Catalog& catalog) {
   Matcher matcher(catalog);
   for (Node* node : catalog.model().graph->nodes) {
-    if (node->linked && matcher.match(rule, *node, [](const Match& /*match*/) { return true; })) return node;
+    if (node->linked && matcher.match(rule, *node, [](const Match& /*match*/) { return true; }))
+      return node;
   }
   return nullptr;
 }
 
-SearchResult search(const Rule& rule, const Declarations& declarations, const std::vector<Instance>& seeds, const LintOptions& options,
+SearchResult search(const Rule& rule, const Declarations& declarations,
+                    const std::vector<Instance>& seeds, const LintOptions& options,
                     NodeRunner& runner, FunctionRef<bool()> may_run) {
   return Search(rule, declarations, options, runner, may_run).run(seeds);
 }

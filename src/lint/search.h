@@ -23,7 +23,8 @@ struct SearchResult {
 
 /// Looks for a graph that the rule rewrites wrongly, starting from its pattern and from `seeds`.
 /// `may_run` is asked before each instance is executed.
-SearchResult search(const Rule& rule, const Declarations& declarations, const std::vector<Instance>& seeds, const LintOptions& options,
+SearchResult search(const Rule& rule, const Declarations& declarations,
+                    const std::vector<Instance>& seeds, const LintOptions& options,
                     NodeRunner& runner, FunctionRef<bool()> may_run);
 
 /// The node at which a rule's pattern and guards first match, or null.

@@ -31,7 +31,8 @@ struct FixedInputs {
 
 /// Runs a model before and after a rewrite on the inputs that a rule of these numerics must get
 /// right. Without `after` it only finds out whether the model runs.
-Outcome compare_runs(Catalog& before, Catalog* after, Numerics numerics, const FixedInputs& fixed, NodeRunner& runner, uint64_t seed);
+Outcome compare_runs(Catalog& before, Catalog* after, Numerics numerics, const FixedInputs& fixed,
+                     NodeRunner& runner, uint64_t seed);
 
 struct Application {
   int64_t count = 0;

@@ -23,7 +23,8 @@ void reshape(Slot& slot, Sizes dims) {
   if (count > max_elements) return;
   if (slot.data) {
     const auto wanted = static_cast<size_t>(byte_count(slot.type, count));
-    std::string bytes(slot.data->data.view.empty() ? std::string(wanted, '\0') : slot.data->data.view);
+    std::string bytes(slot.data->data.view.empty() ? std::string(wanted, '\0')
+                                                   : slot.data->data.view);
     while (bytes.size() < wanted) bytes += bytes;
     bytes.resize(wanted);
     slot.data = make_tensor(slot.type, sizes, Bytes::own(std::move(bytes)));
@@ -31,7 +32,9 @@ void reshape(Slot& slot, Sizes dims) {
   slot.dims = slot.data ? std::move(sizes) : std::move(dims);
 }
 
-bool holds_indices(const Slot& slot) { return slot.data && slot.type == ElementType::int64 && slot.dims.size() <= 1; }
+bool holds_indices(const Slot& slot) {
+  return slot.data && slot.type == ElementType::int64 && slot.dims.size() <= 1;
+}
 
 /// Replaces one size with another wherever it appears, so that the tensors still fit together.
 void resize(Instance& instance, int64_t from, int64_t to, bool in_constants) {
@@ -84,7 +87,8 @@ void nudge(Sizes& numbers, Random& random) {
   if (numbers.empty()) return;
   const auto at = numbers.begin() + static_cast<ptrdiff_t>(random.below(numbers.size()));
   const int64_t kind = random.between(0, 5);
-  if (kind <= 1 && std::abs(*at / 2) < 1000) *at += random.pick<int64_t>({-1, 1, -1, 1, -2, 2, -3, -4});
+  if (kind <= 1 && std::abs(*at / 2) < 1000)
+    *at += random.pick<int64_t>({-1, 1, -1, 1, -2, 2, -3, -4});
   if (kind == 2) *at = random.pick<int64_t>({0, -1, 1, 2});
   if (kind == 3) std::swap(*at, numbers[random.below(numbers.size())]);
   if (kind == 4) numbers.insert(at, random.pick<int64_t>({0, 1, -1, -2}));
@@ -102,19 +106,25 @@ void Generator::vary_slot(Instance& instance) {
   } else if (holds_indices(slot)) {
     Sizes numbers = slot.data->integers();
     nudge(numbers, random_);
-    slot.dims = numbers.size() == 1 && slot.dims.empty() != random_.chance(0.1) ? Sizes{} : Sizes{std::ssize(numbers)};
+    slot.dims = numbers.size() == 1 && slot.dims.empty() != random_.chance(0.1)
+                    ? Sizes{}
+                    : Sizes{std::ssize(numbers)};
     slot.data = tensor_of(slot.type, slot.dims, numbers);
-  } else if (random_.chance(slot.data ? 0.5 : 0.1) && std::ranges::all_of(slot.dims, [](int64_t size) { return size >= 0; })) {
+  } else if (random_.chance(slot.data ? 0.5 : 0.1) &&
+             std::ranges::all_of(slot.dims, [](int64_t size) { return size >= 0; })) {
     // What was positive may have to be, as a variance does.
     bool positive = slot.data != nullptr && slot.data->size() > 1;
-    for (int64_t i = 0; positive && i < slot.data->size(); ++i) positive = slot.data->real_at(i) > 0;
+    for (int64_t i = 0; positive && i < slot.data->size(); ++i)
+      positive = slot.data->real_at(i) > 0;
     slot = Instance::constant(draws_.data(slot.type, slot.dims, positive));
   } else if (random_.chance(0.05)) {
     slot.rankless = !slot.data;
   } else {
     Sizes dims = slot.dims;
     const std::vector<int64_t> used = sizes_used(instance);
-    const int64_t size = used.empty() || random_.chance(0.5) ? random_.pick<int64_t>({1, 1, 1, 2, 3, 0, -2, -5}) : random_.pick(used);
+    const int64_t size = used.empty() || random_.chance(0.5)
+                             ? random_.pick<int64_t>({1, 1, 1, 2, 3, 0, -2, -5})
+                             : random_.pick(used);
     const int64_t kind = dims.empty() ? 0 : random_.between(0, 5);
     if (kind == 0) dims.insert(dims.begin() + random_.between(0, std::ssize(dims)), size);
     if (kind == 1) dims.erase(dims.begin() + static_cast<ptrdiff_t>(random_.below(dims.size())));
@@ -129,23 +139,31 @@ void Generator::redraw(Instance& instance) {
   Instance::Step& step = instance.steps[random_.below(instance.steps.size())];
   Site site{built.catalog.schema(step.op), &step};
   if (!built.complete || !site.schema) return;
-  for (const int slot : step.inputs) site.inputs.push_back(slot < 0 ? std::nullopt : std::optional(built.value(instance, slot)->facts));
+  for (const int slot : step.inputs)
+    site.inputs.push_back(slot < 0 ? std::nullopt
+                                   : std::optional(built.value(instance, slot)->facts));
   const Facts first = site.input(0) ? *site.input(0) : Facts{};
   draws_.begin(usual_sizes(first), is_plain(first.type) ? first.type : ElementType::float32);
-  const size_t input_count = std::min(step.inputs.size() + 1, std::max(site.schema->max_inputs, step.inputs.size()));
+  const size_t input_count =
+      std::min(step.inputs.size() + 1, std::max(site.schema->max_inputs, step.inputs.size()));
   if (!site.schema->attributes.empty() && (input_count < 2 || random_.chance(0.6))) {
-    const AttributeSpec& spec = site.schema->attributes[random_.below(site.schema->attributes.size())];
-    std::erase_if(step.attributes, [&](const Attribute& attribute) { return attribute.name == spec.name; });
-    if (auto attribute = draws_.attribute(site, spec); attribute && random_.chance(0.85)) step.attributes.push_back(std::move(*attribute));
+    const AttributeSpec& spec =
+        site.schema->attributes[random_.below(site.schema->attributes.size())];
+    std::erase_if(step.attributes,
+                  [&](const Attribute& attribute) { return attribute.name == spec.name; });
+    if (auto attribute = draws_.attribute(site, spec); attribute && random_.chance(0.85))
+      step.attributes.push_back(std::move(*attribute));
   } else if (input_count > 0) {
     const size_t index = random_.below(input_count);
     step.inputs.resize(std::max(step.inputs.size(), index + 1), -1);
     site.inputs.resize(step.inputs.size());
     site.inputs[index].reset();
-    const Role role = step.inputs[index] < 0 ? Role::constant : instance.slots[step.inputs[index]].role;
+    const Role role =
+        step.inputs[index] < 0 ? Role::constant : instance.slots[step.inputs[index]].role;
     if (role == Role::computed) return;
     Slot slot = draws_.operand(site, index, TypeSet::all(), role == Role::constant);
-    if (is_plain(slot.type)) step.inputs[index] = random_.chance(0.1) ? -1 : instance.add(std::move(slot));
+    if (is_plain(slot.type))
+      step.inputs[index] = random_.chance(0.1) ? -1 : instance.add(std::move(slot));
   }
 }
 
@@ -157,17 +175,28 @@ Instance Generator::mutate(Instance instance) {
     const int64_t kind = random_.between(0, 19);
     if (kind < 7) redraw(instance);
     if (kind >= 7 && kind < 12) vary_slot(instance);
-    if (kind == 12 || kind == 13) resize(instance, size, random_.chance(0.4) && !used.empty() ? random_.pick(used) : random_.between(0, 4), random_.chance(0.7));
+    if (kind == 12 || kind == 13)
+      resize(instance, size,
+             random_.chance(0.4) && !used.empty() ? random_.pick(used) : random_.between(0, 4),
+             random_.chance(0.7));
     if (kind == 14) resize(instance, size, size == 0 ? -2 : -size, false);
-    if (kind == 15) change_rank(instance, random_.chance(0.5) ? std::optional(random_.between(1, 3)) : std::nullopt);
+    if (kind == 15)
+      change_rank(instance,
+                  random_.chance(0.5) ? std::optional(random_.between(1, 3)) : std::nullopt);
     if (kind == 16) instance.opset = random_.pick(opsets_);
-    if (const ElementType type = instance.slots[random_.below(instance.slots.size())].type; kind == 17 && is_plain(type)) retype(instance, type, draw_element_type(random_));
+    if (const ElementType type = instance.slots[random_.below(instance.slots.size())].type;
+        kind == 17 && is_plain(type))
+      retype(instance, type, draw_element_type(random_));
     Instance::Step& step = instance.steps[random_.below(instance.steps.size())];
     if (kind == 18 && !step.attributes.empty()) {
-      if (auto* list = std::get_if<Sizes>(&step.attributes[random_.below(step.attributes.size())].payload)) nudge(*list, random_);
+      if (auto* list =
+              std::get_if<Sizes>(&step.attributes[random_.below(step.attributes.size())].payload))
+        nudge(*list, random_);
     }
     if (kind != 19 || operators_.empty()) continue;
-    const std::vector<const Operator*>& choices = std::next(operators_.begin(), static_cast<ptrdiff_t>(random_.below(operators_.size())))->second;
+    const std::vector<const Operator*>& choices =
+        std::next(operators_.begin(), static_cast<ptrdiff_t>(random_.below(operators_.size())))
+            ->second;
     if (std::ranges::count(choices, step.op) == 0) continue;
     const auto [from, to] = std::pair(step.op, random_.pick(choices));
     for (Instance::Step& each : instance.steps) each.op = each.op == from ? to : each.op;
@@ -179,15 +208,19 @@ std::vector<Instance> simplifications(const Instance& instance) {
   std::vector<Instance> all;
   const auto next = [&]() -> Instance& { return all.emplace_back(instance); };
   if (instance.opset != 18) next().opset = 18;
-  if (std::ranges::any_of(instance.slots, [](const Slot& slot) { return !slot.data && !slot.dims.empty(); })) change_rank(next(), std::nullopt);
+  if (std::ranges::any_of(instance.slots,
+                          [](const Slot& slot) { return !slot.data && !slot.dims.empty(); }))
+    change_rank(next(), std::nullopt);
   for (const int64_t size : sizes_used(instance)) {
     if (size < 0) resize(next(), size, -size, false);
-    for (int64_t smaller = 1; smaller < std::min<int64_t>(size, 3); ++smaller) resize(next(), size, smaller, true);
+    for (int64_t smaller = 1; smaller < std::min<int64_t>(size, 3); ++smaller)
+      resize(next(), size, smaller, true);
   }
   for (size_t i = 0; i < instance.slots.size(); ++i) {
     const Slot& slot = instance.slots[i];
     if (slot.rankless) next().slots[i].rankless = false;
-    if (slot.role == Role::input && !slot.data && slot.type != ElementType::float32) retype(next(), slot.type, ElementType::float32);
+    if (slot.role == Role::input && !slot.data && slot.type != ElementType::float32)
+      retype(next(), slot.type, ElementType::float32);
     for (size_t axis = 0; axis < slot.dims.size() && !holds_indices(slot); ++axis) {
       Sizes dims = slot.dims;
       dims.erase(dims.begin() + static_cast<ptrdiff_t>(axis));
@@ -200,7 +233,9 @@ std::vector<Instance> simplifications(const Instance& instance) {
       attributes.erase(attributes.begin() + k);
     }
     const std::vector<int>& inputs = instance.steps[i].inputs;
-    if (inputs.size() > 1 && (inputs.back() < 0 || instance.slots[inputs.back()].role != Role::computed)) next().steps[i].inputs.pop_back();
+    if (inputs.size() > 1 &&
+        (inputs.back() < 0 || instance.slots[inputs.back()].role != Role::computed))
+      next().steps[i].inputs.pop_back();
   }
   return all;
 }

@@ -1,0 +1,20 @@
+"""Create a conda environment through py-rattler, for machines that have no conda tool."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import rattler
+import yaml  # type: ignore[import-untyped]
+
+
+async def create(specification: Path, prefix: Path) -> None:
+    wanted = yaml.safe_load(specification.read_text())
+    specs = [spec for spec in wanted["dependencies"] if isinstance(spec, str)]
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(wanted["channels"], specs, virtual_packages=machine)
+    await rattler.install(records, prefix, show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(create(Path(sys.argv[1]), Path(sys.argv[2])))

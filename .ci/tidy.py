@@ -1,0 +1,30 @@
+"""Run clang-tidy on every C++ source of a build folder, one process for each core."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+
+def tidy(build: Path, source: str) -> bool:
+    command = ["clang-tidy", "--quiet", "-p", str(build), source]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        print(done.stdout or done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def main(build: Path) -> int:
+    entries = json.loads((build / "compile_commands.json").read_text())
+    files = {Path(entry["file"]) for entry in entries}
+    sources = sorted(str(f) for f in files if f.suffix == ".cpp" and build not in f.parents)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(lambda source: tidy(build, source), sources))
+    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    return 0 if results and all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]).resolve()))

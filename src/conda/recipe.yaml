@@ -1,0 +1,46 @@
+package:
+  name: rewrite
+  version: 1.0.0
+
+source:
+  path: ../..
+
+build:
+  script:
+    - >-
+      cmake -S . -B conda-build -G Ninja ${CMAKE_ARGS} -DCMAKE_INSTALL_PREFIX=$PREFIX
+      -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_PREFIX_PATH=$PREFIX -DCMAKE_BUILD_TYPE=Release
+      -DCMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG" -DREWRITE_TESTS=OFF
+    - cmake --build conda-build --parallel ${CPU_COUNT}
+    - cmake --install conda-build
+
+requirements:
+  build:
+    - gxx_linux-64 14.*
+    - cuda-nvcc 13.0.*
+    - cmake
+    - ninja
+  host:
+    - libonnx 1.22.*
+    - libprotobuf 7.35.*
+    - libabseil
+    - onnxruntime-cpp 1.24.2 *cpu*
+    - yaml-cpp 0.8.*
+    - fmt 12.2.*
+    - cli11 2.7.*
+    - nlohmann_json 3.12.*
+    - libzip 1.*
+  run:
+    - libonnx 1.22.*
+    - onnxruntime-cpp 1.24.2 *cpu*
+  ignore_run_exports:
+    # The CUDA runtime is linked statically, and only a driver is needed to use it.
+    by_name: [cuda-version]
+
+tests:
+  - script:
+      - rewrite lint --strict $(rewrite path rules)/casts.yaml
+      - test -f $(rewrite path ops)
+
+about:
+  summary: Rewrites ONNX models from YAML rules
