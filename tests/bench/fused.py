@@ -1,0 +1,115 @@
+"""The CPU kernels of the fused operators against ONNX Runtime's unfused graphs."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
+
+import numpy as np
+import onnx
+import onnx.parser
+from judge import Feed, agree, open_session
+from measure import interleaved_medians
+from settings import Settings
+
+from report import Report, duration, table, verdict
+
+THREADS = (1, 2)
+# The inputs and the unfused nodes of each operator.
+ELEMENTWISE = {
+    "AddAdd": ("abc", "t = Add(a, b)  y = Add(t, c)"),
+    "MulMul": ("abc", "t = Mul(a, b)  y = Mul(t, c)"),
+    "AddMul": ("abc", "t = Add(a, b)  y = Mul(t, c)"),
+    "MulAdd": ("abc", "t = Mul(a, b)  y = Add(t, c)"),
+    "SubMul": ("abc", "t = Sub(a, b)  y = Mul(t, c)"),
+    "MulSub": ("abc", "t = Mul(a, b)  y = Sub(t, c)"),
+    "MulSigmoid": ("a", "s = Sigmoid(a)  y = Mul(a, s)"),
+    "MulMulSigmoid": ("ab", "s = Sigmoid(b)  g = Mul(b, s)  y = Mul(a, g)"),
+    "NegXplus1": ("a", "k = Constant<value=float {1}>()  one = CastLike(k, a)  y = Sub(one, a)"),
+}
+DTYPES = {"float": np.float32, "float16": np.float16}
+
+
+@dataclass(frozen=True)
+class Case:
+    operator: str
+    takes: str
+    gives: str
+    inputs: str
+    nodes: str
+    least_speedup: float = 1.0
+
+    def model(self, side: int) -> onnx.ModelProto:
+        shape = f"[{side},{side}]"
+        inputs = ", ".join(f"{self.takes}{shape} {name}" for name in self.inputs)
+        return onnx.parser.parse_model(
+            '<ir_version: 10, opset_import: ["": 18]>'
+            f"g ({inputs}) => ({self.gives}{shape} y) {{ {self.nodes} }}"
+        )
+
+
+@dataclass(frozen=True)
+class Timing:
+    unfused: float
+    fused: float
+    matches: bool
+
+
+def cases() -> Iterator[Case]:
+    transpose = "t = Transpose<perm=[1,0]>(a)  y = Cast<to={}>(t)"
+    yield Case("Transpose2DCastFP16", "float", "float16", "a", transpose.format(10), 1.5)
+    yield Case("Transpose2DCastFP32", "float16", "float", "a", transpose.format(1), 1.5)
+    for operator, (inputs, nodes) in ELEMENTWISE.items():
+        for element in DTYPES:
+            yield Case(operator, element, element, inputs, nodes)
+
+
+def compare(settings: Settings, case: Case, arrays: Feed) -> Iterator[Timing]:
+    source = settings.scratch / "unfused.onnx"
+    onnx.save(case.model(settings.side), source)
+    # Without its definition the operator can only run as the library's kernel.
+    settings.rewrite(source, "--target", "cuda", "--no-definitions")
+    if (found := [n.op_type for n in onnx.load(settings.output).graph.node]) != [case.operator]:
+        raise SystemExit(f"Expected one {case.operator} for {case.takes}, but got {found}")
+    feed = {name: arrays[name] for name in case.inputs}
+    library = settings.build / "librewrite_ops.so"
+    for threads in THREADS:
+        sessions = [
+            open_session(source, optimise=True, threads=threads),
+            open_session(settings.output, optimise=True, threads=threads, library=library),
+        ]
+        calls = [partial(session.run, None, feed) for session in sessions]
+        # A sample with a prime stride: comparing everything would take longer than measuring.
+        want, got = ([call()[0].ravel()[::61].copy()] for call in calls)
+        unfused, fused = interleaved_medians(calls, settings.runs or 5)
+        yield Timing(unfused, fused, agree(want, got))
+
+
+def run(settings: Settings) -> Report:
+    rng = np.random.default_rng(0)
+    values = {name: rng.standard_normal((settings.side,) * 2, np.float32) for name in "abc"}
+    arrays: dict[str, Feed] = {
+        element: {name: array.astype(dtype) for name, array in values.items()}
+        for element, dtype in DTYPES.items()
+    }
+    rows, figures, wrong = [], {}, False
+    for case in cases():
+        timings = list(compare(settings, case, arrays[case.takes]))
+        row = [case.operator, case.takes]
+        for t in timings:
+            row += [duration(t.unfused), f"{duration(t.fused)} ({t.unfused / t.fused:.1f}x)"]
+        met = all(t.unfused >= case.least_speedup * t.fused for t in timings)
+        matches = all(t.matches for t in timings)
+        wrong |= not matches
+        rows.append([*row, verdict(met) if matches else "**outputs differ**"])
+        figures[f"{case.operator} {case.takes}"] = dict(zip(THREADS, map(asdict, timings)))
+    columns = [
+        f"{kind}, {n} thread{'s' * (n > 1)}" for n in THREADS for kind in ("Unfused", "Fused")
+    ]
+    tables = [
+        (
+            f"{settings.side} x {settings.side}, median times and speed-ups. Target: no slower, "
+            "and the transposes 1.5 times as fast."
+        ),
+        table(["Operator", "Input", *columns, "Target"], rows),
+    ]
+    return Report(tables, figures, wrong)

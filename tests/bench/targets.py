@@ -1,0 +1,140 @@
+"""The targets for time and memory that concern `rewrite` alone."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import synthetic
+from judge import count_nodes
+from measure import Cost, run_once, typical
+from settings import Settings
+
+from report import Report, duration, table, verdict
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    target: str
+    cost: Cost
+    baseline: str
+    met: bool
+
+
+def repeated(settings: Settings, source: Path, runs: int) -> Cost:
+    return typical([settings.rewrite(source) for _ in range(settings.runs or runs)])
+
+
+def beside_copy(settings: Settings, source: Path, bulk: Path, runs: int) -> tuple[Cost, float]:
+    """The cost of rewriting `source` and the seconds of copying `bulk`, taken in turns."""
+    ours, copies = [], []
+    for _ in range(settings.runs or runs):
+        copies.append(run_once(["cp", bulk, settings.output], settings.output))
+        ours.append(settings.rewrite(source))
+    return typical(ours), typical(copies).seconds
+
+
+def blocks(settings: Settings, nodes: int, shape: str) -> Path:
+    return synthetic.cached_blocks(settings.cache / "bench", nodes, shape == "wide")
+
+
+def simplified(settings: Settings, nodes: int) -> bool:
+    return count_nodes(settings.output) <= nodes // synthetic.BLOCK_NODES
+
+
+def bert_base(settings: Settings) -> Iterator[Row]:
+    settings.require_models(["bert_base"])
+    source = settings.model("bert_base")
+    cost, copy = beside_copy(settings, source, source, 5)
+    work = f"bert_base, {source.stat().st_size / 1e6:.0f} MB"
+    met = cost.seconds <= 2 * copy + 0.3 and cost.mib <= 200
+    yield Row(work, "2x `cp` + 0.3 s; 200 MiB", cost, f"`cp`: {duration(copy)}", met)
+
+
+def external(settings: Settings) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory(dir=settings.scratch) as folder:
+        source = Path(folder) / "heavy.onnx"
+        data = synthetic.write_heavy(source, settings.gigabytes)
+        size = data.stat().st_size
+        cost, copy = beside_copy(settings, source, data, 1)
+    written = 0
+    for path in settings.scratch.glob(f"{settings.output.stem}.*"):
+        written += path.stat().st_size
+        path.unlink()
+    met = cost.seconds <= 1.5 * copy and cost.mib <= 300 and written >= size
+    work = f"{size / 1e9:.1f} GB of external data"
+    yield Row(work, "1.5x `cp`; 300 MiB", cost, f"`cp`: {duration(copy)}", met)
+
+
+def large(settings: Settings) -> Iterator[Row]:
+    for shape in ("chain", "wide"):
+        cost = repeated(settings, blocks(settings, 100_000, shape), 3)
+        met = cost.seconds <= 2 and simplified(settings, 100_000)
+        yield Row(f"100,000 nodes, {shape}", "2 s", cost, "", met)
+
+
+def huge(settings: Settings) -> Iterator[Row]:
+    for shape in ("chain", "wide"):
+        tenth = repeated(settings, blocks(settings, 100_000, shape), 3).seconds
+        cost = repeated(settings, blocks(settings, 1_000_000, shape), 1)
+        growth = cost.seconds / tenth
+        met = growth <= 13 and cost.mib <= 2048 and simplified(settings, 1_000_000)
+        baseline = f"a tenth: {duration(tenth)} ({growth:.1f}x)"
+        yield Row(f"1,000,000 nodes, {shape}", "13x a tenth; 2 GiB", cost, baseline, met)
+
+
+def tiny(settings: Settings) -> Iterator[Row]:
+    cost = repeated(settings, blocks(settings, 10, "chain"), 11)
+    yield Row("Ten nodes", "80 ms", cost, "", cost.seconds <= 0.08)
+
+
+def idle_rules(settings: Settings) -> Iterator[Row]:
+    """The time for a ten-node model stands for loading, and is subtracted on both sides."""
+    settings.require_models(["llama"])
+    pack = settings.scratch / "idle.yaml"
+    synthetic.write_idle_rules(pack, 1000)
+    small, llama = blocks(settings, 10, "chain"), settings.model("llama")
+    flags: list[list[str | Path]] = [[], ["--add-rules", pack]]
+    rounds = [
+        [settings.rewrite(source, *extra) for extra in flags for source in (small, llama)]
+        for _ in range(settings.runs or 7)
+    ]
+    load, whole, load_more, whole_more = map(typical, zip(*rounds, strict=True))
+    before, after = whole.seconds - load.seconds, whole_more.seconds - load_more.seconds
+    baseline = f"without: {duration(before)} ({after / before - 1:+.0%})"
+    work = "llama with 1,000 more rules, loading aside"
+    yield Row(work, "+20%", Cost(after, whole_more.mib), baseline, after <= 1.2 * before)
+
+
+ROWS: dict[str, Callable[[Settings], Iterator[Row]]] = {
+    "tiny": tiny,
+    "rules": idle_rules,
+    "100k": large,
+    "1m": huge,
+    "bert_base": bert_base,
+    "external": external,
+}
+
+
+def run(settings: Settings) -> Report:
+    rows: list[Row] = []
+    for name in settings.rows:
+        print(f"targets: {name}", file=sys.stderr)
+        os.sync()
+        rows += ROWS[name](settings)
+    cells = [
+        [
+            row.work,
+            row.target,
+            duration(row.cost.seconds),
+            f"{row.cost.mib:,.0f} MiB",
+            row.baseline,
+            verdict(row.met),
+        ]
+        for row in rows
+    ]
+    header = ["Work", "At most", "Time", "Peak memory", "Baseline", "Target"]
+    return Report([table(header, cells)], [asdict(row) for row in rows])
