@@ -59,8 +59,8 @@ def run(settings: Settings) -> Report:
     rows.append(["Geometric mean", "", *(f"{mean:.2f}x" for mean in means), ""])
     tables = [
         (
-            "Median time on one thread; below 1.00x is faster than the original. Outputs of dynamic "
-            "models are compared at three sizes, one of them batch 1 and length 1."
+            "Median time on one thread; below 1.00x is faster than the original. Outputs of "
+            "dynamic models are compared at three sizes, one of them batch 1 and length 1."
         ),
         table(["Model", "original", *VARIANTS, "Outputs"], rows),
     ]
