@@ -340,6 +340,6 @@ rules:
         expect: y = MatMul(a, b)
       - given: |
           g (float[3,3] a, float[3,3] b) => (float[3,3] y) {
-            y = Einsum<equation="ij,kj->ik">(a, b)
+            y = Einsum<equation="ij,jk->ki">(a, b)
           }
-        blocked_by: right[-2] == left[-1]
+        blocked_by: terms[2]
