@@ -1,0 +1,129 @@
+# True rules, many of them the mended forms of those in wrong.yaml. The search must run instances
+# of each and find no counterexample.
+version: 1
+define:
+  floats: [float, double]
+rules:
+  - id: compose-transposes
+    match: y = Transpose<perm=@q>(Transpose<perm=@p>(x))
+    where: let r = [p[i] for i in q]
+    replace: y = Transpose<perm=@r>(x)
+
+  - id: merge-lossless-casts
+    match: y = Cast<to=@t>(Cast<to=@middle>(x))
+    where: lossless(dtype(x), middle) and t == dtype(x)
+    replace: y = x
+
+  - id: merge-reshapes
+    match: y = Reshape(Reshape(x, _), @second)
+    where: 0 not in second
+    replace: y = Reshape(x, @second)
+
+  - id: drop-added-zero
+    match: y = Add(x, 0)
+    replace: y = x
+
+  - id: drop-factor-of-one
+    match: y = Mul(x, 1)
+    replace: y = x
+
+  - id: negate-less-of-integers
+    match: y = Not(Less(a, b))
+    types: {a: [int32, int64]}
+    replace: y = GreaterOrEqual(a, b)
+
+  - id: root-of-square
+    numerics: close
+    match: y = Sqrt(Mul(x, x))
+    replace: y = Abs(x)
+
+  - id: halve
+    match: y = Div(x, 2)
+    types: {x: floats}
+    replace: y = Mul(x, 0.5)
+
+  - id: reassociate
+    numerics: close
+    match: y = Sub(Sub(a, b), c)
+    replace: y = Sub(a, Add(b, c))
+
+  - id: negated-difference
+    match: y = Neg(Sub(a, b))
+    replace: y = Sub(b, a)
+
+  - id: transpose-of-product
+    numerics: close
+    match: y = Transpose<perm=[1,0]>(MatMul(a, b))
+    where: rank(a) == 2 and rank(b) == 2
+    replace: y = MatMul(Transpose<perm=[1,0]>(b), Transpose<perm=[1,0]>(a))
+
+  - id: gemm-of-matrices
+    numerics: close
+    match: |
+      product = MatMul(a, b)
+      y = Add(product, c)
+    types: {a: floats}
+    where: |
+      rank(a) == 2 and rank(b) == 2 and shape(a)[1] > 0
+      broadcasts_to(shape(c), shape(product))
+    replace: y = Gemm(a, b, c)
+
+  - id: log-softmax
+    numerics: close
+    match: y = Log(Softmax<axis=@axis>(x))
+    replace: y = LogSoftmax<axis=@axis>(x)
+
+  - id: idempotent
+    match: y = @op(@op(x))
+    where: op in [Relu, Abs, Floor, Ceil]
+    replace: y = @op(x)
+
+  - id: absolute-hides-the-sign
+    match: y = Abs(Neg(x))
+    replace: y = Abs(x)
+
+  - id: double-negation
+    match: y = Neg(Neg(x)) | Not(Not(x))
+    replace: y = x
+
+  - id: flatten-concats
+    match: y = Concat<axis=@axis>(before..., Concat<axis=@axis>(xs...), after...)
+    replace: y = Concat<axis=@axis>(before..., xs..., after...)
+
+  - id: squeeze-undoes-unsqueeze
+    match: y = Squeeze(Unsqueeze(x, @axes), @axes)
+    where: len(axes) > 0
+    replace: y = x
+
+  - id: slice-that-keeps-everything
+    match: y = Slice(x, @_starts, @_ends, @_axes, @steps)
+    where: shape(y) == shape(x) and all([step > 0 for step in steps])
+    replace: y = x
+
+  - id: expand-that-keeps-the-shape
+    match: y = Expand(x, _)
+    where: shape(y) == shape(x)
+    replace: y = x
+
+  - id: de-morgan
+    match: y = And(Not(a), Not(b))
+    replace: y = Not(Or(a, b))
+
+  - id: swap-where-branches
+    match: y = Where(Not(c), a, b)
+    types: {a: [int32, int64]}
+    replace: y = Where(c, b, a)
+
+  - id: shape-of-elementwise
+    match: y = Shape<...range>(Relu(x))
+    replace: y = Shape<...range>(x)
+
+  - id: sigmoid
+    numerics: close
+    match: y = Reciprocal(Add(Exp(Neg(x)), 1))
+    replace: y = Sigmoid(x)
+
+  - id: lossy-keeps-type-and-shape
+    numerics: lossy
+    match: y = Tanh(x)
+    replace: y = Softsign(x)

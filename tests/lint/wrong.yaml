@@ -1,0 +1,164 @@
+# Rules that look right and are not. None has a test: the search must refute each by itself.
+# Each doc says where the rule breaks.
+version: 1
+rules:
+  - id: compose-transposes-backwards
+    doc: Permutations do not commute.
+    match: y = Transpose<perm=@q>(Transpose<perm=@p>(x))
+    where: let r = [q[i] for i in p]
+    replace: y = Transpose<perm=@r>(x)
+
+  - id: cancel-equal-transposes
+    doc: A cycle of three axes is not its own inverse.
+    match: y = Transpose<perm=@p>(Transpose<perm=@p>(x))
+    replace: y = x
+
+  - id: merge-any-casts
+    doc: The first Cast may round.
+    match: y = Cast<to=@t>(Cast<to=_>(x))
+    replace: y = Cast<to=@t>(x)
+
+  - id: merge-any-reshapes
+    doc: A 0 in the second shape copies a dimension of the first result.
+    match: y = Reshape(Reshape(x, @first), @second)
+    replace: y = Reshape(x, @second)
+
+  - id: drop-added-zeros
+    doc: The zeros may broadcast x to a larger shape.
+    match: y = Add(x, @c)
+    where: all([v == 0 for v in values(c)])
+    replace: y = x
+
+  - id: subtract-from-itself
+    doc: NaN and infinity give NaN.
+    match: y = Sub(x, x)
+    replace: y = Expand(CastLike(0.0, x), Shape(x))
+
+  - id: negate-less
+    doc: Every comparison with NaN is false.
+    match: y = Not(Less(a, b))
+    replace: y = GreaterOrEqual(a, b)
+
+  - id: round-by-floor
+    doc: Ties go to the even neighbour.
+    match: y = Round(x)
+    replace: y = Floor(Add(x, 0.5))
+
+  - id: root-of-square
+    doc: x may be negative.
+    numerics: close
+    match: y = Sqrt(Mul(x, x))
+    replace: y = x
+
+  - id: divide-then-multiply
+    doc: Integer division leaves a remainder.
+    numerics: close
+    match: y = Mul(Div(x, 2), 2)
+    replace: y = x
+
+  - id: reassociate-exactly
+    doc: Floats round after each step, so this is close and not exact.
+    match: y = Sub(Sub(a, b), c)
+    replace: y = Sub(a, Add(b, c))
+
+  - id: successor-is-greater
+    doc: Adding 1 changes nothing at infinity, or in a large float.
+    match: y = Greater(Add(x, 1), x)
+    types: {x: [float]}
+    replace: y = Equal(x, x)
+
+  - id: negated-difference
+    doc: The operands must swap.
+    match: y = Neg(Sub(a, b))
+    replace: y = Sub(a, b)
+
+  - id: transpose-of-product
+    doc: The factors must swap too.
+    numerics: close
+    match: y = Transpose<perm=[1,0]>(MatMul(a, b))
+    where: rank(a) == 2 and rank(b) == 2
+    replace: y = MatMul(Transpose<perm=[1,0]>(a), Transpose<perm=[1,0]>(b))
+
+  - id: gemm-of-any-rank
+    doc: Gemm takes only matrices.
+    numerics: close
+    match: y = Add(MatMul(a, b), c)
+    replace: y = Gemm(a, b, c)
+
+  - id: forget-softmax-axis
+    doc: The axis is lost.
+    numerics: close
+    match: y = Log(Softmax<axis=_>(x))
+    replace: y = LogSoftmax(x)
+
+  - id: leaky-relu-twice
+    doc: The slopes multiply.
+    numerics: close
+    match: y = LeakyRelu<alpha=@a>(LeakyRelu<alpha=@a>(x))
+    replace: y = LeakyRelu<alpha=@a>(x)
+
+  - id: every-unary-is-idempotent
+    doc: One operator of the list is not.
+    match: y = @op(@op(x))
+    where: op in [Relu, Abs, Floor, Ceil, Neg]
+    replace: y = @op(x)
+
+  - id: one-bad-alternative
+    doc: Abs hides the sign that Neg changes, and not the one that Relu removes.
+    match: y = Abs(Neg(x) | Relu(x))
+    replace: y = Abs(x)
+
+  - id: clip-forgets-its-maximum
+    doc: The optional input may be there.
+    match: y = Clip(x, 0, high?)
+    types: {x: [float]}
+    replace: y = Relu(x)
+
+  - id: flatten-any-concats
+    doc: The axes may differ.
+    match: y = Concat<axis=@outer>(Concat<axis=_>(xs...), rest...)
+    replace: y = Concat<axis=@outer>(xs..., rest...)
+
+  - id: squeeze-undoes-unsqueeze
+    doc: The axes may differ.
+    match: y = Squeeze(Unsqueeze(x, @added), @removed)
+    where: len(added) == len(removed)
+    replace: y = x
+
+  - id: slice-that-keeps-the-shape
+    doc: A step of -1 keeps the shape and reverses.
+    match: y = Slice(x, @starts, @ends, @axes, @steps)
+    where: shape(y) == shape(x)
+    replace: y = x
+
+  - id: transpose-that-keeps-the-shape
+    doc: Equal dimensions may swap.
+    match: y = Transpose<perm=_>(x)
+    where: shape(y) == shape(x)
+    replace: y = x
+
+  - id: negative-axis-is-not-the-last
+    doc: An axis of -1 is not below the last one.
+    numerics: close
+    match: y = Softmax<axis=@axis>(x)
+    opset: {min: 13}
+    where: rank(x) == 2 and axis < 1 and axis != 0
+    replace: y = Softmax<axis=0>(x)
+
+  - id: softmax-of-a-single-element
+    doc: Before opset 13 Softmax spans all the axes from this one on.
+    numerics: close
+    match: y = Softmax<axis=@axis>(x)
+    where: shape(x)[axis] == 1
+    replace: y = Add(Mul(x, 0), 1)
+
+  - id: maximum-of-negations
+    doc: It is the negated minimum.
+    match: y = Max(Neg(a), Neg(b))
+    replace: y = Neg(Max(a, b))
+
+  - id: lossy-changes-the-type
+    doc: Even a lossy rule keeps the type.
+    numerics: lossy
+    match: y = Cast<to=_>(x)
+    replace: y = x
