@@ -171,7 +171,7 @@ TEST_CASE("names stay text in the HTML report") {
   scratch.succeed("--rules doc.yaml '<u>file.onnxtxt' --report r.html");
   const std::string page = scratch.read("r.html");
   CHECK_HAS(page, "drop-negations");
-  CHECK_HAS(page, "&lt;u&gt;file");
+  CHECK_HAS(page, "&#60;u&#62;node");
   CHECK_FALSE(has(page, "<u>"));
 }
 
@@ -200,8 +200,7 @@ TEST_CASE("explain lists matches, and misses with their line and reason") {
   CHECK_HAS(out, "Matches at 1 node:\n  Transpose \"fits\"");
   CHECK_HAS(out, "p.yaml:7:12: note: Transpose \"differs\"");
   CHECK_HAS(out, "[0,2,1]");
-  CHECK_HAS(out, "t is also read by");
-  CHECK_HAS(out, "\"reader\"");
+  CHECK_HAS(out, "t is also read by node reader");
   CHECK_HAS(scratch.refuse(2, "explain cancle m.onnxtxt --rules p.yaml"), "did you mean cancel?");
 }
 

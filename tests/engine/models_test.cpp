@@ -270,7 +270,7 @@ TEST_CASE("each case keeps its meaning and meets its claims" * doctest::test_sui
 // REWRITE_TEST_GRAPHS=10000 makes it a longer search.
 TEST_CASE("random graphs keep their outputs" * doctest::test_suite("random-graphs")) {
   const char* wanted = std::getenv("REWRITE_TEST_GRAPHS");
-  const int graphs = wanted ? std::stoi(wanted) : 150;
+  const int graphs = wanted ? std::stoi(wanted) : 400;
   int64_t before = 0;
   int64_t after = 0;
   for (int seed = 0; seed < graphs; ++seed) {
