@@ -1,6 +1,7 @@
 """Create a conda environment through py-rattler, for machines that have no conda tool."""
 
 import asyncio
+import subprocess
 import sys
 from pathlib import Path
 
@@ -14,6 +15,10 @@ async def create(specification: Path, prefix: Path) -> None:
     machine = rattler.VirtualPackage.detect()
     records = await rattler.solve(wanted["channels"], specs, virtual_packages=machine)
     await rattler.install(records, prefix, show_progress=False)
+    for section in wanted["dependencies"]:
+        if isinstance(section, dict):
+            pip = [str(prefix / "bin/python"), "-m", "pip", "install", "--quiet"]
+            subprocess.run([*pip, *section["pip"]], check=True)
 
 
 if __name__ == "__main__":

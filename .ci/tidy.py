@@ -9,7 +9,9 @@ from pathlib import Path
 
 
 def tidy(build: Path, source: str) -> bool:
-    command = ["clang-tidy", "--quiet", "-p", str(build), source]
+    # The environment's compiler searches this folder unasked, so the build never names it.
+    headers = f"--extra-arg=-isystem{sys.prefix}/include"
+    command = ["clang-tidy", "--quiet", headers, "-p", str(build), source]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         print(done.stdout or done.stderr, flush=True)

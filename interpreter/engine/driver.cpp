@@ -88,6 +88,7 @@ void Driver::visit(const Worklist::Item& item) {
 void Driver::offer(Node& node, uint32_t first_rank) {
   const std::vector<Option>& options = options_for(node.op);
   uint32_t& queued = grown(queued_ranks_, node.id, not_queued);
+  if (options.empty()) return;
   const Signature signature = Signature::of(node);
   for (auto option = std::ranges::lower_bound(options, first_rank, {}, &Option::rank);
        option != options.end() && option->rank < queued; ++option) {

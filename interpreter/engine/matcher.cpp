@@ -84,6 +84,13 @@ bool Matcher::bind(const Term& term, int slot, Binding binding, Next next) {
   return false;
 }
 
+bool Matcher::admits(const Term& call, const Operator* op) {
+  std::vector<std::optional<bool>>& known = admitted_[&call];
+  if (op->index >= known.size()) known.resize(op->index + 1);
+  if (!known[op->index]) known[op->index] = admits_operator(*match_.rule, call.slot, op);
+  return known[op->index] == true;
+}
+
 void Matcher::take_step() {
   if (--steps_left_ < 0) {
     throw PackError(match_.rule->root().term.span, "limit",
@@ -206,13 +213,8 @@ bool Matcher::is_matchable(const Term& call, const Node& node) {
 
 bool Matcher::call(const Term& call, std::span<const Term> output_terms, Node& node, int depth,
                    Next next) {
-  if (!is_matchable(call, node)) return false;
   // Only an explanation needs the guard itself to refuse.
-  if (!call.op && !misses_) {
-    const auto [entry, fresh] = admitted_.try_emplace({&call, node.op});
-    if (fresh) entry->second = admits_operator(*match_.rule, call.slot, node.op);
-    if (!entry->second) return false;
-  }
+  if ((!call.op && !misses_ && !admits(call, node.op)) || !is_matchable(call, node)) return false;
   if (const size_t width = std::max(node.inputs.size(), node.outputs.size()); width > widest_) {
     steps_left_ += steps_per_input * static_cast<int64_t>(width - std::exchange(widest_, width));
   }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "interpreter/engine/match.h"
@@ -48,6 +50,7 @@ class Matcher {
   bool sequence(const Term& call, std::span<const Term> terms, Values values, Place place,
                 Next next);
   bool bind(const Term& term, int slot, Binding binding, Next next);
+  bool admits(const Term& call, const Operator* op);
   void take_step();
   Value* moved_input(const Node& node, size_t index);
 
@@ -64,7 +67,8 @@ class Matcher {
   int64_t steps_left_ = 0;
   size_t widest_ = 0;
   size_t progress_ = 0;
-  std::map<std::pair<const Term*, const Operator*>, bool> admitted_;
+  /// For each call of an `@op`, by operator index: whether the guards on it alone let it through.
+  std::unordered_map<const Term*, std::vector<std::optional<bool>>> admitted_;
   /// Attributes of older opsets, as the constant inputs that patterns see.
   std::map<std::pair<const Node*, size_t>, Value*> moved_inputs_;
 };

@@ -35,6 +35,14 @@ Shape broadcast_or_fail(const Shape& a, const Shape& b) {
   return std::move(*shape);
 }
 
+/// False only if `part` certainly does not broadcast to `whole` as it is.
+bool broadcasts_to(const Shape& part, const Shape& whole) {
+  return part.size() <= whole.size() &&
+         std::equal(part.rbegin(), part.rend(), whole.rbegin(), [](const Dim& a, const Dim& b) {
+           return are_equal(a, 1) != false || are_equal(a, b) != false;
+         });
+}
+
 /// Marks the listed axes.
 std::vector<bool> axis_mask(const std::vector<int64_t>& axes, size_t rank) {
   std::vector<bool> mask(rank);
@@ -362,12 +370,7 @@ MaybeShape gemm(const Node& node) {
   require(are_equal(a[flip_a ? 0 : 1], b[flip_b ? 1 : 0]) != false, "its inner sizes differ");
   Shape shape{a[flip_a ? 1 : 0], b[flip_b ? 0 : 1]};
   if (const Shape* bias = shape_of_input(node, 2)) {
-    require(bias->size() <= 2 && std::equal(bias->rbegin(), bias->rend(), shape.rbegin(),
-                                            [](const Dim& part, const Dim& whole) {
-                                              return are_equal(part, 1) != false ||
-                                                     are_equal(part, whole) != false;
-                                            }),
-            "its bias does not fit the product");
+    require(broadcasts_to(*bias, shape), "its bias does not fit the product");
   }
   return shape;
 }
@@ -420,6 +423,38 @@ MaybeShape shape_op(const Node& node) {
   return Shape{static_cast<int64_t>(last - first)};
 }
 
+/// What libonnx lets through of a convolution, and runtimes then read out of bounds.
+void check_convolution(const Node& node) {
+  const Shape* data = shape_of_input(node, 0);
+  const Shape* weights = shape_of_input(node, 1);
+  if (!weights) return;
+  require(weights->size() > 2 && (!data || data->size() == weights->size()),
+          "its weights do not fit its input");
+  const Dim group = node.integer("group", 1);
+  const bool transposed = node.op->is("ConvTranspose");
+  require(
+      !data || are_equal((*data)[1], transposed ? (*weights)[0] : (*weights)[1] * group) != false,
+      "its channels differ");
+  const Shape* bias = shape_of_input(node, 2);
+  require(
+      !bias || (bias->size() == 1 && are_equal(bias->front(), transposed ? (*weights)[1] * group
+                                                                         : (*weights)[0]) != false),
+      "its bias does not fit its weights");
+  const auto list = [&](std::string_view name, int64_t filler) {
+    const Attribute* attribute = node.attribute(name);
+    const auto* given = attribute ? attribute->get<std::vector<int64_t>>() : nullptr;
+    return given ? *given : std::vector(weights->size() - 2, filler);
+  };
+  require(std::ranges::equal(list("output_padding", 0), list("strides", 1), std::less()),
+          "its output_padding is not below its strides");
+}
+
+void check_slope(const Node& node) {
+  const Shape* data = shape_of_input(node, 0);
+  const Shape* slope = shape_of_input(node, 1);
+  require(!data || !slope || broadcasts_to(*slope, *data), "its slope does not fit its input");
+}
+
 using ShapeRule = MaybeShape (*)(const Node&);
 
 ShapeRule rule_for(const Operator* op) {
@@ -454,6 +489,8 @@ ShapeRule rule_for(const Operator* op) {
 }  // namespace
 
 bool infer_symbolic_shapes(const Node& node, const Schema& schema, std::vector<Facts>& outputs) {
+  if (node.op->is("Conv") || node.op->is("ConvTranspose")) check_convolution(node);
+  if (node.op->is("PRelu") && schema.since >= 7) check_slope(node);
   if (has_trait(node.op, Trait::keeps_shape)) {
     outputs[0].shape = node.inputs[0]->facts.shape;
   } else if (has_trait(node.op, Trait::broadcasts)) {

@@ -32,6 +32,10 @@ bool leaves_range(const Node& node, std::span<const TensorPtr> inputs) {
 }  // namespace
 
 bool would_trap(const Node& node, std::span<const TensorPtr> inputs) {
+  if (node.op->is("Einsum") || node.op->is("Conv") || node.op->is("ConvTranspose")) {
+    return std::ranges::any_of(inputs,
+                               [](const TensorPtr& each) { return each && each->size() == 0; });
+  }
   if (inputs.empty() || !inputs[0] || !is_integer(inputs[0]->type)) return false;
   if (node.op->is("ReduceMean")) return inputs[0]->size() == 0;
   if (!node.op->is("Div") && !node.op->is("Mod")) return false;
@@ -53,8 +57,7 @@ bool is_undefined(const Node& node, std::span<const TensorPtr> inputs) {
   // What a reduction of nothing gives was left open for long, and runtimes still differ.
   const bool reduces = has_trait(node.op, Trait::sums) || node.op->name.starts_with("Reduce") ||
                        node.op->name.starts_with("Arg");
-  if (reduces && (inputs[0]->size() == 0 || (node.op->is("Einsum") && inputs.back()->size() == 0)))
-    return true;
+  if (reduces && inputs[0]->size() == 0) return true;
   if (!is_integer(inputs[0]->type)) return false;
   // Runtimes take some integer arithmetic through floats, where it does not wrap.
   if (node.op->is("Pow")) {

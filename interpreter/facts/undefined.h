@@ -8,7 +8,8 @@
 // `inputs` holds null for those that are omitted.
 namespace rewrite {
 
-/// An integer division that would stop the process.
+/// What would stop or hang the process: an integer division by zero, an empty Einsum or
+/// convolution.
 bool would_trap(const Node& node, std::span<const TensorPtr> inputs);
 
 bool is_undefined(const Node& node, std::span<const TensorPtr> inputs);

@@ -135,6 +135,7 @@ int compare(const Tensor& a, const Tensor& b) {
   const Bytes& right = b.opaque ? b.source : b.data;
   if (left.view.size() != right.view.size()) return left.view.size() < right.view.size() ? -1 : 1;
   constexpr size_t chunk = 4 << 20;
+  if (left.view.size() < 4096) return left.view.compare(right.view);
   for (size_t at = 0; at < left.view.size(); at += chunk) {
     const Bytes mine{left.view.substr(at, chunk), left.owner};
     const Bytes theirs{right.view.substr(at, chunk), right.owner};

@@ -126,6 +126,7 @@ Sizes Draws::repeat(int64_t count, std::initializer_list<int64_t> choices) {
 
 Sizes Draws::broadcastable(const Sizes& shape) {
   if (random_.chance(0.35)) return shape;
+  if (random_.chance(0.08)) return repeat(std::ssize(shape) + 1, {1});
   Sizes result(shape.begin() + random_.between(0, std::ssize(shape)), shape.end());
   for (int64_t& size : result)
     size = size == 1 && random_.chance(0.3) ? random_.between(0, 3)
@@ -258,7 +259,7 @@ TensorPtr Draws::data(ElementType type, const Sizes& dims, bool positive) {
     if (const auto literal =
             literal_where([](const Datum& each) { return each.get<double>() || each.get<Dim>(); }))
       return literal->number().value_or(0);
-    if (rule_.numerics == Numerics::exact && is_real(type) && random_.chance(0.03))
+    if (rule_.numerics == Numerics::exact && is_real(type) && random_.chance(0.06))
       return random_.pick<double>({INFINITY, -INFINITY, NAN});
     return random_.chance(0.5) ? random_.pick<double>({0, 0, 1, 1, -1, 2, -2, 0.5, 3})
                                : random_.uniform(-4, 4);

@@ -57,10 +57,23 @@ void require_valid_shapes(const Node& node, const Schema* schema,
     if (!is_sized && (dims || node.op->is("Range")))
       throw RuntimeError("a value is too large for the search", true);
   }
-  const bool has_empty =
-      std::ranges::any_of(inputs, [](const TensorPtr& each) { return each && each->size() == 0; });
-  if (has_empty && node.op->is("Einsum"))
-    throw RuntimeError("the runtime crashes on an empty Einsum", true);
+}
+
+/// Whether some row's mean is so far above its spread that a one-pass variance loses its digits.
+bool has_flat_row(const Tensor& tensor, int64_t axis) {
+  const auto first = std::clamp<int64_t>(axis < 0 ? axis + std::ssize(tensor.dims) : axis, 0,
+                                         std::ssize(tensor.dims));
+  const int64_t width = element_count(std::span(tensor.dims).subspan(first)).value_or(0);
+  for (int64_t row = 0; width > 1 && row < tensor.size(); row += width) {
+    double sum = 0;
+    double squares = 0;
+    for (int64_t i = row; i < row + width; ++i) {
+      sum += tensor.real_at(i);
+      squares += tensor.real_at(i) * tensor.real_at(i);
+    }
+    if (sum * sum > 0.98 * squares * static_cast<double>(width)) return true;
+  }
+  return false;
 }
 
 bool has_infinity(const Tensor& tensor) {
@@ -125,7 +138,14 @@ void Execution::run_node(const Node& node, int depth) {
     for (const Value* input : node.inputs) inputs.push_back(tensor_of(input));
     if (!node.bodies().empty()) throw RuntimeError("a definition has a subgraph", true);
     require_valid_shapes(node, catalog_.schema(node.op), inputs);
-    if (would_trap(node, inputs)) throw RuntimeError("an integer is divided by zero", false);
+    if (would_trap(node, inputs)) {
+      const bool divides = node.op->is("Div") || node.op->is("Mod");
+      throw RuntimeError(divides ? "an integer is divided by zero"
+                                 : "the runtime cannot take an empty tensor here",
+                         !divides);
+    }
+    imprecise = imprecise || (node.op->is("LayerNormalization") &&
+                              has_flat_row(*inputs[0], node.integer("axis", -1)));
     undefined = undefined || is_undefined(node, inputs) || has_trait(node.op, Trait::random);
     try {
       results = runner_.run(node, std::max<int64_t>(1, model.opset(node.op->domain)), inputs);

@@ -20,6 +20,8 @@ class Execution {
   std::vector<TensorPtr> outputs;
   /// Some node got inputs for which ONNX defines no result.
   bool undefined = false;
+  /// The runtime is known to lose accuracy on some node's inputs.
+  bool imprecise = false;
   /// Some value was infinite.
   bool overflowed = false;
 

@@ -18,6 +18,9 @@ class Generator {
   /// A variation, which may no longer be valid.
   Instance mutate(Instance instance);
 
+  /// Every variation by one small step, of the kinds that guards most often have to rule out.
+  std::vector<Instance> neighbours(const Instance& seed) const;
+
  private:
   class Attempt;
 

@@ -37,6 +37,9 @@ size_t core_count() {
   const rlimit none{0, 0};
   setrlimit(RLIMIT_CPU, &time);
   setrlimit(RLIMIT_CORE, &none);
+  // The last words of a crashing library are not findings.
+  const Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  dup2(nowhere.get(), STDERR_FILENO);
   int64_t step = 0;
   const std::string result = task(child.task, [&] {
     ++step;

@@ -65,6 +65,12 @@ class Search {
 
   SearchResult run(const std::vector<Instance>& seeds) {
     for (const Instance& seed : seeds) consider(seed);
+    for (const Instance& seed : std::vector(result_.accepted)) {
+      for (const Instance& neighbour : generator_.neighbours(seed)) {
+        if (may_run_()) consider(neighbour);
+      }
+    }
+    trials_ /= 2;
     for (int64_t count = 0; count < candidates_per_depth * options_.depth &&
                             trials_ < trials_per_depth * options_.depth && !result_.counterexample;
          ++count) {

@@ -177,6 +177,8 @@ class Comparison {
     if (!after_) return {Outcome::Kind::agrees};
     try {
       const Execution actual(*after_, feed, runner_);
+      if (actual.imprecise && numerics_ == Numerics::close)
+        return {Outcome::Kind::no_evidence, "the runtime is imprecise here"};
       if (actual.outputs.size() != expected->outputs.size())
         return {Outcome::Kind::differs, "a sequence has another length", describe(feed)};
       for (size_t i = 0; i < actual.outputs.size(); ++i) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "interpreter/facts/operators.h"
 #include "interpreter/language/datum.h"
 #include "src/lint/generator.h"
 
@@ -52,8 +53,11 @@ void resize(Instance& instance, int64_t from, int64_t to, bool in_constants) {
 }
 
 void retype(Instance& instance, ElementType from, ElementType to) {
+  const bool all_data = std::ranges::all_of(instance.steps, [](const Instance::Step& step) {
+    return has_trait(step.op, Trait::broadcasts);
+  });
   for (Slot& slot : instance.slots) {
-    if (slot.type != from || holds_indices(slot)) continue;
+    if (slot.type != from || (holds_indices(slot) && !all_data)) continue;
     slot.type = to;
     if (!slot.data) continue;
     std::vector<double> numbers(slot.data->size());
@@ -81,6 +85,29 @@ std::vector<int64_t> sizes_used(const Instance& instance) {
     if (!holds_indices(slot)) sizes.insert(slot.dims.begin(), slot.dims.end());
   }
   return {sizes.begin(), sizes.end()};
+}
+
+/// The shapes that differ from one at this axis: it is added, dropped, resized, moved or merged.
+std::vector<Sizes> shapes_near(const Sizes& dims, size_t axis) {
+  std::vector<Sizes> all;
+  const auto at = [&] { return all.emplace_back(dims).begin() + static_cast<ptrdiff_t>(axis); };
+  for (const int64_t size : {1, 2}) {
+    const auto place = at();
+    all.back().insert(place, size);
+  }
+  if (axis == dims.size()) return all;
+  for (const int64_t size :
+       {int64_t{1}, 2 * dims[axis], -std::max<int64_t>(2, std::abs(dims[axis]))})
+    *at() = size;
+  const auto dropped = at();
+  all.back().erase(dropped);
+  if (axis + 1 == dims.size()) return all;
+  const auto moved = at();
+  std::iter_swap(moved, moved + 1);
+  const auto merged = at();
+  merged[1] *= merged[0];
+  all.back().erase(merged);
+  return all;
 }
 
 void nudge(Sizes& numbers, Random& random) {
@@ -202,6 +229,54 @@ Instance Generator::mutate(Instance instance) {
     for (Instance::Step& each : instance.steps) each.op = each.op == from ? to : each.op;
   }
   return instance;
+}
+
+std::vector<Instance> Generator::neighbours(const Instance& seed) const {
+  std::vector<Instance> all;
+  const auto next = [&]() -> Instance& { return all.emplace_back(seed); };
+  for (const int64_t opset : opsets_) next().opset = opset;
+  std::set<ElementType> types;
+  for (size_t i = 0; i < seed.slots.size(); ++i) {
+    const Slot& slot = seed.slots[i];
+    if (slot.role == Role::computed || holds_indices(slot)) continue;
+    types.insert(slot.type);
+    for (size_t axis = 0; axis <= slot.dims.size(); ++axis) {
+      for (Sizes& dims : shapes_near(slot.dims, axis)) reshape(next().slots[i], std::move(dims));
+    }
+    if (slot.data) reshape(next().slots[i], Sizes(5, 1));
+  }
+  using enum ElementType;
+  for (const ElementType from : types) {
+    for (const ElementType to : {float32, float16, float64, int32, int64, uint8})
+      retype(next(), from, to);
+  }
+  for (size_t i = 0; i < seed.steps.size(); ++i) {
+    // Entries of a target change places, which keeps its element count.
+    for (const int input : seed.steps[i].inputs) {
+      const Sizes numbers = input >= 0 && holds_indices(seed.slots[input])
+                                ? seed.slots[input].data->integers()
+                                : Sizes{};
+      for (size_t k = 1; k < numbers.size() && k < 6; ++k) {
+        for (size_t j = 0; j < k; ++j) {
+          Sizes swapped = numbers;
+          std::swap(swapped[j], swapped[k]);
+          next().slots[input] =
+              Instance::constant(tensor_of(int64, seed.slots[input].dims, swapped));
+        }
+      }
+    }
+    // An @op that no guard narrows is most likely wrong for one that is not elementwise.
+    if (std::ranges::none_of(operators_,
+                             [](const auto& entry) { return entry.second.size() > 100; }))
+      continue;
+    for (const char* name : {"Softmax", "Hardmax", "Flatten", "MatMul", "Gemm", "ReduceMax",
+                             "ArgMax", "Trilu", "PRelu", "Transpose"}) {
+      Instance::Step& step = next().steps[i];
+      step.op = Operator::get(name);
+      step.attributes.clear();
+    }
+  }
+  return all;
 }
 
 std::vector<Instance> simplifications(const Instance& instance) {

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <system_error>
 
@@ -26,6 +27,11 @@ constexpr size_t write_chunk = 8 << 20;
 /// A model may have a file for each tensor, so only this many stay open.
 constexpr int max_descriptor = 256;
 
+/// While all mappings together are smaller than this, their pages may as well stay.
+constexpr size_t resident_allowance = 64 << 20;
+
+std::atomic<size_t> mapped_bytes = 0;
+
 class Mapping final : public Storage {
  public:
   Mapping(int descriptor, int64_t offset, size_t size, const Path& path)
@@ -33,17 +39,21 @@ class Mapping final : public Storage {
     void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, offset);
     if (address == MAP_FAILED) fail_on_file(path, "map it into memory");
     address_ = static_cast<char*>(address);
+    mapped_bytes += size;
     if (Descriptor copy(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)); copy.get() < max_descriptor)
       file_ = std::move(copy);
   }
-  ~Mapping() override { munmap(address_, size_); }
+  ~Mapping() override {
+    munmap(address_, size_);
+    mapped_bytes -= size_;
+  }
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
 
   std::string_view view() const { return {address_, size_}; }
 
   void release(std::string_view range) const override {
-    if (range.size() < smallest_released) return;
+    if (range.size() < smallest_released || mapped_bytes < resident_allowance) return;
     const size_t start = range.data() - address_;
     const size_t first = start < fault_around ? 0 : (start / fault_around - 1) * fault_around;
     madvise(address_ + first, std::min(size_, start + range.size() + fault_around) - first,
