@@ -41,9 +41,14 @@ Driver::Driver(Catalog& catalog, std::vector<Pass*> passes, DriverOptions option
     tallies_.push_back({&pass->description()});
     first_target_rank_ += pass->description().target.empty();
   }
+  level_ends_.resize(passes_.size());
+  for (auto rank = static_cast<uint32_t>(passes_.size()), end = rank; rank-- > 0;) {
+    level_ends_[rank] = end;
+    if (rank == first_target_rank_ || (rank > 0 && passes_[rank - 1]->description().priority != passes_[rank]->description().priority)) end = rank;
+  }
 }
 
-void Driver::run(bool with_targets) {
+void Driver::run(bool with_targets, bool confirm) {
   const auto rank_limit = with_targets ? static_cast<uint32_t>(passes_.size()) : first_target_rank_;
   if (!std::exchange(started_, true)) {
     for (current_rank_ = 0; current_rank_ < passes_.size(); ++current_rank_)
@@ -53,7 +58,7 @@ void Driver::run(bool with_targets) {
   int64_t settled_at = changes_;
   drain(rank_limit);
   // Neighbours are revisited as far as matches looked. One more look at all proves the fixed point.
-  while (changes_ != settled_at && !exhausted()) {
+  while (confirm && changes_ != settled_at && !exhausted()) {
     settled_at = changes_;
     worklist_.fill(all_sorted_nodes(*model_.graph));
     drain(rank_limit);
@@ -74,6 +79,7 @@ void Driver::drain(uint32_t rank_limit) {
     candidates_.pop();
     if (!candidate.node->linked || queued_ranks_[candidate.id] != candidate.rank) continue;
     queued_ranks_[candidate.id] = not_queued;
+level_end_ = level_ends_[candidate.rank];
     if (!run_pass(candidate.rank, *candidate.node)) offer(*candidate.node, candidate.rank + 1);
   }
 }
@@ -92,7 +98,9 @@ void Driver::offer(Node& node, uint32_t first_rank) {
   const Signature signature = Signature::of(node);
   for (auto option = std::ranges::lower_bound(options, first_rank, {}, &Option::rank);
        option != options.end() && option->rank < queued; ++option) {
-    if (!signature.covers(option->required) || !passes_[option->rank]->wants(node)) continue;
+    if (!signature.covers(option->required)) continue;
+// By the time a lower priority has its turn, most nodes are gone or have changed.
+if (option->rank < level_end_ && !passes_[option->rank]->wants(node)) continue;
     queued = option->rank;
     candidates_.push({option->rank, node.order, node.id, &node});
   }

@@ -77,7 +77,7 @@ class Job {
   /// The model has been written, so the rules for a target can now be tried on it.
   void count_held_back(Rewriting& rewriting) {
     try {
-      rewriting.run(true);
+      rewriting.run(true, false);
     } catch (const Error& error) {
       summary_.warnings.push_back(
           {Severity::warning, "never-ends",

@@ -74,9 +74,9 @@ std::vector<Pass*> Rewriting::select(const Selection& selection, const Options& 
   return selected;
 }
 
-void Rewriting::run(bool with_targets) {
+void Rewriting::run(bool with_targets, bool confirm) {
   try {
-    driver_.run(with_targets);
+    driver_.run(with_targets, confirm);
   } catch (const NeverEnds& error) {
     Diagnostic diagnostic{Severity::error, "never-ends", error.what()};
     const auto first = std::ranges::find_first_of(rules_.rules, error.ids, {},

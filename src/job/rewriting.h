@@ -24,7 +24,7 @@ class Rewriting {
             TensorSource& store, std::optional<int64_t> max_rewrites);
 
   /// Runs to a fixed point. Throws Error if the rules never end.
-  void run(bool with_targets);
+  void run(bool with_targets, bool confirm = true);
 
   Model& model() { return model_; }
   Catalog& catalog() { return catalog_; }
