@@ -180,7 +180,8 @@ rules:
     match: y = @outer(@inner(x, @a), @b)
     types: {x: wide_floats}
     where: |
-      inner in [Mul, Div] and outer in [Mul, Div]
+      inner in [Mul, Div]
+      outer in [Mul, Div]
       size(a) == 1 or size(b) == 1 or shape(a) == shape(b)
       all([1e-6 <= abs(v) and abs(v) <= 1e6 for v in values(a) + values(b)])
       let combine = Mul if inner == outer else Div

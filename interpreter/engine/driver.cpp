@@ -44,7 +44,9 @@ Driver::Driver(Catalog& catalog, std::vector<Pass*> passes, DriverOptions option
   level_ends_.resize(passes_.size());
   for (auto rank = static_cast<uint32_t>(passes_.size()), end = rank; rank-- > 0;) {
     level_ends_[rank] = end;
-    if (rank == first_target_rank_ || (rank > 0 && passes_[rank - 1]->description().priority != passes_[rank]->description().priority)) end = rank;
+    if (rank == first_target_rank_ || (rank > 0 && passes_[rank - 1]->description().priority !=
+                                                       passes_[rank]->description().priority))
+      end = rank;
   }
 }
 
@@ -79,7 +81,7 @@ void Driver::drain(uint32_t rank_limit) {
     candidates_.pop();
     if (!candidate.node->linked || queued_ranks_[candidate.id] != candidate.rank) continue;
     queued_ranks_[candidate.id] = not_queued;
-level_end_ = level_ends_[candidate.rank];
+    level_end_ = level_ends_[candidate.rank];
     if (!run_pass(candidate.rank, *candidate.node)) offer(*candidate.node, candidate.rank + 1);
   }
 }
@@ -99,8 +101,8 @@ void Driver::offer(Node& node, uint32_t first_rank) {
   for (auto option = std::ranges::lower_bound(options, first_rank, {}, &Option::rank);
        option != options.end() && option->rank < queued; ++option) {
     if (!signature.covers(option->required)) continue;
-// By the time a lower priority has its turn, most nodes are gone or have changed.
-if (option->rank < level_end_ && !passes_[option->rank]->wants(node)) continue;
+    // By the time a lower priority has its turn, most nodes are gone or have changed.
+    if (option->rank < level_end_ && !passes_[option->rank]->wants(node)) continue;
     queued = option->rank;
     candidates_.push({option->rank, node.order, node.id, &node});
   }

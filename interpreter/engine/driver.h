@@ -46,7 +46,7 @@ class Driver final : private EditListener {
 
   /// Rules for a target run only `with_targets`; a later call can add them. Throws NeverEnds.
   /// Without `confirm` it may stop short of the fixed point, which is enough for a count.
-void run(bool with_targets, bool confirm = true);
+  void run(bool with_targets, bool confirm = true);
 
   /// One for each pass.
   const std::vector<Tally>& tallies() const { return tallies_; }
@@ -87,10 +87,10 @@ void run(bool with_targets, bool confirm = true);
   std::vector<Tally> tallies_;
   uint32_t first_queued_rank_ = 0;
   uint32_t first_target_rank_ = 0;
-/// For each rank, the first that has a lower priority.
-std::vector<uint32_t> level_ends_;
-/// Passes from this rank on wait for their turn before they are even asked.
-uint32_t level_end_ = 0;
+  /// For each rank, the first that has a lower priority.
+  std::vector<uint32_t> level_ends_;
+  /// Passes from this rank on wait for their turn before they are even asked.
+  uint32_t level_end_ = 0;
   std::deque<std::optional<std::vector<Option>>> by_operator_;
   std::priority_queue<Candidate> candidates_;
   /// For each node, the best rank with which it is queued.
