@@ -9,12 +9,12 @@ import rattler
 import yaml  # type: ignore[import-untyped]
 
 
-async def create(specification: Path, prefix: Path) -> None:
+def create(specification: Path, prefix: Path) -> None:
     wanted = yaml.safe_load(specification.read_text())
     specs = [spec for spec in wanted["dependencies"] if isinstance(spec, str)]
     machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(wanted["channels"], specs, virtual_packages=machine)
-    await rattler.install(records, prefix, show_progress=False)
+    records = asyncio.run(rattler.solve(wanted["channels"], specs, virtual_packages=machine))
+    asyncio.run(rattler.install(records, prefix, show_progress=False))
     for section in wanted["dependencies"]:
         if isinstance(section, dict):
             pip = [str(prefix / "bin/python"), "-m", "pip", "install", "--quiet"]
@@ -22,4 +22,4 @@ async def create(specification: Path, prefix: Path) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(create(Path(sys.argv[1]), Path(sys.argv[2])))
+    create(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -212,7 +212,9 @@ rules:
     match: y = @outer(@inner(x, @a), @b)
     types: {x: wide_floats}
     where: |
-      inner in [Add, Sub] and outer in [Add, Sub] and size(a) == 1 and size(b) == 1
+      inner in [Add, Sub]
+      outer in [Add, Sub]
+      size(a) == 1 and size(b) == 1
       let second = b if inner == outer else -b
       a * second > 0 and abs(a + second) <= 1024
       fits(a + second, float) and a + second - a == second and a + second - second == a
@@ -241,7 +243,9 @@ rules:
     match: y = @outer(@inner(x, @a), @b)
     types: {x: wide_integers}
     where: |
-      (inner in [Add, Sub] and outer in [Add, Sub]) or (inner == Mul and outer == Mul)
+      inner in [Add, Sub, Mul]
+      outer in [Add, Sub, Mul]
+      (inner == Mul) == (outer == Mul)
       size(a) == 1 or size(b) == 1 or shape(a) == shape(b)
       let combine = Mul if inner == Mul else Add if inner == outer else Sub
     replace: y = @inner(x, @combine(a, b))

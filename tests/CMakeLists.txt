@@ -7,7 +7,8 @@ add_executable(rewrite_tests
   engine/models_test.cpp
   graph/dim_test.cpp
   language/pack_test.cpp
-  model/external_data_test.cpp)
+  model/external_data_test.cpp
+  model/faults_test.cpp)
 target_link_libraries(rewrite_tests PRIVATE rewrite_entry doctest::doctest nlohmann_json::nlohmann_json)
 target_compile_definitions(rewrite_tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
@@ -17,7 +18,7 @@ target_compile_definitions(rewrite_tests PRIVATE
 target_compile_options(rewrite_tests PRIVATE -O0)
 add_dependencies(rewrite_tests rewrite)
 
-foreach(suite cases cli dims external-data guarantees lint options packs random-graphs)
+foreach(suite cases cli dims external-data faults guarantees lint options packs random-graphs)
   add_test(NAME ${suite} COMMAND rewrite_tests --test-suite=${suite})
   set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()

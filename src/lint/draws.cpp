@@ -367,7 +367,18 @@ std::optional<Sizes> Draws::indices(const Site& site, size_t index) {
   }
   if (name == "split")
     return partition(size_at(shape, site.integer("axis", 0)), site.step->outputs.size());
-  if (name == "starts") return repeat(length, {0, 0, 1, 2, -1, -2, -9, 9});
+  if (name == "starts") return repeat(length, {0, 0, 1, 2, -1, -1, -2, -9, 9});
+  // Drawn apart, the three lists would seldom take a whole axis, forward or backward.
+  const Facts* bounds =
+      name == "ends" || name == "steps" ? site.input(index == 2 ? 1 : 2) : nullptr;
+  if (bounds && bounds->contents && random_.chance(0.4)) {
+    Sizes list;
+    for (const Dim& bound : *bounds->contents) {
+      const int64_t direction = bound.upper() < 0 ? -1 : 1;
+      list.push_back(name == "ends" ? direction * INT64_MAX : direction);
+    }
+    return list;
+  }
   if (name == "ends") return repeat(length, {INT64_MAX, 1, 2, 3, 4, -1, 0, -9, -INT64_MAX});
   if (name == "steps") return repeat(length, {1, 1, 2, -1, -2});
   if (name == "K") return repeat(1, {1, 2});

@@ -17,7 +17,7 @@ namespace rewrite {
 namespace {
 
 constexpr int64_t candidates_per_depth = 4000;
-constexpr int64_t trials_per_depth = 250;
+constexpr int64_t trials_per_depth = 320;
 constexpr int max_shrinking_trials = 300;
 constexpr size_t max_near_misses = 16;
 
