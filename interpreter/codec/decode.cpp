@@ -1,6 +1,5 @@
 #include "interpreter/codec/decode.h"
 
-#include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include "interpreter/codec/fields.h"
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/graph/expansion.h"
+#include "interpreter/graph/hash_map.h"
 #include "interpreter/graph/traversal.h"
 
 namespace rewrite {
@@ -24,7 +24,7 @@ struct Scope {
   Graph* graph;
   Scope* outer;
   int depth = outer ? outer->depth + 1 : 0;
-  absl::flat_hash_map<std::string_view, Value*> values;
+  HashMap<std::string_view, Value*> values;
   std::vector<Waiting> waiting;
 
   Value* local(std::string_view name) const {
@@ -217,7 +217,7 @@ class Decoder {
   }
 
   void add_initializer(std::string_view message, Scope& scope,
-                       absl::flat_hash_map<const Value*, size_t>& ports) {
+                       HashMap<const Value*, size_t>& ports) {
     const std::string_view name = wire::find_bytes(message, fields::tensor::name);
     TensorPtr tensor = read_tensor(message);
     Value* value = scope.local(name);
@@ -349,7 +349,7 @@ class Decoder {
     };
     scope.values.reserve(parts[f::node].size() + parts[f::initializer].size() +
                          parts[f::input].size());
-    absl::flat_hash_map<const Value*, size_t> ports;
+    HashMap<const Value*, size_t> ports;
     for (const std::string_view input : parts[f::input]) {
       add_input(name_in(input), input, scope);
       ports[graph.inputs.back().value] = graph.inputs.size() - 1;
@@ -373,14 +373,14 @@ class Decoder {
       return port.value->constant != nullptr;
     });
     std::erase_if(graph.unread_constants,
-                  [](const Value* value) { return !value->uses.empty() && !value->kept; });
+                  [](const Value* value) { return value->is_read() && !value->kept; });
     --open_graphs_;
   }
 
   Model& model_;
   Bytes bytes_;
   TensorSource& source_;
-  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, const Operator*> operators_;
+  HashMap<std::pair<std::string_view, std::string_view>, const Operator*> operators_;
   std::vector<std::string_view> output_names_;
   int open_graphs_ = 0;
   bool in_function_ = false;

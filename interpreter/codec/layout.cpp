@@ -1,10 +1,8 @@
 #include "interpreter/codec/layout.h"
 
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
-
 #include <algorithm>
 
+#include "interpreter/graph/hash_map.h"
 #include "interpreter/graph/traversal.h"
 
 namespace rewrite {
@@ -31,8 +29,8 @@ class Namer {
 
  private:
   std::deque<std::string>& storage_;
-  absl::flat_hash_set<std::string_view> taken_;
-  absl::flat_hash_map<std::string_view, size_t> suffixes_;
+  HashSet<std::string_view> taken_;
+  HashMap<std::string_view, size_t> suffixes_;
 };
 
 }  // namespace

@@ -1,10 +1,9 @@
 #include "interpreter/graph/traversal.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 
 #include "interpreter/graph/error.h"
+#include "interpreter/graph/hash_map.h"
 
 namespace rewrite {
 namespace {
@@ -12,7 +11,7 @@ namespace {
 /// Appends the nodes of `run` so that each follows those of the run that it reads.
 void sort_run(std::span<Node* const> run, std::vector<Node*>& sorted) {
   enum class State : uint8_t { waiting, open, done };
-  absl::flat_hash_map<const Node*, State> states;
+  HashMap<const Node*, State> states;
   states.reserve(run.size());
   for (const Node* node : run) states[node] = State::waiting;
   std::vector<Node*> stack(run.rbegin(), run.rend());
@@ -113,7 +112,7 @@ void number_nodes(const Graph& graph) {
 }
 
 std::map<std::string, int64_t> count_operators(const Graph& graph) {
-  absl::flat_hash_map<const Operator*, int64_t> by_operator;
+  HashMap<const Operator*, int64_t> by_operator;
   for_each_node(graph, [&](const Node& node) { ++by_operator[node.op]; });
   std::map<std::string, int64_t> counts;
   for (const auto& [op, count] : by_operator) counts[op->full_name()] += count;

@@ -88,9 +88,8 @@ Feed draw_feed(const Graph& graph, Values kind, std::optional<int64_t> shrunk,
       is_real(type) ? append_element(bytes, type, draw_real(type, kind, random))
                     : append_element(bytes, type, draw_integer(type, kind, random));
     }
-    feed[name] = fixed.elements.contains(name)
-                     ? fixed.elements.at(name)
-                     : make_tensor(type, dims, Bytes::own(std::move(bytes)));
+    feed[name] = fixed.elements.contains(name) ? fixed.elements.at(name)
+                                               : make_tensor(type, dims, Bytes::own(bytes));
   }
   return feed;
 }

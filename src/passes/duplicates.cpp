@@ -1,12 +1,10 @@
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
-
 #include <algorithm>
 #include <numeric>
 #include <set>
 
 #include "interpreter/engine/literals.h"
 #include "interpreter/facts/operators.h"
+#include "interpreter/graph/hash_map.h"
 #include "src/passes/passes.h"
 
 namespace rewrite {
@@ -62,7 +60,7 @@ class DuplicateConstants final : public DescribedPass {
   };
 
   std::vector<bool> originals_;
-  absl::flat_hash_set<Value*, Hash, Equal> small_;
+  HashSet<Value*, Hash, Equal> small_;
   std::set<Value*, Less> large_;
 };
 
@@ -153,7 +151,7 @@ class DuplicateNodes final : public DescribedPass {
     return editor.replace(duplicate, {.results = original.outputs});
   }
 
-  absl::flat_hash_map<std::pair<const Graph*, size_t>, Node*> seen_;
+  HashMap<std::pair<const Graph*, size_t>, Node*> seen_;
 };
 
 }  // namespace

@@ -133,7 +133,8 @@ std::string draw(const Sketch& sketch) {
   if (boxes.empty()) return "<p class=\"nothing\">nothing</p>";
   const auto [width, height] = arrange(boxes);
   std::string out = fmt::format(
-      R"(<svg role="img" width="{0}" height="{1}" viewBox="0 0 {0} {1}">)", width, height);
+      R"(<svg role="img" width="{0}" height="{1}" style="min-width:{2}px" viewBox="0 0 {0} {1}">)",
+      width, height, width * 4 / 5);
   for (const Box& box : boxes) {
     for (int i = 0; i < std::ssize(box.sources); ++i) {
       const Box& from = boxes[box.sources[i]];

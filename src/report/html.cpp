@@ -21,7 +21,7 @@ table { border-collapse: collapse; width: 100%; } td, th { padding: 2px 8px; tex
 td:first-child, th:first-child { text-align: left; overflow-wrap: anywhere; } td.bars { width: 30%; }
 .bar { height: 5px; margin: 2px 0; background: var(--new); } .bar.old { background: var(--old); }
 section { border-top: 1px solid var(--line); padding: 1em 0; } section p { margin: .3em 0 1em; }
-figure { margin: 0; text-align: center; } figcaption, .nothing { opacity: .7; margin-bottom: .5em; }
+figure { margin: 0; overflow-x: auto; text-align: center; } figcaption, .nothing { opacity: .7; margin-bottom: .5em; }
 pre { white-space: pre-wrap; } svg { max-width: 100%; height: auto; }
 svg path { fill: none; stroke: #888; } svg rect { fill: Canvas; stroke: #888; }
 svg text { font: 11.5px ui-monospace, monospace; text-anchor: middle; fill: CanvasText; }
@@ -88,7 +88,7 @@ std::string html_report(const Summary& summary) {
     out += escape_markup(
         fmt::format(" The outputs agree at {}.", fmt::join(summary.check->samples, "; ")));
   if (summary.held_back > 0)
-    out += fmt::format(" With --target cuda, {} more would have fired.",
+    out += fmt::format(" With --target cuda, {} would have fired as well.",
                        counted(summary.held_back, "rewrite"));
   out += "</p>\n";
   if (!summary.warnings.empty()) {

@@ -76,7 +76,7 @@ std::string text_report(const Summary& summary, bool colour) {
     out +=
         fmt::format("Converted from opset {} to {}.\n", summary.opset_before, summary.opset_after);
   if (summary.held_back > 0)
-    out += fmt::format("With --target cuda, {} more would have fired.\n",
+    out += fmt::format("With --target cuda, {} would have fired as well.\n",
                        counted(summary.held_back, "rewrite"));
   if (summary.stopped_early) out += "Stopped at --max-rewrites.\n";
   if (summary.check) {
