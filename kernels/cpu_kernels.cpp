@@ -14,7 +14,9 @@ namespace {
 
 constexpr int64_t part_elements = 1 << 15;
 /// Buffers of this many floats stay in the first-level cache.
-constexpr int64_t chunk = 512;
+constexpr int64_t chunk = 128;
+/// An output of this many bytes will not stay in the cache, so it is written past it.
+constexpr int64_t streamed_bytes = 16 << 20;
 
 template <class Op>
 ANYWHERE void apply_all(const float* const* in, float* __restrict out, int64_t count) {
@@ -51,6 +53,17 @@ AVX2 void convert_avx2(const From* from, To* to, int64_t count) {
   for (int64_t i = 0; i < count; i += 8) store8(to + i, load8(from + i));
 }
 
+AVX2 inline void stream8(float* to, __m256 lanes) { _mm256_stream_ps(to, lanes); }
+AVX2 inline void stream8(Half* to, __m256 lanes) {
+  _mm_stream_si128(reinterpret_cast<__m128i*>(to),
+                   _mm256_cvtps_ph(lanes, _MM_FROUND_TO_NEAREST_INT));
+}
+
+template <class To>
+AVX2 void stream_avx2(const float* from, To* to, int64_t count) {
+  for (int64_t i = 0; i < count; i += 8) stream8(to + i, load8(from + i));
+}
+
 /// Three perfect shuffles of eight vectors transpose them.
 AVX2 void transpose_avx2(const float* from, float* to) {
   for (int64_t row = 0; row < tile_side; row += 8) {
@@ -80,6 +93,23 @@ void convert(const From* from, To* to, int64_t count) {
   if (has_avx2()) convert_avx2(from, to, done = count / 8 * 8);
 #endif
   for (; done < count; ++done) to[done] = narrow<To>(widen(from[done]));
+}
+
+/// Streams whole cache lines of a large output, which saves reading them first.
+template <class To>
+void write_out(const float* from, To* to, int64_t count, [[maybe_unused]] bool is_large) {
+#ifdef __x86_64__
+  if (is_large && has_avx2() && is_aligned(to, 64) && count * sizeof(To) % 64 == 0)
+    return stream_avx2(from, to, count);
+#endif
+  convert(from, to, count);
+}
+
+/// Makes streamed stores visible to the thread that reads them next.
+void finish_streaming() {
+#ifdef __x86_64__
+  _mm_sfence();
+#endif
 }
 
 template <class Op>
@@ -125,13 +155,16 @@ void run_part(const Broadcast& plan, const Broadcast::Operands<T>& operands, int
     const float* in[max_inputs] = {};
     for (int i = 0; i < Op::arity; ++i)
       in[i] = as_floats(operands.inputs[i] + offsets[i], plan.strides[i][0], count, buffers[i]);
-    if constexpr (std::is_same_v<T, float>) {
-      apply<Op>(in, operands.output + first, count);
-    } else {
-      apply<Op>(in, buffers[max_inputs], count);
-      convert(buffers[max_inputs], operands.output + first, count);
+    // A single input arrives too slowly unless its next chunk loads while this one is computed.
+    for (int64_t next = count; Op::arity == 1 && next < std::min(2 * count, plan.count - first);
+         next += 64 / sizeof(T)) {
+      __builtin_prefetch(operands.inputs[0] + offsets[0] + next);
     }
+    apply<Op>(in, buffers[max_inputs], count);
+    write_out(buffers[max_inputs], operands.output + first, count,
+              plan.count * int64_t{sizeof(T)} >= streamed_bytes);
   }
+  finish_streaming();
 }
 
 template <class From, class To>
@@ -144,11 +177,19 @@ void run_part(const Transposition<From, To>& job, int64_t part) {
   alignas(64) float tile[tile_side * tile_side];
   alignas(64) float turned[tile_side * tile_side];
   if (height < tile_side || width < tile_side) std::ranges::fill(tile, 0.0F);
-  for (int64_t i = 0; i < height; ++i)
-    convert(job.input + (row + i) * job.columns + column, tile + i * tile_side, width);
+  for (int64_t i = 0; i < height; ++i) {
+    const From* line = job.input + (row + i) * job.columns + column;
+    convert(line, tile + i * tile_side, width);
+    // The processor cannot follow this many rows at once, so the next tile is asked for.
+    const int64_t ahead = std::min<int64_t>(2 * tile_side, job.columns - column);
+    for (int64_t next = tile_side; next < ahead; next += 64 / sizeof(From))
+      __builtin_prefetch(line + next, 0, 2);
+  }
   transpose_tile(tile, turned);
+  const bool is_large = job.rows * job.columns * int64_t{sizeof(To)} >= streamed_bytes;
   for (int64_t i = 0; i < width; ++i)
-    convert(turned + i * tile_side, job.output + (column + i) * job.rows + row, height);
+    write_out(turned + i * tile_side, job.output + (column + i) * job.rows + row, height, is_large);
+  finish_streaming();
 }
 
 #define REWRITE_INSTANTIATE(Name, count, formula)                                             \

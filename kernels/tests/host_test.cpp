@@ -96,6 +96,28 @@ bool converts_every_half() {
   return true;
 }
 
+/// Outputs of 16 MiB and more take another path, which needs whole aligned cache lines.
+bool streams_large_outputs() {
+  constexpr int64_t rows = 2048;
+  constexpr int64_t columns = 4096;
+  std::vector<Packed<float, 16>> input(rows * columns / 16);
+  std::vector<Packed<float, 16>> flipped(input.size());
+  std::vector<Packed<Half, 32>> turned(input.size() / 2);
+  for (size_t i = 0; i < rows * columns; ++i)
+    input[i / 16].lanes[i % 16] = static_cast<float>(i % 2039);
+  Dims shape;
+  const Broadcast plan = plan_broadcast({{rows, columns}}, shape);
+  const Broadcast::Operands<float> operands{{input[0].lanes}, flipped[0].lanes};
+  for (int64_t part = 0; part < part_count(plan); ++part) run_part<NegXplus1>(plan, operands, part);
+  const Transposition<float, Half> job{flipped[0].lanes, turned[0].lanes, rows, columns};
+  for (int64_t part = 0; part < part_count(job); ++part) run_part(job, part);
+  for (size_t i = 0; i < rows * columns; ++i) {
+    const size_t source = i % rows * columns + i / rows;
+    if (widen(turned[i / 32].lanes[i % 32]) != 1 - static_cast<float>(source % 2039)) return false;
+  }
+  return true;
+}
+
 int expect(bool good, const char* what) {
   std::printf("%s: %s\n", good ? "ok" : "FAILED", what);
   return good ? 0 : 1;
@@ -108,6 +130,7 @@ int main() {
   using namespace rewrite::kernels;
   const int failures = Suite<Cpu>().run() + Suite<EmulatedGpu>().run() +
                        expect(!has_bank_conflict(), "the tile has no bank conflicts") +
+                       expect(streams_large_outputs(), "large outputs are streamed") +
                        expect(indexes_past_32_bits(), "indices pass 2^32") +
                        expect(converts_every_half(), "every float16 and every tie converts");
   return failures == 0 ? 0 : 1;
