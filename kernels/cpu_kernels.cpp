@@ -14,7 +14,7 @@ namespace {
 
 constexpr int64_t part_elements = 1 << 15;
 /// Buffers of this many floats stay in the first-level cache.
-constexpr int64_t chunk = 128;
+constexpr int64_t chunk = 512;
 /// An output of this many bytes will not stay in the cache, so it is written past it.
 constexpr int64_t streamed_bytes = 16 << 20;
 
@@ -35,6 +35,12 @@ bool has_avx2() {
 
 template <class Op>
 AVX2 void apply_all_avx2(const float* const* in, float* out, int64_t count) {
+  apply_all<Op>(in, out, count);
+}
+
+template <class Op>
+__attribute__((target("avx512f"))) void apply_all_avx512(const float* const* in, float* out,
+                                                         int64_t count) {
   apply_all<Op>(in, out, count);
 }
 
@@ -115,6 +121,9 @@ void finish_streaming() {
 template <class Op>
 void apply(const float* const* in, float* out, int64_t count) {
 #ifdef __x86_64__
+  // The operators with few inputs are those with a sigmoid, where arithmetic is the limit.
+  if (Op::arity < 3 && __builtin_cpu_supports("avx512f"))
+    return apply_all_avx512<Op>(in, out, count);
   if (has_avx2()) return apply_all_avx2<Op>(in, out, count);
 #endif
   apply_all<Op>(in, out, count);
@@ -155,11 +164,6 @@ void run_part(const Broadcast& plan, const Broadcast::Operands<T>& operands, int
     const float* in[max_inputs] = {};
     for (int i = 0; i < Op::arity; ++i)
       in[i] = as_floats(operands.inputs[i] + offsets[i], plan.strides[i][0], count, buffers[i]);
-    // A single input arrives too slowly unless its next chunk loads while this one is computed.
-    for (int64_t next = count; Op::arity == 1 && next < std::min(2 * count, plan.count - first);
-         next += 64 / sizeof(T)) {
-      __builtin_prefetch(operands.inputs[0] + offsets[0] + next);
-    }
     apply<Op>(in, buffers[max_inputs], count);
     write_out(buffers[max_inputs], operands.output + first, count,
               plan.count * int64_t{sizeof(T)} >= streamed_bytes);
