@@ -27,7 +27,6 @@ endif()
 find_package(Protobuf CONFIG REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(ONNX CONFIG REQUIRED)
-find_package(yaml-cpp CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
@@ -35,15 +34,18 @@ find_package(Threads REQUIRED)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h REQUIRED
           PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
+find_path(LIBYAML_INCLUDE_DIR yaml.h REQUIRED)
+find_library(LIBYAML_LIBRARY yaml REQUIRED)
 find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(LIBZIP_LIBRARY zip REQUIRED)
 
 file(GLOB_RECURSE interpreter_sources CONFIGURE_DEPENDS interpreter/*.cpp)
 add_library(rewrite_interpreter STATIC ${interpreter_sources})
 target_include_directories(rewrite_interpreter PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(rewrite_interpreter SYSTEM PRIVATE ${LIBYAML_INCLUDE_DIR})
 target_link_libraries(rewrite_interpreter
   PUBLIC fmt::fmt absl::flat_hash_map absl::flat_hash_set
-  PRIVATE ONNX::onnx protobuf::libprotobuf yaml-cpp::yaml-cpp)
+  PRIVATE ONNX::onnx protobuf::libprotobuf ${LIBYAML_LIBRARY})
 
 file(GLOB packs CONFIGURE_DEPENDS rules/*.yaml)
 add_custom_command(
@@ -82,6 +84,8 @@ file(RELATIVE_PATH bin_to_data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(rewrite ${cli_sources})
 target_link_libraries(rewrite PRIVATE rewrite_entry CLI11::CLI11)
+# Each symbol is looked for in every library ahead of its own, and protobuf brings eighty along.
+target_link_options(rewrite PRIVATE LINKER:--as-needed)
 target_compile_definitions(rewrite PRIVATE REWRITE_BIN_TO_LIB="${bin_to_lib}" REWRITE_BIN_TO_DATA="${bin_to_data}")
 # So that `rewrite path rules` answers in a build tree too.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/rules ${PROJECT_BINARY_DIR}/rules SYMBOLIC)

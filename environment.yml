@@ -15,7 +15,7 @@ dependencies:
   - libprotobuf=7.35
   - libabseil
   - onnxruntime-cpp=1.24.2=*cpu*
-  - yaml-cpp=0.8
+  - yaml=0.2.5
   - fmt=12.2
   - doctest=2.5
   - cli11=2.7

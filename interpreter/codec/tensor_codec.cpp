@@ -60,7 +60,7 @@ Bytes unpack_typed(const Tensor& tensor, TensorSource& source) {
       bytes.append(field.payload);
     }
   }
-  return source.hold(bytes);
+  return source.hold(Bytes::own(std::move(bytes)));
 }
 
 void decode_fields(Tensor& tensor, TensorSource& source) {

@@ -25,8 +25,8 @@ class TensorSource {
   virtual ~TensorSource() = default;
   /// Throws InputError, as this default does, if the data is not there.
   virtual Bytes external(const ExternalPlace& place);
-  /// Keeps a copy of bytes that were unpacked or computed.
-  virtual Bytes hold(std::string_view bytes) { return Bytes::own(std::string(bytes)); }
+  /// Keeps bytes that were unpacked or computed, where they are or elsewhere.
+  virtual Bytes hold(Bytes bytes) { return bytes; }
 };
 
 /// Decides that a tensor is stored outside the message, and where.

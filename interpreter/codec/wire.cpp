@@ -25,9 +25,7 @@ void require(const Field& field, Encoding encoding) {
     throw Malformed("a field has the wrong encoding", field.whole.data());
 }
 
-}  // namespace
-
-uint64_t take_varint(std::string_view& rest) {
+uint64_t take_long_varint(std::string_view& rest) {
   uint64_t value = 0;
   for (size_t i = 0; i < rest.size() && i < 10; ++i) {
     const auto byte = static_cast<uint8_t>(rest[i]);
@@ -38,6 +36,15 @@ uint64_t take_varint(std::string_view& rest) {
     }
   }
   throw Malformed("a number runs past the end of the data", rest.data());
+}
+
+}  // namespace
+
+uint64_t take_varint(std::string_view& rest) {
+  if (rest.empty() || static_cast<uint8_t>(rest[0]) >= 0x80) return take_long_varint(rest);
+  const auto byte = static_cast<uint8_t>(rest[0]);
+  rest.remove_prefix(1);
+  return byte;
 }
 
 int64_t Field::integer() const {

@@ -53,7 +53,11 @@ bool Matcher::match(const Rule& rule, Node& root, Accept accept, std::vector<Mis
   match_.rule = &rule;
   match_.root = &root;
   match_.nodes.clear();
-  match_.bindings.assign(rule.variables.size(), {});
+  // Backtracking has unbound all but those of the last match that was taken, and each `let`.
+  for (Binding& binding : match_.bindings) {
+    if (binding.bound) binding = {};
+  }
+  match_.bindings.resize(rule.variables.size());
   misses_ = misses;
   steps_left_ = max_steps;
   widest_ = 0;
@@ -67,7 +71,7 @@ bool Matcher::match(const Rule& rule, Node& root, Accept accept, std::vector<Mis
   });
 }
 
-bool Matcher::bind(const Term& term, int slot, Binding binding, Next next) {
+bool Matcher::bind(const Term& term, int slot, Binding&& binding, Next next) {
   if (slot < 0) return next();
   Binding& current = match_.bindings[slot];
   if (current.bound) {
@@ -288,6 +292,7 @@ bool Matcher::attributes(const Term& call, const Node& node, size_t index, Next 
 }
 
 bool Matcher::other_attributes(const Term& call, const Node& node, Next next) {
+  if (call.rest_slot < 0 && node.attributes.empty()) return next();
   Binding rest{.node = &node};
   for (const Attribute& attribute : node.attributes) {
     if (call.attribute(attribute.name) || (call.op && moved_attribute(node.op, attribute.name)))

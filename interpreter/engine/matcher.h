@@ -3,12 +3,12 @@
 #include <map>
 #include <optional>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "interpreter/engine/match.h"
 #include "interpreter/facts/catalog.h"
 #include "interpreter/graph/function_ref.h"
+#include "interpreter/graph/hash_map.h"
 
 namespace rewrite {
 
@@ -49,7 +49,7 @@ class Matcher {
   bool inputs(const Term& call, Node& node, int depth, Next next);
   bool sequence(const Term& call, std::span<const Term> terms, Values values, Place place,
                 Next next);
-  bool bind(const Term& term, int slot, Binding binding, Next next);
+  bool bind(const Term& term, int slot, Binding&& binding, Next next);
   bool admits(const Term& call, const Operator* op);
   void take_step();
   Value* moved_input(const Node& node, size_t index);
@@ -68,7 +68,7 @@ class Matcher {
   size_t widest_ = 0;
   size_t progress_ = 0;
   /// For each call of an `@op`, by operator index: whether the guards on it alone let it through.
-  std::unordered_map<const Term*, std::vector<std::optional<bool>>> admitted_;
+  HashMap<const Term*, std::vector<std::optional<bool>>> admitted_;
   /// Attributes of older opsets, as the constant inputs that patterns see.
   std::map<std::pair<const Node*, size_t>, Value*> moved_inputs_;
 };

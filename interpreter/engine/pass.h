@@ -1,8 +1,7 @@
 #pragma once
 
 #include <limits>
-#include <optional>
-#include <string>
+#include <vector>
 
 #include "interpreter/engine/editor.h"
 #include "interpreter/engine/signature.h"
@@ -19,8 +18,8 @@ class Pass {
   virtual const Description& description() const = 0;
   /// Of its pattern, which decides between equal priorities.
   virtual int size() const { return 0; }
-  /// What it needs to see above a node of this operator. Empty if it never applies to one.
-  virtual std::optional<Signature> requirement(const Operator* /*op*/) const { return Signature{}; }
+  /// It needs to see one of these above a node of this operator. Empty if it never applies to one.
+  virtual std::vector<Signature> requirements(const Operator* /*op*/) const { return {Signature{}}; }
 
   virtual void start(Editor& /*editor*/) {}
   /// Whether `run` is worth a turn at this node.

@@ -10,9 +10,10 @@
 
 namespace rewrite {
 
-std::optional<Signature> RulePass::requirement(const Operator* op) const {
-  std::optional<Signature> required = Signature::required_by(rule_, op);
-  return required && may_have_form(rule_, catalog_) ? required : std::nullopt;
+std::vector<Signature> RulePass::requirements(const Operator* op) const {
+  std::vector<Signature> required = Signature::required_by(rule_, op);
+  if (!required.empty() && !may_have_form(rule_, catalog_)) required.clear();
+  return required;
 }
 
 bool RulePass::wants(Node& node) {
@@ -54,7 +55,7 @@ std::vector<Diagnostic> run_analyses(std::span<const Rule* const> rules, Catalog
     const auto [entry, fresh] = by_root.try_emplace(node->op);
     if (fresh)
       std::ranges::copy_if(rules, std::back_inserter(entry->second), [&](const Rule* rule) {
-        return Signature::required_by(*rule, node->op).has_value();
+        return !Signature::required_by(*rule, node->op).empty();
       });
     for (const Rule* rule : entry->second) {
       matcher.match(*rule, *node, [&](const Match& match) {

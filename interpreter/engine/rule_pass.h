@@ -16,7 +16,7 @@ class RulePass final : public Pass {
 
   const Description& description() const override { return rule_; }
   int size() const override { return rule_.size; }
-  std::optional<Signature> requirement(const Operator* op) const override;
+  std::vector<Signature> requirements(const Operator* op) const override;
   bool wants(Node& node) override;
   bool run(Node& node, Editor& editor) override;
 

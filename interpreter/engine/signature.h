@@ -2,20 +2,21 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
+#include <vector>
 
 #include "interpreter/language/rule.h"
 
 namespace rewrite {
 
-/// A hash set of the operators and numbers a few steps above a node. It rules out nearly every
+/// A hash set of the operators, constants and numbers a few steps above a node. It rules out nearly every
 /// rule that cannot match there at the cost of a few instructions.
 struct Signature {
   std::array<uint64_t, 8> words{};
 
   static Signature of(const Node& node);
-  /// What any match of the rule at a node of this operator has. Empty if it has no such root.
-  static std::optional<Signature> required_by(const Rule& rule, const Operator* root);
+  
+  /// Every match of the rule at a node of this operator has one of these. Empty if it has no such root.
+  static std::vector<Signature> required_by(const Rule& rule, const Operator* root);
 
   bool covers(const Signature& required) const {
     uint64_t missing = 0;

@@ -28,6 +28,23 @@ void store(std::string& bytes, Element element) {
   bytes.append(reinterpret_cast<const char*>(&element), sizeof(Element));
 }
 
+/// Whether no element has all the bits of the exponent set, as NaN and the infinities do.
+template <class Bits>
+bool never_has_all(const Tensor& tensor, Bits exponent) {
+  // A fixed length is what the compiler needs to use vectors.
+  constexpr int64_t block = 64;
+  const int64_t count = tensor.size();
+  unsigned found = 0;
+  int64_t done = 0;
+  for (; done + block <= count; done += block) {
+    for (int64_t i = 0; i < block; ++i)
+      found |= (load<Bits>(tensor, done + i) & exponent) == exponent;
+  }
+  for (; done < count; ++done) found |= (load<Bits>(tensor, done) & exponent) == exponent;
+  tensor.data.release();
+  return found == 0;
+}
+
 }  // namespace
 
 Bytes Bytes::own(std::string bytes) {
@@ -120,11 +137,14 @@ TensorPtr make_tensor(ElementType type, std::vector<int64_t> dims, Bytes data) {
 }
 
 bool is_finite(const Tensor& tensor) {
-  const int64_t count = tensor.is_readable() && is_real(tensor.type) ? tensor.size() : 0;
-  bool finite = true;
-  for (int64_t i = 0; i < count && finite; ++i) finite = std::isfinite(tensor.real_at(i));
-  tensor.data.release();
-  return finite;
+  if (!tensor.is_readable()) return true;
+  switch (tensor.type) {
+    case ElementType::float16: return never_has_all(tensor, uint16_t{0x7c00});
+    case ElementType::bfloat16: return never_has_all(tensor, uint16_t{0x7f80});
+    case ElementType::float32: return never_has_all(tensor, uint32_t{0x7f80'0000});
+    case ElementType::float64: return never_has_all(tensor, uint64_t{0x7ff} << 52);
+    default: return true;
+  }
 }
 
 int compare(const Tensor& a, const Tensor& b) {

@@ -50,7 +50,10 @@ Location Span::location() const {
   size_t at = 0;
   for (int line = 0; line < text->line && at < source.size(); ++line)
     at = std::min(source.find('\n', at), source.size()) + 1;
-  at = std::min(at + text->column, source.size());
+  for (int column = 0; at < source.size(); ++at) {
+    if (starts_character(source[at]) && column++ == text->column) break;
+  }
+  at = std::min(at, source.size());
   if (!text->plain && !text->value.empty() && at < source.size() &&
       (source[at] == '|' || source[at] == '>')) {
     at = std::min(source.find('\n', at), source.size());

@@ -29,7 +29,7 @@ Location locate(const SourceFile& file, size_t offset);
 struct Text {
   std::shared_ptr<const SourceFile> file;
   std::string value;
-  /// Where it starts in the file, counted from 0; the column in bytes.
+  /// Where it starts in the file, counted from 0; the column in characters.
   int line = 0;
   int column = 0;
   bool plain = true;

@@ -1,11 +1,10 @@
 #include "interpreter/language/yaml.h"
 
-#include <yaml-cpp/depthguard.h>
-#include <yaml-cpp/eventhandler.h>
-#include <yaml-cpp/parser.h>
+#include <fmt/format.h>
+#include <yaml.h>
 
+#include <algorithm>
 #include <map>
-#include <sstream>
 
 namespace rewrite {
 namespace {
@@ -14,85 +13,139 @@ constexpr size_t max_nesting = 32;
 constexpr size_t node_weight = 8;
 constexpr size_t max_weight = 2 * max_pack_bytes;
 
-class TreeBuilder final : public YAML::EventHandler {
+std::string text_at(const yaml_char_t* text) {
+  return text ? reinterpret_cast<const char*>(text) : "";
+}
+
+/// Editors leave tabs on blank lines and before comments, where libyaml takes them for indentation.
+void blank_out_idle_tabs(std::string& text) {
+  for (size_t line = 0; line < text.size();) {
+    const size_t first = std::min(text.find_first_not_of(" \t", line), text.size());
+    if (first == text.size() || text[first] == '\n' || text[first] == '#')
+      text.replace(line, first - line, first - line, ' ');
+    line = std::min(text.find('\n', first), text.size()) + 1;
+  }
+}
+
+class TreeBuilder {
  public:
   TreeBuilder(std::shared_ptr<const SourceFile> file, std::deque<YamlNode>& nodes)
-      : file_(std::move(file)), nodes_(nodes) {}
+      : file_(std::move(file)), nodes_(nodes) {
+    if (yaml_parser_initialize(&parser_) == 0) throw std::bad_alloc();
+    yaml_parser_set_input_string(&parser_, reinterpret_cast<const yaml_char_t*>(file_->text.data()),
+                                 file_->text.size());
+  }
+  ~TreeBuilder() {
+    yaml_event_delete(&event_);
+    yaml_parser_delete(&parser_);
+  }
+  TreeBuilder(const TreeBuilder&) = delete;
+  TreeBuilder& operator=(const TreeBuilder&) = delete;
 
-  const YamlNode* root = nullptr;
+  const YamlNode& build() {
+    if (file_->text.size() > max_pack_bytes)
+      fail("limit", "this pack is larger than the limit of 16 MiB");
+    while (event_.type != YAML_STREAM_END_EVENT) {
+      yaml_event_delete(&event_);
+      if (yaml_parser_parse(&parser_, &event_) == 0) fail_to_parse();
+      take_event();
+    }
+    event_.start_mark = {};
+    if (!root_) fail("yaml", "the file is empty; a pack starts with \"version: 1\"");
+    return *root_;
+  }
 
-  [[noreturn]] void fail(const YAML::Mark& mark, const std::string& code,
-                         const std::string& message) const {
-    const Text place{file_, "", std::max(mark.line, 0), std::max(mark.column, 0)};
+ private:
+  Text text_here() const {
+    return {file_, "", static_cast<int>(event_.start_mark.line),
+            static_cast<int>(event_.start_mark.column)};
+  }
+
+  [[noreturn]] void fail(const std::string& code, const std::string& message) const {
+    const Text place = text_here();
     throw PackError(Span::of(place), code, message);
   }
 
-  void OnDocumentStart(const YAML::Mark& mark) override {
-    if (root) fail(mark, "yaml", "a pack is one YAML document, and a second starts here");
-  }
-  void OnDocumentEnd() override {}
-  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    OnScalar(mark, "?", anchor, "");
-  }
-
-  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    const auto found = anchored_.find(anchor);
-    if (found == anchored_.end())
-      fail(mark, "yaml", "this alias is inside the value that it names");
-    count(mark, found->second->weight);
-    attach(*found->second, 0);
-  }
-
-  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
-                const std::string& value) override {
-    YamlNode& node = add(mark, YamlNode::Kind::scalar);
-    node.text.value = value;
-    node.text.plain = tag != "!";
-    node.weight += value.size();
-    count(mark, value.size());
-    attach(node, anchor);
+  [[noreturn]] void fail_to_parse() {
+    if (parser_.error == YAML_MEMORY_ERROR) throw std::bad_alloc();
+    if (parser_.error == YAML_READER_ERROR) {
+      throw PackError({Severity::error, "yaml",
+                       fmt::format("this is not plain UTF-8 text: {}", parser_.problem),
+                       locate(*file_, parser_.problem_offset)});
+    }
+    // What never ends is better shown where it starts.
+    const bool at_end = parser_.stream_end_produced != 0 || parser_.unread <= 1;
+    event_.start_mark = at_end && parser_.context ? parser_.context_mark : parser_.problem_mark;
+    fail("yaml", fmt::format("broken YAML: {}{}{}; check the indentation, which takes no tabs, and "
+                             "put text that holds \": \" or starts with \"@\" in a | block",
+                             parser_.problem, parser_.context ? " " : "",
+                             parser_.context ? parser_.context : ""));
   }
 
-  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
-                       YAML::EmitterStyle::value /*style*/) override {
-    open(mark, YamlNode::Kind::sequence, anchor);
+  void take_event() {
+    switch (event_.type) {
+      case YAML_DOCUMENT_START_EVENT:
+        if (root_) fail("yaml", "a pack is one YAML document, and a second starts here");
+        return;
+      case YAML_ALIAS_EVENT: return add_alias();
+      case YAML_SCALAR_EVENT: return add_scalar();
+      case YAML_SEQUENCE_START_EVENT:
+        return open(YamlNode::Kind::sequence, text_at(event_.data.sequence_start.anchor));
+      case YAML_MAPPING_START_EVENT:
+        return open(YamlNode::Kind::map, text_at(event_.data.mapping_start.anchor));
+      case YAML_SEQUENCE_END_EVENT:
+      case YAML_MAPPING_END_EVENT: return close();
+      default: return;
+    }
   }
-  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
-                  YAML::EmitterStyle::value /*style*/) override {
-    open(mark, YamlNode::Kind::map, anchor);
-  }
-  void OnSequenceEnd() override { close(); }
-  void OnMapEnd() override { close(); }
 
- private:
-  void count(const YAML::Mark& mark, size_t weight) {
+  void add_alias() {
+    const auto found = anchored_.find(text_at(event_.data.alias.anchor));
+    if (found == anchored_.end()) fail("yaml", "this alias names no value that ends before it");
+    count(found->second->weight);
+    attach(*found->second, "");
+  }
+
+  void add_scalar() {
+    const auto& scalar = event_.data.scalar;
+    // Dropping it would turn `!const(x) or ...` into another condition.
+    if (scalar.tag && scalar.tag[0] == '!')
+      fail("yaml", "YAML reads text that starts with \"!\" as a tag; write \"not\", or quote it");
+    YamlNode& node = add(YamlNode::Kind::scalar);
+    node.text.value.assign(reinterpret_cast<const char*>(scalar.value), scalar.length);
+    node.text.plain = scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    node.weight += scalar.length;
+    count(scalar.length);
+    attach(node, text_at(scalar.anchor));
+  }
+
+  void count(size_t weight) {
     total_ += weight;
     if (total_ > max_weight)
-      fail(mark, "limit", "with its aliases written out, this pack passes the limit of 32 MiB");
+      fail("limit", "with its aliases written out, this pack passes the limit of 32 MiB");
   }
 
-  YamlNode& add(const YAML::Mark& mark, YamlNode::Kind kind) {
-    count(mark, node_weight);
-    return nodes_.emplace_back(
-        YamlNode{.kind = kind, .text = {file_, "", mark.line, mark.column}, .weight = node_weight});
+  YamlNode& add(YamlNode::Kind kind) {
+    count(node_weight);
+    return nodes_.emplace_back(YamlNode{.kind = kind, .text = text_here(), .weight = node_weight});
   }
 
-  void open(const YAML::Mark& mark, YamlNode::Kind kind, YAML::anchor_t anchor) {
+  void open(YamlNode::Kind kind, std::string anchor) {
     if (open_.size() >= max_nesting)
-      fail(mark, "limit", "the YAML is nested deeper than the limit of 32");
-    open_.emplace_back(&add(mark, kind), anchor);
+      fail("limit", "the YAML is nested deeper than the limit of 32");
+    open_.emplace_back(&add(kind), std::move(anchor));
   }
 
   void close() {
-    const auto [node, anchor] = open_.back();
+    const auto [node, anchor] = std::move(open_.back());
     open_.pop_back();
     attach(*node, anchor);
   }
 
-  void attach(const YamlNode& node, YAML::anchor_t anchor) {
-    if (anchor != 0) anchored_[anchor] = &node;
+  void attach(const YamlNode& node, const std::string& anchor) {
+    if (!anchor.empty()) anchored_[anchor] = &node;
     if (open_.empty()) {
-      root = &node;
+      root_ = &node;
       return;
     }
     open_.back().first->items.push_back(&node);
@@ -101,8 +154,12 @@ class TreeBuilder final : public YAML::EventHandler {
 
   std::shared_ptr<const SourceFile> file_;
   std::deque<YamlNode>& nodes_;
-  std::vector<std::pair<YamlNode*, YAML::anchor_t>> open_;
-  std::map<YAML::anchor_t, const YamlNode*> anchored_;
+  yaml_parser_t parser_{};
+  yaml_event_t event_{};
+  const YamlNode* root_ = nullptr;
+  /// The collections around the current place, with their anchors.
+  std::vector<std::pair<YamlNode*, std::string>> open_;
+  std::map<std::string, const YamlNode*> anchored_;
   size_t total_ = 0;
 };
 
@@ -112,33 +169,14 @@ YamlDocument::YamlDocument(SourceFile file) {
   // Dropped here so that lines and columns are those of the clean file.
   if (file.text.starts_with("\xef\xbb\xbf")) file.text.erase(0, 3);
   std::erase(file.text, '\r');
-  const auto source = std::make_shared<const SourceFile>(std::move(file));
-  TreeBuilder builder(source, nodes_);
-  if (source->text.size() > max_pack_bytes)
-    builder.fail({}, "limit", "this pack is larger than the limit of 16 MiB");
-  if (source->text.find('\0') != std::string::npos) {
+  blank_out_idle_tabs(file.text);
+  if (file.text.find('\0') != std::string::npos) {
     throw PackError({Severity::error,
                      "yaml",
                      "this is not UTF-8 text; if it is a pack, save it as UTF-8 and not UTF-16",
-                     {source->path, 1, 1}});
+                     {file.path, 1, 1}});
   }
-  std::istringstream stream(source->text);
-  try {
-    YAML::Parser parser(stream);
-    while (parser.HandleNextDocument(builder)) {
-    }
-  } catch (const YAML::Exception& error) {
-    const bool is_trap = error.msg.find("map") != std::string::npos ||
-                         error.msg.find("unknown token") != std::string::npos;
-    builder.fail(error.mark, "yaml",
-                 "broken YAML: " + error.msg +
-                     (is_trap ? "; check the indentation, and put text that holds \": \" or starts "
-                                "with \"@\" in a | block"
-                              : ""));
-  }
-  if (!builder.root)
-    builder.fail({}, "yaml", "the file is empty; a pack starts with \"version: 1\"");
-  root_ = builder.root;
+  root_ = &TreeBuilder(std::make_shared<const SourceFile>(std::move(file)), nodes_).build();
 }
 
 }  // namespace rewrite

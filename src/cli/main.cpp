@@ -1,18 +1,17 @@
 #include <csignal>
 #include <cstdlib>
 #include <deque>
-#include <thread>
 
-#include "interpreter/facts/schema.h"
 #include "src/cli/arguments.h"
 #include "src/cli/listings.h"
+#include "src/cli/startup.h"
 #include "src/cli/terminal.h"
 #include "src/job/errors.h"
+#include "src/job/job.h"
 #include "src/job/pack_files.h"
 #include "src/lint/explain.h"
 #include "src/model/staged_file.h"
 #include "src/report/report.h"
-#include "src/runtime/session.h"
 
 namespace rewrite {
 namespace {
@@ -32,11 +31,9 @@ Path output_path(const Arguments& arguments) {
 }
 
 int run(Arguments& arguments) {
-  // Both libraries take as long to start as the packs take to load.
-  std::thread([] {
-    schema_history(Operator::get("Identity"));
-    warm_up_runtime();
-  }).detach();
+  prefer_huge_pages();
+  start_runtime_early();
+  leave_graphs_to_exit();
   const Path output = output_path(arguments);
   std::deque<StagedFile> reports;
   for (const Path& path : arguments.reports) {

@@ -25,7 +25,7 @@ requirements:
     - libprotobuf 7.35.*
     - libabseil
     - onnxruntime-cpp 1.24.2 *cpu*
-    - yaml-cpp 0.8.*
+    - yaml 0.2.5
     - fmt 12.2.*
     - cli11 2.7.*
     - nlohmann_json 3.12.*

@@ -15,6 +15,8 @@
 namespace rewrite {
 namespace {
 
+bool leaves_graphs = false;
+
 class Job {
  public:
   Job(const RuleSet& rules, ModelSource& source, const Options& options)
@@ -28,8 +30,9 @@ class Job {
     if (!options_.inputs.empty())
       given = Sample{read_npz(options_.inputs), options_.inputs.string()};
     announce("reading");
-    Rewriting rewriting(prepare_model(source_, options_, rules_, &summary_), rules_, selection_,
+    auto owner = std::make_unique<Rewriting>(prepare_model(source_, options_, rules_, &summary_), rules_, selection_,
                         options_, source_.store(), options_.max_rewrites);
+    Rewriting& rewriting = *owner;
     rewriting.run(!options_.target.empty());
     if (!options_.input_shapes.empty() || !options_.dims.empty())
       declare_known_outputs(rewriting.model());
@@ -38,6 +41,7 @@ class Job {
     announce("writing");
     write(rewriting.model());
     if (options_.target.empty()) count_held_back(rewriting);
+    if (leaves_graphs) std::ignore = owner.release();
     return std::move(summary_);
   }
 
@@ -158,6 +162,8 @@ class Job {
 };
 
 }  // namespace
+
+void leave_graphs_to_exit() { leaves_graphs = true; }
 
 Summary run_job(const RuleSet& rules, ModelSource& source, const Options& options,
                 FunctionRef<void(const Model&)> write) {

@@ -13,4 +13,7 @@ namespace rewrite {
 Summary run_job(const RuleSet& rules, ModelSource& source, const Options& options,
                 FunctionRef<void(const Model&)> write);
 
+/// For a process that ends after its job: freeing a graph node by node takes a tenth of the time.
+void leave_graphs_to_exit();
+
 }  // namespace rewrite

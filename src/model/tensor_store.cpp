@@ -40,10 +40,11 @@ Bytes TensorStore::external(const ExternalPlace& place) {
   return {all.substr(place.offset, length), file->second.owner};
 }
 
-Bytes TensorStore::hold(std::string_view bytes) {
-  if (bytes.size() < smallest_spilled || held_in_memory_ + bytes.size() <= memory_allowance) {
-    held_in_memory_ += bytes.size();
-    return TensorSource::hold(bytes);
+Bytes TensorStore::hold(Bytes bytes) {
+  const size_t size = bytes.view.size();
+  if (size < smallest_spilled || held_in_memory_ + size <= memory_allowance) {
+    held_in_memory_ += size;
+    return bytes;
   }
   const Path folder = std::filesystem::temp_directory_path();
   if (!spill_) {
@@ -53,9 +54,9 @@ Bytes TensorStore::hold(std::string_view bytes) {
     unlink(name.c_str());
   }
   const int64_t offset = spilled_;
-  write_bytes(spill_.get(), offset, {bytes, nullptr}, folder);
-  spilled_ += (std::ssize(bytes) + spill_alignment - 1) / spill_alignment * spill_alignment;
-  return map_range(spill_.get(), offset, bytes.size(), folder);
+  write_bytes(spill_.get(), offset, bytes, folder);
+  spilled_ += (std::ssize(bytes.view) + spill_alignment - 1) / spill_alignment * spill_alignment;
+  return map_range(spill_.get(), offset, size, folder);
 }
 
 std::vector<Path> TensorStore::files() const {

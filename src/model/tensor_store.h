@@ -16,7 +16,7 @@ class TensorStore final : public TensorSource {
   explicit TensorStore(std::optional<Path> folder = std::nullopt) : folder_(std::move(folder)) {}
 
   Bytes external(const ExternalPlace& place) override;
-  Bytes hold(std::string_view bytes) override;
+  Bytes hold(Bytes bytes) override;
 
   /// The data files that have been read.
   std::vector<Path> files() const;

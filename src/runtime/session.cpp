@@ -3,10 +3,12 @@
 #include <onnxruntime_cxx_api.h>
 
 #include <cstring>
-#include <deque>
+#include <memory>
 
 namespace rewrite {
 namespace {
+
+constexpr size_t smallest_kept = 4096;
 
 Ort::Env& environment() {
   // Never destroyed: sessions in other static objects may outlive it.
@@ -35,14 +37,22 @@ auto translating_errors(const Work& work) {
   }
 }
 
-TensorPtr copy_tensor(const Ort::Value& value, TensorSource& store) {
+struct Result final : Storage {
+  explicit Result(Ort::Value result) : value(std::move(result)) {}
+  Ort::Value value;
+};
+
+TensorPtr take_tensor(Ort::Value value, TensorSource& store) {
   const auto info = value.GetTensorTypeAndShapeInfo();
   const auto type = static_cast<ElementType>(info.GetElementType());
   const auto count = static_cast<int64_t>(info.GetElementCount());
   if (type != ElementType::string) {
     const std::string_view bytes(static_cast<const char*>(value.GetTensorRawData()),
                                  byte_count(type, count));
-    return make_tensor(type, info.GetShape(), store.hold(bytes));
+    // A small result would keep more memory than its copy takes.
+    return make_tensor(type, info.GetShape(),
+                       store.hold(bytes.size() < smallest_kept ? Bytes::own(std::string(bytes))
+                                  : Bytes{bytes, std::make_shared<const Result>(std::move(value))}));
   }
   // Strings are only ever compared.
   std::string joined;
@@ -50,10 +60,10 @@ TensorPtr copy_tensor(const Ort::Value& value, TensorSource& store) {
   return make_tensor(type, info.GetShape(), Bytes::own(std::move(joined)));
 }
 
-void collect_tensors(const Ort::Value& value, TensorSource& store,
+void collect_tensors(Ort::Value value, TensorSource& store,
                      std::vector<TensorPtr>& tensors) {
   if (!value || !value.HasValue()) return;
-  if (value.IsTensor()) return tensors.push_back(copy_tensor(value, store));
+  if (value.IsTensor()) return tensors.push_back(take_tensor(std::move(value), store));
   const Ort::AllocatorWithDefaultOptions allocator;
   for (size_t i = 0; i < value.GetCount(); ++i)
     collect_tensors(value.GetValue(static_cast<int>(i), allocator), store, tensors);
@@ -90,13 +100,13 @@ std::vector<Session::Output> Session::run(const Feed& feed, TensorSource& store)
         Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
     std::vector<const char*> input_names;
     std::vector<Ort::Value> inputs;
-    std::deque<std::vector<uint64_t>> aligned;
+    std::vector<std::unique_ptr<uint64_t[]>> aligned;  // NOLINT(modernize-avoid-c-arrays)
     for (const auto& [name, tensor] : feed) {
       const std::string_view bytes = tensor->data.view;
       void* data = const_cast<char*>(bytes.data());
       // Weights in a mapped model lie at any address.
       if (bytes.empty() || reinterpret_cast<uintptr_t>(data) % alignof(uint64_t) != 0) {
-        data = aligned.emplace_back(bytes.size() / sizeof(uint64_t) + 1).data();
+        data = aligned.emplace_back(new uint64_t[bytes.size() / sizeof(uint64_t) + 1]).get();
         std::ranges::copy(bytes, static_cast<char*>(data));
         tensor->data.release();
       }
@@ -107,19 +117,25 @@ std::vector<Session::Output> Session::run(const Feed& feed, TensorSource& store)
     }
     std::vector<const char*> output_names;
     for (const std::string& name : native_->output_names) output_names.push_back(name.c_str());
-    const std::vector<Ort::Value> values =
+    std::vector<Ort::Value> values =
         native_->session.Run(Ort::RunOptions(), input_names.data(), inputs.data(), inputs.size(),
                              output_names.data(), output_names.size());
     for (const auto& entry : feed) entry.second->data.release();
     std::vector<Output> outputs(values.size());
     for (size_t i = 0; i < values.size(); ++i) {
       outputs[i].name = output_names[i];
-      collect_tensors(values[i], store, outputs[i].tensors);
+      collect_tensors(std::move(values[i]), store, outputs[i].tensors);
     }
     return outputs;
   });
 }
 
-void warm_up_runtime() { environment(); }
+void warm_up_runtime() {
+  // The first session registers every kernel, even if its model is then refused.
+  try {
+    Session::from_bytes("");
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a real use reports it
+  }
+}
 
 }  // namespace rewrite

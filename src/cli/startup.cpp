@@ -1,0 +1,41 @@
+#include "src/cli/startup.h"
+
+#include <malloc.h>
+#include <sys/mman.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <thread>
+
+#include "src/runtime/session.h"
+
+namespace rewrite {
+namespace {
+
+constexpr uintptr_t page = 4096;
+/// The largest block that malloc can be told to take from its heap.
+constexpr int largest_on_heap = 32 << 20;
+constexpr size_t block_bytes = largest_on_heap - 2 * page;
+
+}  // namespace
+
+void prefer_huge_pages() {
+  mallopt(M_MXFAST, 0);
+  mallopt(M_MMAP_THRESHOLD, largest_on_heap);
+  mallopt(M_TRIM_THRESHOLD, 4 * largest_on_heap);
+  // Freed again, the block stays in the heap, and what comes next is carved from it.
+  if (void* block = std::malloc(block_bytes)) {
+    const auto offset = reinterpret_cast<uintptr_t>(block) % page;
+    madvise(static_cast<char*>(block) - offset, block_bytes, MADV_HUGEPAGE);
+    std::free(block);
+  }
+}
+
+void start_runtime_early() {
+  std::thread([] {
+    prefer_huge_pages();
+    warm_up_runtime();
+  }).detach();
+}
+
+}  // namespace rewrite
