@@ -44,7 +44,7 @@ add_library(rewrite_interpreter STATIC ${interpreter_sources})
 target_include_directories(rewrite_interpreter PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(rewrite_interpreter SYSTEM PRIVATE ${LIBYAML_INCLUDE_DIR})
 target_link_libraries(rewrite_interpreter
-  PUBLIC fmt::fmt absl::flat_hash_map absl::flat_hash_set
+  PUBLIC fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
   PRIVATE ONNX::onnx protobuf::libprotobuf ${LIBYAML_LIBRARY})
 
 file(GLOB packs CONFIGURE_DEPENDS rules/*.yaml)

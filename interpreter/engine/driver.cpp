@@ -101,7 +101,8 @@ void Driver::offer(Node& node, uint32_t first_rank) {
   uint32_t asked = not_queued;
   for (auto option = std::ranges::lower_bound(options, first_rank, {}, &Option::rank);
        option != options.end() && option->rank < queued; ++option) {
-    if (!signature.covers(option->required) || std::exchange(asked, option->rank) == option->rank) continue;
+    if (!signature.covers(option->required) || std::exchange(asked, option->rank) == option->rank)
+      continue;
     // By the time a lower priority has its turn, most nodes are gone or have changed.
     if (option->rank < level_end_ && !passes_[option->rank]->wants(node)) continue;
     queued = option->rank;
@@ -129,7 +130,8 @@ const std::vector<Driver::Option>& Driver::options_for(const Operator* op) {
   if (cached) return *cached;
   std::vector<Option>& options = cached.emplace();
   for (uint32_t rank = first_queued_rank_; rank < passes_.size(); ++rank) {
-    for (const Signature& required : passes_[rank]->requirements(op)) options.push_back({rank, required});
+    for (const Signature& required : passes_[rank]->requirements(op))
+      options.push_back({rank, required});
   }
   return options;
 }

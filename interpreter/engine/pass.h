@@ -19,7 +19,9 @@ class Pass {
   /// Of its pattern, which decides between equal priorities.
   virtual int size() const { return 0; }
   /// It needs to see one of these above a node of this operator. Empty if it never applies to one.
-  virtual std::vector<Signature> requirements(const Operator* /*op*/) const { return {Signature{}}; }
+  virtual std::vector<Signature> requirements(const Operator* /*op*/) const {
+    return {Signature{}};
+  }
 
   virtual void start(Editor& /*editor*/) {}
   /// Whether `run` is worth a turn at this node.

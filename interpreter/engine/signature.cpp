@@ -74,10 +74,9 @@ void add_choice(Choices& choices, const Signature& added) {
   std::erase_if(choices, [&](const Signature& each) { return each.covers(added); });
   choices.push_back(added);
   if (choices.size() <= max_choices) return;
-  choices = {std::reduce(choices.begin(), choices.end(), added,
-                         [](const Signature& a, const Signature& b) {
-                           return combined(a, b, std::bit_and());
-                         })};
+  choices = {std::reduce(
+      choices.begin(), choices.end(), added,
+      [](const Signature& a, const Signature& b) { return combined(a, b, std::bit_and()); })};
 }
 
 Choices both(const Choices& first, const Choices& second) {

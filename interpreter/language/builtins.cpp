@@ -123,8 +123,9 @@ Datum range(Arguments x) {
   if (!negated || std::isnan(*negated)) return no_value;
   if (-*negated > max_list_length) return too_long;
   List list;
+  list.reserve(static_cast<size_t>(std::max(0.0, -*negated)));
   for (int64_t i = 0; static_cast<double>(i) < -*negated; ++i)
-    list.push_back(arithmetic("+", start, arithmetic("*", step, Dim(i))));
+    list.push_back(x.size() == 1 ? Dim(i) : arithmetic("+", start, arithmetic("*", step, Dim(i))));
   return list;
 }
 
@@ -330,7 +331,7 @@ Datum arithmetic(std::string_view symbol, const Datum& a, const Datum& b) {
   return x && y ? real_arithmetic(symbol, *x, *y) : no_value;
 }
 
-Datum as_list(const Datum& sequence) {
+Datum as_list(Datum sequence) {
   const auto* text = sequence.get<std::string>();
   if (!text) return sequence;
   List characters;

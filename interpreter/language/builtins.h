@@ -43,7 +43,7 @@ std::span<const Builtin> builtins();
 /// An arithmetic operator, such as `+` or `//`.
 Datum arithmetic(std::string_view symbol, const Datum& a, const Datum& b);
 /// The elements of a list, or the characters of a string.
-Datum as_list(const Datum& sequence);
+Datum as_list(Datum sequence);
 /// Whether a list has the item, or a string the text.
 Datum contains(const Datum& sequence, const Datum& item);
 

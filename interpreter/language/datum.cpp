@@ -52,32 +52,6 @@ std::optional<int64_t> whole(const Datum& datum) {
 
 }  // namespace
 
-Datum::Datum(Dim dim) {
-  if (dim.is_unknown()) {
-    content_ = Unknown{"{} overflows or is too complex"};
-  } else {
-    content_ = std::move(dim);
-  }
-}
-
-Datum Datum::truth(std::optional<bool> truth) {
-  Datum datum = Unknown{"whether {} depends on sizes that are not known"};
-  if (truth) datum.content_ = *truth;
-  return datum;
-}
-
-Datum Datum::real(double number) {
-  Datum datum;
-  datum.content_ = number;
-  return datum;
-}
-
-Datum Datum::tensor(const Value* value) {
-  Datum datum;
-  if (value) datum.content_ = value;
-  return datum;
-}
-
 Datum Datum::of(const Attribute& attribute) {
   if (const auto* number = attribute.get<int64_t>()) {
     return names_element_type(attribute.name) ? Datum(static_cast<ElementType>(*number))
@@ -88,6 +62,7 @@ Datum Datum::of(const Attribute& attribute) {
   if (const TensorPtr tensor = attribute.tensor()) return of(*tensor, tensor->size() == 1);
   List list;
   if (const auto* numbers = attribute.get<std::vector<int64_t>>()) {
+    list.reserve(numbers->size());
     for (const int64_t number : *numbers) list.emplace_back(Dim(number));
   } else if (const auto* reals = attribute.get<std::vector<float>>()) {
     for (const float number : *reals) list.push_back(real(as_written(number)));
@@ -111,34 +86,25 @@ Datum Datum::of(const Tensor& tensor, bool as_number) {
   if (as_number && tensor.size() == 1) return element(0);
   List list;
   const int64_t count = tensor.size();
+  list.reserve(count);
   for (int64_t i = 0; i < count; ++i) list.push_back(element(i));
   return list;
 }
 
-const Datum::List* Datum::list() const {
-  const auto* shared = get<std::shared_ptr<const List>>();
-  return shared ? shared->get() : nullptr;
-}
-
 const Value* Datum::value() const { return get<const Value*>() ? *get<const Value*>() : nullptr; }
-const Datum& Datum::single() const {
-  return list() && list()->size() == 1 ? list()->front() : *this;
-}
-std::span<const Datum> Datum::elements() const {
-  return list() ? std::span(*list()) : std::span(this, 1);
-}
 
 std::optional<Dim> Datum::dim() const {
-  const Datum& one = single();
-  if (const auto* found = one.get<Dim>()) return *found;
-  if (const auto* flag = one.get<bool>()) return Dim(*flag);
-  if (const auto* type = one.get<ElementType>()) return Dim(static_cast<int32_t>(*type));
-  return std::nullopt;
+  if (const auto* found = single().get<Dim>()) return *found;
+  return integer();
 }
 
 std::optional<int64_t> Datum::integer() const {
-  const std::optional<Dim> found = dim();
-  return found && found->is_constant() ? std::optional(found->value()) : std::nullopt;
+  const Datum& one = single();
+  if (const auto* found = one.get<Dim>())
+    return found->is_constant() ? std::optional(found->value()) : std::nullopt;
+  if (const auto* flag = one.get<bool>()) return *flag;
+  if (const auto* type = one.get<ElementType>()) return static_cast<int32_t>(*type);
+  return std::nullopt;
 }
 
 std::optional<double> Datum::number() const {
@@ -148,6 +114,7 @@ std::optional<double> Datum::number() const {
 }
 
 std::optional<bool> Datum::boolean() const {
+  if (const auto* flag = get<bool>()) return *flag;
   const std::optional<double> found = number();
   return found ? std::optional(*found != 0) : std::nullopt;
 }
@@ -176,6 +143,7 @@ std::string Datum::text() const {
 }
 
 std::optional<bool> are_equal(const Datum& a, const Datum& b) {
+  if (const auto *x = a.get<Dim>(), *y = b.get<Dim>(); x && y) return are_equal(*x, *y);
   if (a.is_unknown() || b.is_unknown() || a.is_absent() || b.is_absent()) return std::nullopt;
   if (a.list() || b.list()) {
     if (a.elements().size() != b.elements().size()) return false;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -30,13 +31,19 @@ class Datum {
   Datum() = default;
   Datum(Unknown unknown) : content_(unknown) {}
   Datum(Absent absent) : content_(absent) {}
-  Datum(Dim dim);
+  Datum(Dim dim) : content_(std::move(dim)) {
+    if (!get<Dim>()->is_constant() && get<Dim>()->is_unknown())
+      content_ = Unknown{"{} overflows or is too complex"};
+  }
   Datum(ElementType type) : content_(type) {}
   Datum(std::string text) : content_(std::move(text)) {}
   Datum(List list) : content_(std::make_shared<const List>(std::move(list))) {}
-  static Datum truth(std::optional<bool> truth);
-  static Datum real(double number);
-  static Datum tensor(const Value* value);
+  static Datum truth(std::optional<bool> truth) {
+    return truth ? Datum(std::in_place, *truth)
+                 : Unknown{"whether {} depends on sizes that are not known"};
+  }
+  static Datum real(double number) { return {std::in_place, number}; }
+  static Datum tensor(const Value* value) { return value ? Datum(std::in_place, value) : Datum(); }
   static Datum of(std::span<const Dim> dims) { return List(dims.begin(), dims.end()); }
   static Datum of(const Attribute& attribute);
   /// The elements of a constant: one number, or a flat list.
@@ -48,23 +55,31 @@ class Datum {
   }
   bool is_unknown() const { return get<Unknown>() != nullptr; }
   bool is_absent() const { return get<Absent>() != nullptr; }
-  const List* list() const;
+  const List* list() const {
+    const auto* shared = get<std::shared_ptr<const List>>();
+    return shared ? shared->get() : nullptr;
+  }
   const Value* value() const;
 
   // These read a list of one element as that element, since constants come in either form.
-  const Datum& single() const;
+  const Datum& single() const { return list() && list()->size() == 1 ? list()->front() : *this; }
   std::optional<Dim> dim() const;
   std::optional<int64_t> integer() const;
   std::optional<double> number() const;
   std::optional<bool> boolean() const;
   /// A list's elements, or the datum itself as the only one.
-  std::span<const Datum> elements() const;
+  std::span<const Datum> elements() const {
+    return list() ? std::span(*list()) : std::span(this, 1);
+  }
 
   /// Whether it holds nothing unknown, absent or symbolic.
   bool is_concrete() const;
   std::string text() const;
 
  private:
+  template <class T>
+  Datum(std::in_place_t /*tag*/, T content) : content_(std::in_place_type<T>, content) {}
+
   std::variant<Absent, Unknown, bool, Dim, double, ElementType, std::string,
                std::shared_ptr<const List>, const Value*>
       content_;

@@ -1,5 +1,6 @@
 #include "interpreter/language/evaluate.h"
 
+#include <absl/container/inlined_vector.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -23,7 +24,7 @@ int64_t weight(const Datum& datum, int64_t limit, int depth = 0) {
   if (depth >= max_list_nesting) return limit + 1;
   int64_t total = 1;
   for (const Datum& each : *datum.list()) {
-    if (total <= limit) total += weight(each, limit - total, depth + 1);
+    if (total <= limit) total += each.get<Dim>() ? 1 : weight(each, limit - total, depth + 1);
   }
   return total;
 }
@@ -35,7 +36,8 @@ class Evaluator {
   /// Never absent: using what is absent is unknown.
   Datum value(const Expression& expression) {
     Datum result = raw(expression);
-    return result.is_absent() ? Datum::Unknown{"{} is absent", &expression.span} : result;
+    if (result.is_absent()) result = Datum::Unknown{"{} is absent", &expression.span};
+    return result;
   }
 
   Datum raw(const Expression& expression) {
@@ -46,8 +48,8 @@ class Evaluator {
     charge(expression, is_name ? 1 : weight(result, max_steps));
     if (const auto* unknown = result.get<Datum::Unknown>(); unknown && !unknown->subject) {
       const bool of_tensor = expression.builtin && expression.builtin->parameters == "t";
-      return Datum::Unknown{unknown->reason,
-                            of_tensor ? &expression.operands[0].span : &expression.span};
+      result = Datum::Unknown{unknown->reason,
+                              of_tensor ? &expression.operands[0].span : &expression.span};
     }
     return result;
   }
@@ -73,6 +75,7 @@ class Evaluator {
       case Kind::slice: return slice(expression);
       case Kind::list: {
         List list;
+        list.reserve(operands.size());
         for (const Expression& item : operands) list.push_back(value(item));
         return list;
       }
@@ -83,8 +86,9 @@ class Evaluator {
       }
       case Kind::comprehension: {
         List list;
-        const Datum stopped = comprehend(expression, 1, list);
-        return stopped.is_unknown() ? stopped : std::move(list);
+        Datum stopped = comprehend(expression, 1, list);
+        if (stopped.is_unknown()) return stopped;
+        return list;
       }
       default: return expression.literal;
     }
@@ -94,7 +98,7 @@ class Evaluator {
 
   Datum call(const Expression& expression) {
     const Builtin& builtin = *expression.builtin;
-    List arguments;
+    absl::InlinedVector<Datum, 3> arguments;
     for (const Expression& operand : expression.operands) {
       const char parameter = builtin.parameter(arguments.size());
       const Binding* binding =
@@ -194,7 +198,7 @@ class Evaluator {
                  : Datum();
     }
     const Expression& current = whole.operands[clause];
-    const Datum subject = value(current.operands[0]);
+    Datum subject = value(current.operands[0]);
     if (subject.is_unknown()) return subject;
     if (current.kind == Kind::filter) {
       const std::optional<bool> truth = subject.boolean();
@@ -203,7 +207,8 @@ class Evaluator {
     }
     const auto targets = std::span(current.operands).subspan(1);
     locals_.resize(std::max<size_t>(locals_.size(), targets.back().slot + 1));
-    const Datum sequence = as_list(subject);
+    const Datum sequence = as_list(std::move(subject));
+    if (clause == 1) out.reserve(sequence.elements().size());
     for (const Datum& item : sequence.elements()) {
       charge(whole, 1);
       const std::span<const Datum> parts =

@@ -30,8 +30,9 @@ class Job {
     if (!options_.inputs.empty())
       given = Sample{read_npz(options_.inputs), options_.inputs.string()};
     announce("reading");
-    auto owner = std::make_unique<Rewriting>(prepare_model(source_, options_, rules_, &summary_), rules_, selection_,
-                        options_, source_.store(), options_.max_rewrites);
+    auto owner =
+        std::make_unique<Rewriting>(prepare_model(source_, options_, rules_, &summary_), rules_,
+                                    selection_, options_, source_.store(), options_.max_rewrites);
     Rewriting& rewriting = *owner;
     rewriting.run(!options_.target.empty());
     if (!options_.input_shapes.empty() || !options_.dims.empty())

@@ -13,6 +13,9 @@ namespace {
 /// Larger constants are ordered and not hashed, which reads only up to the first difference.
 constexpr size_t max_hashed_bytes = 4096;
 
+/// A twin reads the same values. Where they all have more readers, it is looked up by hash.
+constexpr size_t max_scanned_readers = 8;
+
 size_t mix(size_t seed, size_t value) { return (seed ^ value) * 0x9e3779b97f4a7c15 + (seed >> 29); }
 
 size_t hash_of(const Tensor& tensor) {
@@ -71,24 +74,24 @@ class DuplicateNodes final : public DescribedPass {
                       "Computes once what equal nodes compute from the same inputs.") {}
 
   bool run(Node& node, Editor& editor) override {
-    // Only a value with several readers can have two that are equal.
-    const bool is_alone = std::ranges::any_of(
-        node.inputs, [](const Value* input) { return input && input->uses.size() < 2; });
-    if (node.inputs.empty() || node.op->is("Identity") || !editor.catalog().is_pure(node))
+    const Value* least_read = nullptr;
+    for (const Value* input : node.inputs) {
+      if (input && (!least_read || input->uses.size() < least_read->uses.size()))
+        least_read = input;
+    }
+    if (!least_read || least_read->uses.size() < 2 || node.op->is("Identity") ||
+        !editor.catalog().is_pure(node))
       return false;
-    const Schema* schema = editor.catalog().schema(node.op);
-    const size_t hash = hash_of(node, schema);
-    for (const Graph* scope = is_alone ? nullptr : node.scope; scope; scope = scope->parent()) {
+    if (least_read->uses.size() <= max_scanned_readers) {
+      return std::ranges::any_of(
+          least_read->uses, [&](Node* other) { return merge(node, *other, editor); }, &Use::node);
+    }
+    const size_t hash = hash_of(node, editor.catalog().schema(node.op));
+    for (const Graph* scope = node.scope; scope; scope = scope->parent()) {
       const auto found = seen_.find({scope, hash});
-      Node* twin = found == seen_.end() ? nullptr : found->second;
-      if (!twin || twin == &node || !twin->linked || twin->scope != scope ||
-          !are_equal(node, *twin, schema))
-        continue;
-      if (twin->order <= node.order && merge(node, *twin, editor)) return true;
-      if (scope == node.scope && twin->order >= node.order && merge(*twin, node, editor)) {
-        seen_[{scope, hash}] = &node;
-        return true;
-      }
+      if (found == seen_.end() || !merge(node, *found->second, editor)) continue;
+      if (node.linked) found->second = &node;
+      return true;
     }
     seen_[{node.scope, hash}] = &node;
     return false;
@@ -147,8 +150,14 @@ class DuplicateNodes final : public DescribedPass {
                               [](const Value* x, const Value* y) { return !x == !y; });
   }
 
-  static bool merge(Node& duplicate, const Node& original, Editor& editor) {
-    return editor.replace(duplicate, {.results = original.outputs});
+  /// If the two are equal, the later one goes.
+  static bool merge(Node& node, Node& twin, Editor& editor) {
+    if (&twin == &node || twin.op != node.op || !twin.linked || !twin.scope->encloses(node.scope) ||
+        !are_equal(node, twin, editor.catalog().schema(node.op)))
+      return false;
+    return (twin.order <= node.order && editor.replace(node, {.results = twin.outputs})) ||
+           (twin.scope == node.scope && twin.order >= node.order &&
+            editor.replace(twin, {.results = node.outputs}));
   }
 
   HashMap<std::pair<const Graph*, size_t>, Node*> seen_;

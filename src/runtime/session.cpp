@@ -50,9 +50,11 @@ TensorPtr take_tensor(Ort::Value value, TensorSource& store) {
     const std::string_view bytes(static_cast<const char*>(value.GetTensorRawData()),
                                  byte_count(type, count));
     // A small result would keep more memory than its copy takes.
-    return make_tensor(type, info.GetShape(),
-                       store.hold(bytes.size() < smallest_kept ? Bytes::own(std::string(bytes))
-                                  : Bytes{bytes, std::make_shared<const Result>(std::move(value))}));
+    return make_tensor(
+        type, info.GetShape(),
+        store.hold(bytes.size() < smallest_kept
+                       ? Bytes::own(std::string(bytes))
+                       : Bytes{bytes, std::make_shared<const Result>(std::move(value))}));
   }
   // Strings are only ever compared.
   std::string joined;
@@ -60,8 +62,7 @@ TensorPtr take_tensor(Ort::Value value, TensorSource& store) {
   return make_tensor(type, info.GetShape(), Bytes::own(std::move(joined)));
 }
 
-void collect_tensors(Ort::Value value, TensorSource& store,
-                     std::vector<TensorPtr>& tensors) {
+void collect_tensors(Ort::Value value, TensorSource& store, std::vector<TensorPtr>& tensors) {
   if (!value || !value.HasValue()) return;
   if (value.IsTensor()) return tensors.push_back(take_tensor(std::move(value), store));
   const Ort::AllocatorWithDefaultOptions allocator;
