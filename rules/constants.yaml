@@ -53,6 +53,7 @@ rules:
     types: {y: expandable}
     where: |
       op in unary or op in broadcasting
+      op in broadcasting or len(before) == 0
       all(const(v) and size(v) == 1 for v in before + after if present(v))
     replace: |
       one = @seed | ConstantOfShape<value=@value>([])
@@ -72,6 +73,12 @@ rules:
             y = Sub(k, fill)
           }
         blocked_by: const(v)
+      - given: |
+          g () => (float y) <float k = {5}, int64[1] dims = {1}> {
+            fill = ConstantOfShape(dims)
+            y = Clip(k, fill)
+          }
+        blocked_by: len(before) == 0
 
   - id: shrink-fill-to-scalar
     doc: A scalar does the work of a filled tensor whose sizes the other operands have already.

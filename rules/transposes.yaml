@@ -168,7 +168,7 @@ rules:
       y = Transpose<perm=@q>(@op<...attrs>(before..., x, after...))
     where: |
       op in elementwise
-      len(p) == len(q)
+      len(p) == len(q) and rank(x) == len(q)
       not present(f) or f in elementwise
       not present(g) or g in elementwise
       not present(h) or h in elementwise
@@ -198,7 +198,7 @@ rules:
       y = Transpose<perm=@q>(@op<...attrs>(x, @right) | @op<...attrs>(@left, x))
     where: |
       op in binary
-      len(p) == len(q)
+      len(p) == len(q) and rank(x) == len(q)
       not present(f) or f in elementwise
       not present(g) or g in elementwise
       not present(h) or h in elementwise

@@ -251,13 +251,13 @@ class Builder {
       if (!attribute || rounds) return refuse_value(*operand.term, datum, "an attribute");
       node.attributes.push_back(*attribute);
     }
-    // Slice had no steps while its lists were attributes.
-    if (node.op->is("Slice") && model_.opset() < 10 && operands.size() == 5) {
-      const Datum steps = operands[4].value && operands[4].value->constant
-                              ? Datum::of(*operands[4].value->constant, false)
-                              : operands[4].numbers;
-      if (std::ranges::all_of(steps.elements(),
-                              [](const Datum& step) { return step.integer() == 1; }))
+    if (!operands.empty() && implied_ones_input(node.op, model_.opset()) == operands.size() - 1) {
+      const Operand& last = operands.back();
+      const Datum numbers = last.value && last.value->constant
+                                ? Datum::of(*last.value->constant, false)
+                                : last.numbers;
+      if (std::ranges::all_of(numbers.elements(),
+                              [](const Datum& each) { return each.integer() == 1; }))
         operands.pop_back();
     }
     return true;
@@ -296,9 +296,7 @@ class Builder {
       attribute = to_attribute(name, datum, kind);
     } else if (TensorPtr tensor = binding && binding->value ? binding->value->constant
                                                             : to_tensor(datum, expected)) {
-      const bool as_vector = tensor->size() == 1 && node.op->is("ConstantOfShape");
-      attribute =
-          Attribute::of(name, as_vector ? make_tensor(tensor->type, {1}, tensor->data) : tensor);
+      attribute = Attribute::of(name, as_attribute_of(node.op, std::move(tensor)));
     }
     if (!attribute) return refuse_value(term.value, datum, "the attribute " + name);
     node.attributes.push_back(std::move(*attribute));

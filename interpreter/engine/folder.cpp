@@ -57,11 +57,6 @@ bool is_too_slow(const Node& node, int64_t result_bytes) {
   return has_trait(node.op, Trait::sums) && work > max_multiplications;
 }
 
-bool only_changes_shape(const Node& node) {
-  return node.op->is("Reshape") || node.op->is("Squeeze") || node.op->is("Unsqueeze") ||
-         node.op->is("Flatten") || node.op->is("Identity");
-}
-
 }  // namespace
 
 Folder::Folder(Catalog& catalog, Evaluator& evaluator, int64_t limit)
@@ -87,7 +82,7 @@ std::optional<std::vector<TensorPtr>> Folder::compute(const Node& node,
   if (TensorPtr known = outputs.size() == 1 ? known_tensor(outputs[0]) : nullptr)
     return std::vector{known};
   if (const auto dims = static_dims(outputs[0]);
-      dims && only_changes_shape(node) &&
+      dims && has_trait(node.op, Trait::reshapes) &&
       element_count(*dims) == node.inputs[0]->constant->size()) {
     return std::vector{make_tensor(outputs[0].type, *dims, node.inputs[0]->constant->data)};
   }

@@ -43,8 +43,7 @@ bool matches_constant(const Term& literal, const Tensor& tensor) {
 bool acts_as_scalar(const Node& node, const Value& input) {
   const std::vector<int64_t>& dims = input.constant->dims;
   if (dims.empty()) return true;
-  if (!has_trait(node.op, Trait::broadcasts))
-    return !node.op->is("Gather") && !(node.op->is("Expand") && &input == node.inputs[0]);
+  if (!has_trait(node.op, Trait::broadcasts)) return !shapes_result(node, input);
   // Each of its axes, counted from the back, must be one that another input has too.
   for (size_t back = 1; back <= dims.size(); ++back) {
     const int64_t size = dims[dims.size() - back];

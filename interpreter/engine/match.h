@@ -13,6 +13,8 @@ struct Match {
   Node* root = nullptr;
   /// The root comes first. A node that two calls matched is there twice.
   std::vector<Node*> nodes;
+  /// For each node, the call that matched it.
+  std::vector<const Term*> calls;
   /// One for each of the rule's variables.
   std::vector<Binding> bindings;
 };

@@ -53,6 +53,7 @@ bool Matcher::match(const Rule& rule, Node& root, Accept accept, std::vector<Mis
   match_.rule = &rule;
   match_.root = &root;
   match_.nodes.clear();
+  match_.calls.clear();
   // Backtracking has unbound all but those of the last match that was taken, and each `let`.
   for (Binding& binding : match_.bindings) {
     if (binding.bound) binding = {};
@@ -223,6 +224,7 @@ bool Matcher::call(const Term& call, std::span<const Term> output_terms, Node& n
     steps_left_ += steps_per_input * static_cast<int64_t>(width - std::exchange(widest_, width));
   }
   match_.nodes.push_back(&node);
+  match_.calls.push_back(&call);
   progress_ += 100;
   const auto after_operator = [&] {
     return inputs(call, node, depth, [&] {
@@ -236,6 +238,7 @@ bool Matcher::call(const Term& call, std::span<const Term> output_terms, Node& n
     return true;
   progress_ -= 100;
   match_.nodes.pop_back();
+  match_.calls.pop_back();
   return false;
 }
 

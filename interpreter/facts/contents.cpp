@@ -3,6 +3,7 @@
 #include <map>
 
 #include "interpreter/facts/operands.h"
+#include "interpreter/facts/operators.h"
 #include "interpreter/facts/shapes.h"
 
 namespace rewrite {
@@ -158,8 +159,7 @@ Contents contents_by_operator(const Node& node, ElementType type, size_t count) 
     return std::vector(window.begin(), window.end());
   }
   if (op == "Size" && input) return std::vector{product(*input)};
-  if (op == "Identity" || op == "Reshape" || op == "Squeeze" || op == "Unsqueeze" ||
-      op == "Flatten" || op == "Expand") {
+  if (has_trait(node.op, Trait::reshapes) || op == "Expand") {
     return spread(node, 0, count);
   }
   if (op == "Cast" || op == "CastLike") return cast(node, type);

@@ -48,6 +48,7 @@ constexpr std::array trait_table{
         "Max Min Clip Relu ReduceMax ReduceMin ArgMax ArgMin TopK MaxPool GlobalMaxPool Hardmax "
         "Unique Sign HardSigmoid HardSwish ThresholdedRelu Shrink"},
     TraitRow{Trait::selects, "NonZero Unique Compress"},
+    TraitRow{Trait::reshapes, "Reshape Squeeze Unsqueeze Flatten Identity"},
 };
 
 constexpr MovedAttribute integers(std::string_view op, std::string_view attribute, size_t input,
@@ -145,6 +146,20 @@ bool is_random(const Node& node, int64_t opset) {
   const Value* training = node.input(2);
   return training &&
          !(training->facts.contents && *training->facts.contents == std::vector<Dim>{0});
+}
+
+bool shapes_result(const Node& node, const Value& input) {
+  return node.op->is("Gather") || (node.op->is("Expand") && &input == node.inputs[0]);
+}
+
+TensorPtr as_attribute_of(const Operator* op, TensorPtr tensor) {
+  return tensor->size() == 1 && op->is("ConstantOfShape")
+             ? make_tensor(tensor->type, {1}, tensor->data)
+             : tensor;
+}
+
+std::optional<size_t> implied_ones_input(const Operator* op, int64_t opset) {
+  return op->is("Slice") && opset < 10 ? std::optional<size_t>(4) : std::nullopt;
 }
 
 std::span<const MovedAttribute> moved_attributes(const Operator* op) { return row_of(op).moved; }

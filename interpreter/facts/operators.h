@@ -28,12 +28,21 @@ enum class Trait : uint16_t {
   orders = 1 << 7,
   /// The size of its output depends on the data, but is at most rank times that of its input.
   selects = 1 << 8,
+  /// Its output has the elements of its first input, in their order.
+  reshapes = 1 << 9,
 };
 
 bool has_trait(const Operator* op, Trait trait);
 
 /// Whether two runs of this node can differ. Dropout does only in training mode.
 bool is_random(const Node& node, int64_t opset);
+
+/// Whether the shape of this input shows in the result, although the operator does not broadcast.
+bool shapes_result(const Node& node, const Value& input);
+/// The tensor as an attribute of this operator holds it.
+TensorPtr as_attribute_of(const Operator* op, TensorPtr tensor);
+/// The input that did not exist while the others were attributes, and was then all ones.
+std::optional<size_t> implied_ones_input(const Operator* op, int64_t opset);
 
 /// An attribute that later became an input.
 struct MovedAttribute {

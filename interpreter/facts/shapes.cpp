@@ -14,6 +14,8 @@ namespace {
 
 using MaybeShape = std::optional<Shape>;
 
+constexpr int max_steps_back = 8;
+
 void require(bool condition, const char* reason) {
   if (!condition) throw CannotRun{reason};
 }
@@ -83,16 +85,32 @@ MaybeShape elementwise(const Node& node, const Schema& schema) {
   return result;
 }
 
+/// Whether a value is provably empty wherever `size` is 0. What it was rearranged from may tell.
+bool is_empty_with(const Dim& size, const Value* value) {
+  for (int steps = 0; value && steps < max_steps_back; ++steps) {
+    if (value->facts.shape && size.zero_implies_zero(product(*value->facts.shape))) return true;
+    const Node* producer = value->producer;
+    const bool keeps_count =
+        producer && (has_trait(producer->op, Trait::reshapes) ||
+                     has_trait(producer->op, Trait::keeps_shape) || producer->op->is("Transpose"));
+    value = keeps_count ? producer->input(0) : nullptr;
+  }
+  return false;
+}
+
 /// Whether a computed entry of a Reshape target is the size that results, even where it is 0 and
-/// so copies the input's size. If the copy differs the element counts clash and the node fails,
-/// unless another entry is -1 or 0 too. Two symbols that are 0 at once are not provided for.
-bool survives_zero(const Shape& target, size_t axis, const Shape* input) {
+/// so copies the input's size. If the input is then empty, a copy that differs makes the element
+/// counts clash and the node fail, unless another entry is -1 or 0 too. Two symbols that are 0 at
+/// once are not provided for.
+bool survives_zero(const Shape& target, size_t axis, const Node& node) {
+  const Shape* input = shape_of_input(node, 0);
   const Dim& entry = target[axis];
   if (entry.lower() > 0) return true;
   if (input && (axis >= input->size() || entry.zero_implies_zero((*input)[axis]))) return true;
+  if (!input || !is_empty_with(entry, node.inputs[0])) return false;
   for (size_t other = 0; other < target.size(); ++other) {
     if (other == axis || target[other].lower() > 0) continue;
-    const bool copies = target[other].is(0) && input && other < input->size();
+    const bool copies = target[other].is(0) && other < input->size();
     const Dim& size = copies ? (*input)[other] : target[other];
     if (size.lower() < 0 || size.is(0) || (size.lower() == 0 && size.shares_symbol_with(entry)))
       return false;
@@ -119,7 +137,7 @@ MaybeShape reshape(const Node& node) {
     } else {
       require(entry.upper() >= -1, "a size is negative");
       const bool trusted =
-          entry.lower() >= 0 && (!zero_copies || survives_zero(*target, axis, input));
+          entry.lower() >= 0 && (!zero_copies || survives_zero(*target, axis, node));
       shape.push_back(trusted ? entry : Dim::unknown());
     }
   }
@@ -455,6 +473,25 @@ void check_slope(const Node& node) {
   require(!data || !slope || broadcasts_to(*slope, *data), "its slope does not fit its input");
 }
 
+/// Runtimes do not compare these, and read past the end of the shorter one.
+void check_attention(const Node& node) {
+  const Shape* keys = shape_of_input(node, 1);
+  const Shape* values = shape_of_input(node, 2);
+  require(!keys || !values || keys->size() != values->size() || keys->empty() ||
+              std::equal(keys->begin(), keys->end() - 1, values->begin(),
+                         [](const Dim& a, const Dim& b) { return are_equal(a, b) != false; }),
+          "its keys and values differ in shape");
+}
+
+/// libonnx and runtimes divide by the length of a chunk.
+void check_chunk(const Node& node) {
+  const auto lengths = operand_integers(node, 1);
+  const Shape* shape = shape_of_input(node, 1);
+  const int64_t least = shape && shape->empty() ? 1 : 0;
+  require(!lengths || std::ranges::all_of(*lengths, [&](int64_t each) { return each >= least; }),
+          "its chunks have no length");
+}
+
 using ShapeRule = MaybeShape (*)(const Node&);
 
 ShapeRule rule_for(const Operator* op) {
@@ -490,6 +527,8 @@ ShapeRule rule_for(const Operator* op) {
 
 bool infer_symbolic_shapes(const Node& node, const Schema& schema, std::vector<Facts>& outputs) {
   if (node.op->is("Conv") || node.op->is("ConvTranspose")) check_convolution(node);
+  if (node.op->is("Attention")) check_attention(node);
+  if (node.op->is("SplitToSequence")) check_chunk(node);
   if (node.op->is("PRelu") && schema.since >= 7) check_slope(node);
   if (has_trait(node.op, Trait::keeps_shape)) {
     outputs[0].shape = node.inputs[0]->facts.shape;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <regex>
 
 #include "interpreter/facts/operators.h"
 
@@ -174,7 +175,11 @@ std::string Draws::equation(const Site& site) {
   }
   if (!letters.empty() && random_.chance(0.8)) letters.erase(random_.below(letters.size()), 1);
   if (random_.chance(0.3)) random_.shuffle(letters);
-  return text + "->" + letters;
+  text += "->" + letters;
+  if (!random_.chance(0.25)) return text;
+  // An ellipsis takes the place of the first label, or of all.
+  const std::regex hidden(random_.chance(0.7) ? "a" : "[a-z]+");
+  return std::regex_replace(text, hidden, "...");
 }
 
 std::string Draws::text(const Site& site, const AttributeSpec& spec) {

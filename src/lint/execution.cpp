@@ -98,7 +98,7 @@ Execution::Execution(Catalog& catalog, const Feed& feed, NodeRunner& runner, Ran
     catalog.store_definitions(true);
     TensorSource memory;
     for (const auto& output :
-         Session::from_bytes(encode_model(catalog.model()).flatten()).run(feed, memory)) {
+         runner.session_for(encode_model(catalog.model()).flatten()).run(feed, memory)) {
       outputs.insert(outputs.end(), output.tensors.begin(), output.tensors.end());
     }
     return;

@@ -6,6 +6,7 @@
 
 #include "interpreter/engine/signature.h"
 #include "interpreter/facts/operators.h"
+#include "src/lint/edits.h"
 #include "src/runtime/session.h"
 
 namespace rewrite {
@@ -30,22 +31,38 @@ struct Made {
 /// One instance, from the leaves of the pattern to its root.
 class Generator::Attempt {
  public:
-  explicit Attempt(Generator& generator)
+  Attempt(Generator& generator, const Precedent* precedent, Pinned pinned)
       : generator_(generator),
         rule_(generator.rule_),
         random_(generator.random_),
         draws_(generator.draws_),
-        instance_{random_.pick(generator.opsets_)},
+        precedent_(precedent),
+        pinned_(pinned),
+        fidelity_(pinned.second ? 0.95 : random_.pick({0.97, 0.9, 0.8})),
+        instance_{follows() ? precedent->opset : random_.pick(generator.opsets_)},
         built_(instance_.opset, generator.declarations_, false),
         made_(rule_.variables.size()) {}
 
   std::optional<Instance> run() {
-    draws_.begin(draws_.any_shape(), draw_element_type(random_));
+    if (follows() && !precedent_->variables.empty()) {
+      const auto& variables = precedent_->variables;
+      Instance::Slot like =
+          std::next(variables.begin(), random_.between(0, std::ssize(variables) - 1))->second[0];
+      for (int64_t& size : like.dims) size = std::abs(size);
+      draws_.begin(holds_indices(like) ? draws_.any_shape() : like.dims,
+                   holds_indices(like) ? ElementType::float32 : like.type);
+    } else {
+      draws_.begin(draws_.any_shape(), draw_element_type(random_));
+    }
     if (!line(rule_.root(), nullptr)) return std::nullopt;
     for (size_t slot = 0; slot < made_.size(); ++slot) {
       const bool is_shared = rule_.variables[slot].shared && made_[slot].slots.size() == 1 &&
                              made_[slot].slots[0] >= 0;
       if (is_shared && random_.chance(0.3)) instance_.slots[made_[slot].slots[0]].exposed = true;
+    }
+    if (random_.chance(0.2)) compute_targets();
+    for (const int64_t size : random_.chance(0.25) ? sizes_used(instance_) : Sizes{}) {
+      if (size > 1 && random_.chance(0.7)) resize(instance_, size, -size, false);
     }
     return std::move(instance_);
   }
@@ -59,9 +76,50 @@ class Generator::Attempt {
     std::vector<int> aliases;
   };
 
+  bool follows() { return precedent_ && random_.chance(fidelity_); }
+
+  /// The precedent's node for this call, or else any of the same operator.
+  const Precedent::Call* model_for(const Term& call, const Operator* op) {
+    if (!precedent_) return nullptr;
+    const auto own = precedent_->calls.find(&call);
+    if (own != precedent_->calls.end() && random_.chance(0.9)) return &own->second;
+    std::vector<const Precedent::Call*> alike;
+    for_each_term(rule_.match, [&](const Term& term) {
+      const auto found = precedent_->calls.find(&term);
+      if (found != precedent_->calls.end() && found->second.op == op)
+        alike.push_back(&found->second);
+    });
+    return alike.empty() ? nullptr : random_.pick(alike);
+  }
+
+  /// How surely the precedent took this alternative: 2 for a call or name that it has, 0 for one
+  /// that it lacks.
+  int evidence_for(const Term& term) const {
+    if (term.kind == Kind::call) return precedent_->calls.contains(&term) ? 2 : 0;
+    return term.slot < 0 ? 1 : precedent_->variables.contains(term.slot) ? 1 : 0;
+  }
+
   const Term& choose(const Term& term) {
-    return term.kind == Kind::choice ? choose(term.operands[random_.below(term.operands.size())])
-                                     : term;
+    if (term.kind != Kind::choice) return term;
+    // Departing in an alternative is what reaches the parts that no test has.
+    if (follows() && random_.chance(0.85)) {
+      return choose(*std::ranges::max_element(
+          term.operands, {}, [&](const Term& each) { return evidence_for(each); }));
+    }
+    return choose(term.operands[random_.below(term.operands.size())]);
+  }
+
+  /// Gives the nodes that take sizes those of another input, and not a constant.
+  void compute_targets() {
+    for (size_t step = 0; step < instance_.steps.size(); ++step) {
+      const Instance::Step& reader = instance_.steps[step];
+      const Schema* schema = built_.catalog.schema(reader.op);
+      if (!schema || !schema->input(1) || schema->input(1)->name != "shape" ||
+          reader.inputs.size() < 2)
+        continue;
+      measure(instance_, step, 1, usual_sizes(built_.value(instance_, reader.outputs[0])->facts));
+      ++step;
+    }
   }
 
   bool line(const Line& line, const Term* chosen) {
@@ -114,8 +172,12 @@ class Generator::Attempt {
       } else if (term.slot >= 0 && made_[term.slot].bound) {
         for (const int slot : made_[term.slot].slots) inputs.push_back({nullptr, slot});
       } else {
-        inputs.resize(inputs.size() + random_.between(call.operands.size() == 1 ? 1 : 0, 2),
-                      {&term});
+        int64_t count = random_.between(call.operands.size() == 1 ? 1 : 0, 2);
+        if (follows() && !pinned_.second && term.slot >= 0) {
+          const auto found = precedent_->variables.find(term.slot);
+          count = found == precedent_->variables.end() ? 0 : std::ssize(found->second);
+        }
+        inputs.resize(inputs.size() + count, {&term});
       }
     }
     return true;
@@ -135,7 +197,29 @@ class Generator::Attempt {
            made_[input.term->slot].bound;
   }
 
+  /// The precedent's leaf at this place, or null if it has none to offer.
+  const Instance::Slot* leaf_to_copy(const Term& term, const Site& site, size_t index) const {
+    if (const auto named = precedent_->variables.find(term.slot);
+        named != precedent_->variables.end())
+      return &named->second[made_[term.slot].slots.size() % named->second.size()];
+    const bool has_place = model_ && model_->op == site.step->op && index < model_->inputs.size() &&
+                           !has_trait(model_->op, Trait::commutative);
+    const auto* slot = has_place ? &model_->inputs[index] : nullptr;
+    return slot && slot->has_value() ? &slot->value() : nullptr;
+  }
+
   int leaf(const Term& term, const Site& site, size_t index) {
+    const Instance::Slot* original =
+        precedent_ && term.kind != Kind::literal ? leaf_to_copy(term, site, index) : nullptr;
+    if (original && is_plain(original->type) && follows()) {
+      Instance::Slot copy = *original;
+      if (!follows()) generator_.vary(copy, sizes_used(instance_));
+      return instance_.add(std::move(copy));
+    }
+    if (model_ && model_->op == site.step->op && !original &&
+        (term.optional || term.kind == Kind::anything) && index >= model_->inputs.size() &&
+        follows() && random_.chance(0.8))
+      return -1;
     const Formal* formal = site.schema ? site.schema->input(index) : nullptr;
     const bool is_moved =
         !moved_attributes(site.step->op).empty() &&
@@ -192,6 +276,9 @@ class Generator::Attempt {
                                spec == &any ? AttributeKind::unknown : spec->kind);
     } else if (spec && made.bound && !made.attributes.empty()) {
       attribute = Attribute{name, made.attributes[0].kind, made.attributes[0].payload};
+    } else if (spec && !made.bound && model_ && model_->op == step.op && follows()) {
+      const auto original = std::ranges::find(model_->attributes, name, &Attribute::name);
+      if (original != model_->attributes.end()) attribute = *original;
     } else if (spec && !made.bound && (spec->required || random_.chance(0.8))) {
       attribute = draws_.attribute(site, *spec);
     }
@@ -203,6 +290,11 @@ class Generator::Attempt {
   void make_rest(const Term& call, const Site& site, Instance::Step& step) {
     Made scratch;
     Made& rest = call.rest_slot >= 0 ? made_[call.rest_slot] : scratch;
+    if (!rest.bound && model_ && model_->op == step.op && follows()) {
+      std::ranges::copy_if(model_->attributes, std::back_inserter(rest.attributes),
+                           [&](const Attribute& each) { return !call.attribute(each.name); });
+      rest.bound = true;
+    }
     for (size_t i = 0; !rest.bound && site.schema && i < site.schema->attributes.size(); ++i) {
       const AttributeSpec& spec = site.schema->attributes[i];
       const bool is_free =
@@ -249,9 +341,10 @@ class Generator::Attempt {
   const Operator* operator_of(const Term& call) {
     if (call.op || (call.slot >= 0 && made_[call.slot].op))
       return call.op ? call.op : made_[call.slot].op;
-    std::vector<const Operator*> fitting = generator_.operators_[call.slot];
+    const std::vector<const Operator*>& fitting = generator_.operators_[call.slot];
     const bool spreads = std::ranges::count(call.operands, Kind::tensors, &Term::kind) > 0;
-    const Operator* op = nullptr;
+    const Operator* op = call.slot == pinned_.first ? pinned_.second : nullptr;
+    if (!op && follows() && precedent_->calls.contains(&call)) op = precedent_->calls.at(&call).op;
     for (int tries = 0; tries < 20 && !fitting.empty() && !op; ++tries) {
       const Schema* schema = built_.catalog.schema(random_.pick(fitting));
       if (schema &&
@@ -268,12 +361,16 @@ class Generator::Attempt {
     if (!op || !gather(call, inputs)) return false;
     const std::vector<Made> before = made_;
     const size_t slot_count = instance_.slots.size();
-    for (int tries = 0; tries < tries_per_node; ++tries) {
+    const double fidelity = fidelity_;
+    // What no longer fits the nodes above it is drawn anew.
+    for (int tries = 0; tries < tries_per_node; ++tries, fidelity_ *= 0.6) {
+      model_ = model_for(call, op);
       instance_.steps.push_back(make_step(call, op, inputs, outputs.size()));
       Node* node = built_.add_step(instance_, instance_.steps.size() - 1);
       // A lossy rule may be there to repair a node that cannot run.
       if (node && (!node->invalid || (rule_.numerics == Numerics::lossy && random_.chance(0.3)))) {
         outputs = instance_.steps.back().outputs;
+        fidelity_ = fidelity;
         return true;
       }
       built_.take_back(node, slot_count);
@@ -288,9 +385,15 @@ class Generator::Attempt {
   const Rule& rule_;
   Random& random_;
   Draws& draws_;
+  const Precedent* precedent_;
+  Pinned pinned_;
+  /// The chance that a part is copied from the precedent.
+  double fidelity_;
   Instance instance_;
   Built built_;
   std::vector<Made> made_;
+  /// What the node that is being made is modelled on, or null.
+  const Precedent::Call* model_ = nullptr;
 };
 
 ElementType draw_element_type(Random& random) {
@@ -324,6 +427,8 @@ Generator::Generator(const Rule& rule, const Declarations& declarations, Random&
   if (opsets_.empty()) opsets_.push_back(std::clamp<int64_t>(18, rule.min_opset, rule.max_opset));
 }
 
-std::optional<Instance> Generator::generate() { return Attempt(*this).run(); }
+std::optional<Instance> Generator::generate(const Precedent* precedent, Pinned pinned) {
+  return Attempt(*this, precedent, pinned).run();
+}
 
 }  // namespace rewrite

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "src/lint/draws.h"
+#include "src/lint/precedent.h"
 
 namespace rewrite {
 
@@ -13,34 +14,34 @@ class Generator {
  public:
   Generator(const Rule& rule, const Declarations& declarations, Random& random);
 
-  /// Empty if this draw came to nothing.
-  std::optional<Instance> generate();
+  /// An operator for the `@op` of this variable.
+  using Pinned = std::pair<int, const Operator*>;
+
+  /// Empty if this draw came to nothing. With a precedent, most parts are as they are there.
+  std::optional<Instance> generate(const Precedent* precedent, Pinned pinned = {-1, nullptr});
   /// A variation, which may no longer be valid.
   Instance mutate(Instance instance);
 
-  /// Every variation by one small step, of the kinds that guards most often have to rule out.
-  std::vector<Instance> neighbours(const Instance& seed) const;
+  /// Those at which an operator of the rule changes, and the ones before.
+  const std::vector<int64_t>& opsets() const { return opsets_; }
+  /// What each `@op` may be, by variable.
+  const std::map<int, std::vector<const Operator*>>& operators() const { return operators_; }
 
  private:
   class Attempt;
 
   void redraw(Instance& instance);
-  void vary_slot(Instance& instance);
+  void vary(Instance::Slot& slot, const Sizes& used);
 
   const Rule& rule_;
   const Declarations& declarations_;
   Random& random_;
   Draws draws_;
-  /// Those at which an operator of the rule changes, and the ones before.
   std::vector<int64_t> opsets_;
-  /// What each `@op` may be.
   std::map<int, std::vector<const Operator*>> operators_;
 };
 
 /// A type for an instance; float is the most likely.
 ElementType draw_element_type(Random& random);
-
-/// Variations that are smaller or plainer, for shrinking a counterexample.
-std::vector<Instance> simplifications(const Instance& instance);
 
 }  // namespace rewrite

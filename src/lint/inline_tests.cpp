@@ -160,7 +160,7 @@ class TestRun {
                                as_model ? print_model(result.model) : print_nodes(result.model)));
     }
     const Outcome outcome =
-        compare_runs(given.catalog, &result.catalog, rule_.numerics, {}, runner_, 0);
+        compare_runs(given.catalog, &result.catalog, rule_.numerics, {}, runner_, {});
     if (outcome.kind != Outcome::Kind::differs) return std::nullopt;
     return failure(Span::of(*test_.given), "test-failed",
                    "its graph is a counterexample: " + outcome.reason, outcome.detail);

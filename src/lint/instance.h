@@ -58,6 +58,7 @@ class Built {
   /// Adds the instance's step at this position. Returns its node, or null if it has no form.
   Node* add_step(const Instance& instance, size_t position);
   Value* value(const Instance& instance, int slot);
+  static size_t position_of(const Node& node) { return node.order - 1; }
   /// Forgets the slots from this one on, and the node that made them.
   void take_back(Node* node, size_t first_slot);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 #include <ranges>
 #include <unordered_set>
 #include <utility>
@@ -11,13 +12,19 @@
 #include "interpreter/engine/builder.h"
 #include "interpreter/graph/traversal.h"
 #include "src/lint/generator.h"
+#include "src/lint/neighbours.h"
 #include "src/lint/trial.h"
 
 namespace rewrite {
 namespace {
 
-constexpr int64_t candidates_per_depth = 4000;
-constexpr int64_t trials_per_depth = 320;
+/// Effort is the depth times the size of the pattern.
+constexpr int64_t candidates_per_effort = 1200;
+constexpr int64_t trials_per_effort = 120;
+constexpr int64_t max_landmarks = 20;
+constexpr int draws_per_operator = 8;
+/// Odd numbers in the inputs find faults of types and operators, which few instances differ in.
+constexpr double share_of_thorough_trials = 0.2;
 constexpr int max_shrinking_trials = 300;
 constexpr size_t max_near_misses = 16;
 
@@ -51,6 +58,18 @@ FixedInputs fixed_inputs(const Instance& instance, Built& built) {
   return fixed;
 }
 
+/// Its operators and element types.
+std::string kind_of(const Model& model) {
+  std::string kind;
+  for (const Node* node : model.graph->nodes) {
+    kind += node->op->name;
+    for (const auto* values : {&node->inputs, &node->outputs}) {
+      for (const Value* value : *values) kind += value ? name_of(value->facts.type) : "";
+    }
+  }
+  return kind;
+}
+
 class Search {
  public:
   Search(const Rule& rule, const Declarations& declarations, const LintOptions& options,
@@ -65,32 +84,75 @@ class Search {
 
   SearchResult run(const std::vector<Instance>& seeds) {
     for (const Instance& seed : seeds) consider(seed);
-    for (const Instance& seed : std::vector(result_.accepted)) {
-      for (const Instance& neighbour : generator_.neighbours(seed)) {
-        if (may_run_()) consider(neighbour);
+    for (const Instance& seed : seeds) consider(squared(seed));
+    const size_t from_tests = precedents_.size();
+    explore_landmarks();
+    const int64_t effort = options_.depth * std::clamp(rule_.size, 3, 12);
+    for (const int round : {1, 2}) {
+      trials_left_ = trials_per_effort * effort / 2;
+      for (int64_t count = 0; count < candidates_per_effort * effort / 2 && is_open(); ++count) {
+        if (may_run_()) draw_one(seeds, from_tests);
       }
-    }
-    trials_ /= 2;
-    for (int64_t count = 0; count < candidates_per_depth * options_.depth &&
-                            trials_ < trials_per_depth * options_.depth && !result_.counterexample;
-         ++count) {
-      const std::vector<Instance>& parents =
-          !result_.accepted.empty() ? result_.accepted : near_misses_;
-      const double draw = random_.uniform(0, 1);
-      if (!may_run_()) continue;
-      if (draw < 0.25 && !seeds.empty()) {
-        consider(generator_.mutate(seeds[random_.below(seeds.size())]));
-      } else if (draw < 0.6 && !parents.empty()) {
-        consider(generator_.mutate(parents[random_.below(parents.size())]));
-      } else if (const std::optional<Instance> instance = generator_.generate()) {
-        consider(random_.chance(0.25) ? generator_.mutate(*instance) : *instance);
-      }
+      if (round == 1) try_each_operator();
+      explore_landmarks();
     }
     if (result_.tried == 0 && result_.obstacle.empty()) result_.obstacle = obstacle_;
     return std::move(result_);
   }
 
  private:
+  bool is_open() const { return !result_.counterexample && trials_left_ > 0; }
+
+  void draw_one(const std::vector<Instance>& seeds, size_t from_tests) {
+    const std::vector<Instance>& parents =
+        !result_.accepted.empty() ? result_.accepted : near_misses_;
+    const double draw = random_.uniform(0, 1);
+    if (draw < 0.12 && !seeds.empty())
+      return consider(generator_.mutate(seeds[random_.below(seeds.size())]));
+    if (draw < 0.4 && !parents.empty())
+      return consider(generator_.mutate(parents[random_.below(parents.size())]));
+    const size_t choices = from_tests > 0 && random_.chance(0.4) ? from_tests : precedents_.size();
+    const Precedent* precedent =
+        draw < 0.75 && choices > 0 ? &precedents_[random_.below(choices)] : nullptr;
+    if (const std::optional<Instance> instance = generator_.generate(precedent))
+      consider(random_.chance(0.2) ? generator_.mutate(*instance) : *instance);
+  }
+
+  /// Tries all the neighbours of each instance that was the first with some part of the pattern.
+  void explore_landmarks() {
+    for (; explored_ < std::min<int64_t>(std::ssize(landmarks_), max_landmarks * options_.depth);
+         ++explored_) {
+      for (const Instance& each : neighbours(landmarks_[explored_], generator_.opsets())) {
+        if (!result_.counterexample && may_run_()) consider(each);
+      }
+    }
+  }
+
+  void try_each_operator() {
+    for (const auto& [slot, operators] : generator_.operators()) {
+      for (const Operator* op : operators) {
+        const int64_t tried = result_.tried;
+        for (int i = 0; i < draws_per_operator && result_.tried < tried + 2 &&
+                        !result_.counterexample && may_run_();
+             ++i) {
+          const Precedent* precedent =
+              precedents_.empty() ? nullptr : &precedents_[random_.below(precedents_.size())];
+          if (const auto instance = generator_.generate(precedent, {slot, op}))
+            consider(i % 2 == 0 ? *instance : squared(*instance));
+        }
+      }
+    }
+  }
+
+  void remember(const Instance& instance, Precedent precedent) {
+    result_.accepted.push_back(instance);
+    const size_t known = traits_.size();
+    traits_.insert(precedent.traits.begin(), precedent.traits.end());
+    if (traits_.size() > known) landmarks_.push_back(instance);
+    if (traits_.size() > known || precedents_.size() < 4 || random_.chance(0.05))
+      precedents_.push_back(std::move(precedent));
+  }
+
   /// Until the guards accept something, the search climbs from what got furthest.
   void note_miss(const Instance& instance, Built& built) {
     Folder folder(built.catalog, runner_);
@@ -113,31 +175,36 @@ class Search {
   void consider(const Instance& instance) {
     Built before(instance, declarations_);
     if (result_.counterexample || !is_usable(before)) return;
-    if (!find_match(rule_, before.catalog)) {
+    std::optional<Precedent> precedent;
+    find_match(rule_, before.catalog,
+               [&](const Match& match) { precedent.emplace(match, instance); });
+    if (!precedent) {
       if (result_.accepted.empty()) note_miss(instance, before);
       return;
     }
     const uint64_t identity = hash_text(print_model(before.model));
     if (!seen_.insert(identity).second) return;
-    const std::optional<Outcome> outcome = trial(instance, before, identity);
+    const bool thorough =
+        ++kinds_[kind_of(before.model)] <= 3 || random_.chance(share_of_thorough_trials);
+    const std::optional<Outcome> outcome = trial(instance, before, {identity, thorough});
     if (!outcome) {
       if (result_.accepted.empty()) note_miss(instance, before);
       return;
     }
     // Instances that the runtime refuses at once cost little, so they count for less.
-    trials_ += outcome->kind != Outcome::Kind::no_evidence || random_.chance(0.3);
+    trials_left_ -= outcome->kind != Outcome::Kind::no_evidence || random_.chance(0.3);
     if (outcome->kind == Outcome::Kind::no_evidence)
       obstacle_ = "no instance can run: " + outcome->reason;
     if (outcome->kind == Outcome::Kind::unsupported && result_.obstacle.empty())
       result_.obstacle = outcome->reason + "\n" + indented(print_model(before.model), "  ");
     if (outcome->kind == Outcome::Kind::agrees || outcome->kind == Outcome::Kind::differs)
       ++result_.tried;
-    if (outcome->kind == Outcome::Kind::differs) report(instance, *outcome, identity);
-    if (outcome->kind != Outcome::Kind::no_evidence) result_.accepted.push_back(instance);
+    if (outcome->kind == Outcome::Kind::differs) report(instance, *outcome, {identity, thorough});
+    if (outcome->kind != Outcome::Kind::no_evidence) remember(instance, std::move(*precedent));
   }
 
   /// Empty if the rule does not fire.
-  std::optional<Outcome> trial(const Instance& instance, Built& before, uint64_t seed) {
+  std::optional<Outcome> trial(const Instance& instance, Built& before, Sampling sampling) {
     if (!may_run_()) return std::nullopt;
     Built after(instance, declarations_);
     const Application application = apply_rule(rule_, after.catalog, runner_, 1);
@@ -147,17 +214,17 @@ class Search {
     if (!before.valid)
       return application.count == 0
                  ? Outcome{}
-                 : compare_runs(after.catalog, nullptr, Numerics::lossy, fixed, runner_, seed);
+                 : compare_runs(after.catalog, nullptr, Numerics::lossy, fixed, runner_, sampling);
     if (application.count > 0)
-      return compare_runs(before.catalog, &after.catalog, rule_.numerics, fixed, runner_, seed);
+      return compare_runs(before.catalog, &after.catalog, rule_.numerics, fixed, runner_, sampling);
     const Outcome original =
-        compare_runs(before.catalog, nullptr, Numerics::lossy, fixed, runner_, seed);
+        compare_runs(before.catalog, nullptr, Numerics::lossy, fixed, runner_, sampling);
     return original.kind == Outcome::Kind::agrees
                ? Outcome{Outcome::Kind::differs, application.contradiction.value_or("")}
                : original;
   }
 
-  void report(Instance instance, Outcome outcome, uint64_t seed) {
+  void report(Instance instance, Outcome outcome, Sampling sampling) {
     int trials = 0;
     std::unordered_set<std::string> shown{print_model(Built(instance, declarations_).model)};
     for (bool shrunk = true; std::exchange(shrunk, false);) {
@@ -167,7 +234,7 @@ class Search {
             !shown.insert(print_model(before.model)).second)
           continue;
         ++trials;
-        std::optional<Outcome> smaller = trial(simpler, before, seed);
+        std::optional<Outcome> smaller = trial(simpler, before, sampling);
         if (!smaller || smaller->kind != Outcome::Kind::differs) continue;
         instance = std::move(simpler);
         outcome = std::move(*smaller);
@@ -202,15 +269,23 @@ class Search {
   std::string obstacle_ =
       "no well-typed instance of its pattern could be built; a test would give the search one to "
       "start from";
-  int64_t trials_ = 0;
+  int64_t trials_left_ = 0;
+  std::deque<Precedent> precedents_;
+  std::set<std::pair<uintptr_t, int64_t>> traits_;
+  std::deque<Instance> landmarks_;
+  int64_t explored_ = 0;
+  std::map<std::string, int> kinds_;
 };
 
 }  // namespace
 
-Node* find_match(const Rule& rule, Catalog& catalog) {
+Node* find_match(const Rule& rule, Catalog& catalog, FunctionRef<void(const Match&)> look) {
   Matcher matcher(catalog);
   for (Node* node : catalog.model().graph->nodes) {
-    if (node->linked && matcher.match(rule, *node, [](const Match& /*match*/) { return true; }))
+    if (node->linked && matcher.match(rule, *node, [&](const Match& match) {
+          look(match);
+          return true;
+        }))
       return node;
   }
   return nullptr;

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "interpreter/engine/match.h"
 #include "interpreter/graph/function_ref.h"
 #include "interpreter/language/pack.h"
 #include "src/lint/instance.h"
@@ -28,6 +29,8 @@ SearchResult search(const Rule& rule, const Declarations& declarations,
                     NodeRunner& runner, FunctionRef<bool()> may_run);
 
 /// The node at which a rule's pattern and guards first match, or null.
-Node* find_match(const Rule& rule, Catalog& catalog);
+Node* find_match(
+    const Rule& rule, Catalog& catalog,
+    FunctionRef<void(const Match&)> look = [](const Match& /*match*/) {});
 
 }  // namespace rewrite

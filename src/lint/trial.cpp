@@ -18,7 +18,7 @@ namespace {
 
 enum class Values : uint8_t { ordinary, positive, whole, small, large, special, extreme };
 
-constexpr int noisy_runs = 4;
+constexpr int noisy_runs = 24;
 constexpr int64_t max_input_elements = 1 << 20;
 
 double draw_real(ElementType type, Values kind, Random& random) {
@@ -94,6 +94,11 @@ Feed draw_feed(const Graph& graph, Values kind, std::optional<int64_t> shrunk,
   return feed;
 }
 
+/// Whether all its elements are one constant, whatever their number.
+bool is_fill(const Node& node) {
+  return node.op->is("ConstantOfShape") || (node.op->is("Expand") && node.inputs[0]->constant);
+}
+
 struct Character {
   /// The operators that round, other than by adding.
   std::multiset<const Operator*> rounding;
@@ -108,13 +113,24 @@ struct Character {
   }
 
   void add(const Graph& graph, Catalog& catalog, int depth) {
+    std::set<const Node*> foldable;
     for_each_node(graph, [&](const Node& node) {
       if (const Function* function = catalog.function(node); function && depth < 4)
         add(*function->body, catalog, depth + 1);
       sums |= has_trait(node.op, Trait::sums);
       approximates |= has_trait(node.op, Trait::approximates);
-      if (has_trait(node.op, Trait::approximates) || node.op->is("Mul") || node.op->is("Div"))
+      // A replacement folds these, so they would be missed there.
+      if (std::ranges::all_of(node.inputs,
+                              [&](const Value* input) {
+                                return !input || input->constant ||
+                                       foldable.contains(input->producer);
+                              }) ||
+          is_fill(node)) {
+        foldable.insert(&node);
+      } else if (has_trait(node.op, Trait::approximates) || node.op->is("Mul") ||
+                 node.op->is("Div")) {
         rounding.insert(node.op);
+      }
     });
   }
 };
@@ -135,7 +151,7 @@ class Comparison {
                          (same_rounding && (character_.sums || character_.approximates));
   }
 
-  Outcome run(const FixedInputs& fixed) {
+  Outcome run(const FixedInputs& fixed, bool thorough) {
     using enum Values;
     std::vector<std::pair<Values, std::optional<int64_t>>> plan{
         {ordinary, {}}, {positive, {}}, {whole, {}}, {large, {}}};
@@ -143,7 +159,9 @@ class Comparison {
     if (numerics_ == Numerics::exact) plan.resize(plan.size() + 2, {special, {}});
     if (numerics_ == Numerics::exact && !character_.sums)
       plan.resize(plan.size() + 2, {extreme, {}});
+    if (!thorough) plan.resize(2);
     if (character_.symbolic)
+
       plan.insert(plan.end(), {{ordinary, 1}, {ordinary, 0}, {ordinary, 0}, {ordinary, 7}});
     Outcome best;
     for (size_t i = 0; i < plan.size(); ++i) {
@@ -214,7 +232,7 @@ class Comparison {
     Tolerance tolerance{relative,
                         relative * typical_magnitude(was) + (character_.approximates ? 5e-7 : 0)};
     if (!find_difference(was, now, tolerance)) return std::nullopt;
-    std::vector<double> spreads(was.size());
+    const double floor = tolerance.absolute;
     for (int run = 0; run < noisy_runs && was.is_readable(); ++run) {
       const TensorPtr noisy = Execution(before_, feed, runner_, &random_).outputs[output];
       if (noisy->dims != was.dims) return std::nullopt;
@@ -223,10 +241,10 @@ class Comparison {
         const double b = noisy->real_at(i);
         if (a == b || (std::isnan(a) && std::isnan(b))) continue;
         if (!is_real(was.type) || !std::isfinite(a - b)) return std::nullopt;
-        spreads[i] = std::max(spreads[i], std::abs(a - b));
+        tolerance.absolute = std::max(tolerance.absolute, floor + 8 * std::abs(a - b));
       }
+      if (!find_difference(was, now, tolerance)) break;
     }
-    if (!spreads.empty()) tolerance.absolute += 8 * std::ranges::max(spreads);
     return find_difference(was, now, tolerance);
   }
 
@@ -250,8 +268,8 @@ class Comparison {
 }  // namespace
 
 Outcome compare_runs(Catalog& before, Catalog* after, Numerics numerics, const FixedInputs& fixed,
-                     NodeRunner& runner, uint64_t seed) {
-  return Comparison(before, after, numerics, runner, seed).run(fixed);
+                     NodeRunner& runner, Sampling sampling) {
+  return Comparison(before, after, numerics, runner, sampling.seed).run(fixed, sampling.thorough);
 }
 
 Application apply_rule(const Rule& rule, Catalog& catalog, NodeRunner& runner, int64_t most) {

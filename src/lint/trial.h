@@ -29,10 +29,16 @@ struct FixedInputs {
   std::map<std::string, std::vector<int64_t>> shapes;
 };
 
+struct Sampling {
+  uint64_t seed = 0;
+  /// Without it, only ordinary values.
+  bool thorough = true;
+};
+
 /// Runs a model before and after a rewrite on the inputs that a rule of these numerics must get
 /// right. Without `after` it only finds out whether the model runs.
 Outcome compare_runs(Catalog& before, Catalog* after, Numerics numerics, const FixedInputs& fixed,
-                     NodeRunner& runner, uint64_t seed);
+                     NodeRunner& runner, Sampling sampling);
 
 struct Application {
   int64_t count = 0;

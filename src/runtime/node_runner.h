@@ -19,9 +19,10 @@ class NodeRunner final : public Evaluator {
   std::optional<std::vector<TensorPtr>> evaluate(const Node& node, int64_t opset,
                                                  std::span<const TensorPtr> inputs) override;
 
- private:
+  /// Valid until the next call. Throws RuntimeError.
   Session& session_for(const std::string& model);
 
+ private:
   TensorSource& store_;
   std::unordered_map<std::string, std::variant<Session, RuntimeError>> sessions_;
 };

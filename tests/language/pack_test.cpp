@@ -124,7 +124,7 @@ TEST_CASE("an alias bomb meets a limit") {
   std::string text = "version: 1\ndefine:\n  a0: &a0 [1, 1]\n";
   for (int i = 1; i < 64; ++i) text += fmt::format("  a{0}: &a{0} [*a{1}, *a{1}]\n", i, i - 1);
   CHECK_HAS(complaints(text), "limit of 32 MiB [limit]");
-  CHECK_HAS(complaints("version: 1\ndefine: &a {b: *a}\n"), "inside the value that it names");
+  CHECK_HAS(complaints("version: 1\ndefine: &a {b: *a}\n"), "names no value that ends before it");
 }
 
 TEST_CASE("deep nesting meets a limit") {

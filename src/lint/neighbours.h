@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "src/lint/instance.h"
+
+namespace rewrite {
+
+/// Every variation by one small step, of the kinds that guards most often have to rule out.
+std::vector<Instance> neighbours(const Instance& instance, std::span<const int64_t> opsets);
+
+/// With one size in place of all above 1, so that no check of shapes can tell its axes apart.
+Instance squared(Instance instance);
+
+/// Variations that are smaller or plainer, for shrinking a counterexample.
+std::vector<Instance> simplifications(const Instance& instance);
+
+}  // namespace rewrite
