@@ -29,8 +29,7 @@ rules:
     optimizes: [compute, memory]
     numerics: exact
     priority: 100
-    match: y = Dropout<is_test=@is_test, ..._>(x, _, false | "")
-    where: opset >= 7 or is_test != 0
+    match: y = Dropout<..._>(x, _, false | "")
     replace: y = x
     tests:
       - given: g (float[2] x) => (float[2] y) { t, mask = Dropout(x)  y = Relu(t) }
@@ -40,7 +39,7 @@ rules:
       - given: |
           <ir_version: 3, opset_import: ["" : 6]>
           g (float[2] x) => (float[2] y) { y = Dropout<is_test=0>(x) }
-        blocked_by: is_test != 0
+        blocked_by: is_test
 
   - id: remove-dropout-with-mask
     doc: Outside training the mask is all true, which ONNX defines from opset 12 on.

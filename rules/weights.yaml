@@ -18,11 +18,10 @@ rules:
     opset: {min: 7}
     match: |
       t = @conv<group=@group, ...attrs>(x, @w, @b?)
-      y, trained? = BatchNormalization<epsilon=@epsilon, momentum=_>(t, @scale, @shift, @mean, @var)
+      y = BatchNormalization<epsilon=@epsilon, momentum=_>(t, @scale, @shift, @mean, @var)
     types: {w: floats}
     where: |
       conv in convolutions
-      not present(trained)
       finite(scale) and finite(shift) and finite(mean) and finite(var)
       min(values(var)) + epsilon > 0
       let f = [s / (v + epsilon) ** 0.5 for s, v in zip(values(scale), values(var))]
@@ -34,7 +33,6 @@ rules:
     replace: |
       scaled = Reshape(Mul(Reshape(w, @view), Reshape(@f, @channels)), @dims)
       y = @conv<group=@group, ...attrs>(x, scaled, Add(Mul(b | 0, @f), @offset))
-      trained = mean
     tests:
       - given: |
           g (float[1,1,3] x) => (float[1,2,3] y)
@@ -57,7 +55,7 @@ rules:
           <ir_version: 7, opset_import: ["" : 13]>
           g (float[2,1,3] x) => (float[2,1,3] y) <float[1,1,1] w = {2}, float[1] s = {3}>
           { t = Conv(x, w)  y, m, v, sm, sv = BatchNormalization(t, s, s, s, s) }
-        blocked_by: present(trained)
+        blocked_by: training mode
 
   - id: fold-batch-norm-into-gemm
     doc: The channels of a matrix are its columns, and each has its own weights and bias.
@@ -67,10 +65,9 @@ rules:
     opset: {min: 7}
     match: |
       t = Gemm<beta=@beta, transB=@transposed, ...attrs>(x, @w, @c?) | MatMul(x, @w)
-      y, trained? = BatchNormalization<epsilon=@epsilon, momentum=_>(t, @scale, @shift, @mean, @var)
+      y = BatchNormalization<epsilon=@epsilon, momentum=_>(t, @scale, @shift, @mean, @var)
     types: {w: floats}
     where: |
-      not present(trained)
       rank(x) == 2 and rank(w) == 2
       finite(scale) and finite(shift) and finite(mean) and finite(var)
       min(values(var)) + epsilon > 0
@@ -81,7 +78,6 @@ rules:
     replace: |
       bias = Add(Mul(Mul(c | 0, @f), @beta | 1), @offset)
       y = Gemm<transB=@transposed, ...attrs>(x, Mul(w, Reshape(@f, @columns)), bias)
-      trained = mean
     tests:
       - given: |
           g (float[3,1] x) => (float[3,2] y)

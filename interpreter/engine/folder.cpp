@@ -89,7 +89,7 @@ std::optional<std::vector<TensorPtr>> Folder::compute(const Node& node,
   std::vector<TensorPtr> inputs;
   inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs) inputs.push_back(input ? input->constant : nullptr);
-  if (is_undefined(node, inputs)) return std::nullopt;
+  if (is_undefined(node, inputs) || is_imprecise(node, inputs)) return std::nullopt;
   return evaluator_.evaluate(node, catalog_.model().opset(node.op->domain), inputs);
 }
 
@@ -102,9 +102,7 @@ std::optional<std::vector<TensorPtr>> Folder::fold(const Node& node,
     const TensorPtr& result = (*results)[i];
     if (!result) continue;
     // Where the runtime and ONNX disagree on a shape, neither is baked in.
-    if (contradicts(outputs[i], {.type = result->type,
-                                 .shape = Shape(result->dims.begin(), result->dims.end())}))
-      return std::nullopt;
+    if (contradicts(outputs[i], facts_of(*result))) return std::nullopt;
     growth += std::ssize(result->data.view);
   }
   allowance_ -= growth;

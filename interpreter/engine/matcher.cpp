@@ -65,8 +65,7 @@ bool Matcher::match(const Rule& rule, Node& root, Accept accept, std::vector<Mis
   progress_ = 0;
   return line(rule.root(), rule.root().term, nullptr, nullptr, {nullptr, 0}, [&] {
     steps_left_ -= std::ssize(rule.where);
-    std::optional<Miss> refusal =
-        check_guards(match_, catalog_.model().opset(), misses_ != nullptr);
+    std::optional<Miss> refusal = check_guards(match_, opset_, misses_ != nullptr);
     if (refusal && misses_ && misses_->size() < 20000) misses_->push_back(std::move(*refusal));
     return !refusal && accept(match_);
   });
@@ -202,7 +201,7 @@ bool Matcher::line(const Line& line, const Term& term, const Term* wanted, Value
   return call(term, line.outputs, *node, place.depth, bound);
 }
 
-bool Matcher::is_matchable(const Term& call, const Node& node) {
+bool Matcher::is_matchable(const Term& call, size_t named_outputs, const Node& node) {
   const Rule& rule = *match_.rule;
   if (rule.message) return true;
   if (node.kept && &node == match_.root) return miss(call.name, [] { return "the node is kept"; });
@@ -212,6 +211,14 @@ bool Matcher::is_matchable(const Term& call, const Node& node) {
     });
   if (node.op->domain.empty() && !catalog_.schema(node.op))
     return miss(call.name, [&] { return node.op->name + " is not known in this opset"; });
+  if (const std::string_view name = legacy_switch(node, opset_);
+      !name.empty() && !call.attribute(name))
+    return miss(call.name, [&] {
+      return fmt::format("in opset {}, {} changes what it does, so the pattern must name that",
+                         opset_, name);
+    });
+  if (named_outputs == 1 && is_switched_by_outputs(node))
+    return miss(call.name, [] { return "its further outputs put it in training mode"; });
   return call.op || catalog_.is_pure(node) ||
          miss(call.name, [&] { return node.op->full_name() + " is matched only by name"; });
 }
@@ -219,7 +226,9 @@ bool Matcher::is_matchable(const Term& call, const Node& node) {
 bool Matcher::call(const Term& call, std::span<const Term> output_terms, Node& node, int depth,
                    Next next) {
   // Only an explanation needs the guard itself to refuse.
-  if ((!call.op && !misses_ && !admits(call, node.op)) || !is_matchable(call, node)) return false;
+  if ((!call.op && !misses_ && !admits(call, node.op)) ||
+      !is_matchable(call, output_terms.size(), node))
+    return false;
   if (const size_t width = std::max(node.inputs.size(), node.outputs.size()); width > widest_) {
     steps_left_ += steps_per_input * static_cast<int64_t>(width - std::exchange(widest_, width));
   }

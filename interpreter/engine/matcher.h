@@ -17,7 +17,7 @@ class Matcher {
  public:
   using Accept = FunctionRef<bool(const Match&)>;
 
-  explicit Matcher(Catalog& catalog) : catalog_(catalog) {}
+  explicit Matcher(Catalog& catalog) : catalog_(catalog), opset_(catalog.model().opset()) {}
 
   /// Offers `accept` each match that passes the guards, until it takes one. Adds the reasons for
   /// all other attempts to `misses`. Throws PackError past the limit on steps.
@@ -42,7 +42,7 @@ class Matcher {
   bool line(const Line& line, const Term& term, const Term* wanted, Value* value, Place place,
             Next next);
   bool call(const Term& call, std::span<const Term> outputs, Node& node, int depth, Next next);
-  bool is_matchable(const Term& call, const Node& node);
+  bool is_matchable(const Term& call, size_t named_outputs, const Node& node);
   bool outputs(const Term& call, std::span<const Term> terms, Values values, Next next);
   bool attributes(const Term& call, const Node& node, size_t index, Next next);
   bool other_attributes(const Term& call, const Node& node, Next next);
@@ -62,6 +62,7 @@ class Matcher {
   }
 
   Catalog& catalog_;
+  int64_t opset_;
   Match match_;
   std::vector<Miss>* misses_ = nullptr;
   int64_t steps_left_ = 0;

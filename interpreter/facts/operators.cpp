@@ -148,6 +148,17 @@ bool is_random(const Node& node, int64_t opset) {
          !(training->facts.contents && *training->facts.contents == std::vector<Dim>{0});
 }
 
+std::string_view legacy_switch(const Node& node, int64_t opset) {
+  if (opset >= 7 || !node.op->domain.empty()) return {};
+  if (node.integer("broadcast", 0) != 0) return "broadcast";
+  const bool trains = node.op->is("BatchNormalization") || node.op->is("Dropout");
+  return trains && node.integer("is_test", 0) == 0 ? "is_test" : "";
+}
+
+bool is_switched_by_outputs(const Node& node) {
+  return node.outputs.size() > 1 && node.op->is("BatchNormalization");
+}
+
 bool shapes_result(const Node& node, const Value& input) {
   return node.op->is("Gather") || (node.op->is("Expand") && &input == node.inputs[0]);
 }

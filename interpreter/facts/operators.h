@@ -37,6 +37,12 @@ bool has_trait(const Operator* op, Trait trait);
 /// Whether two runs of this node can differ. Dropout does only in training mode.
 bool is_random(const Node& node, int64_t opset);
 
+/// Old opsets switch a node to another meaning in ways that a rule's author would not think of, and
+/// that the runtime cannot run for lint. This is the attribute that does so here, or empty.
+std::string_view legacy_switch(const Node& node, int64_t opset);
+/// Whether the node works otherwise because it has further outputs, read or not.
+bool is_switched_by_outputs(const Node& node);
+
 /// Whether the shape of this input shows in the result, although the operator does not broadcast.
 bool shapes_result(const Node& node, const Value& input);
 /// The tensor as an attribute of this operator holds it.

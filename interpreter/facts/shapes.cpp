@@ -473,7 +473,7 @@ void check_slope(const Node& node) {
   require(!data || !slope || broadcasts_to(*slope, *data), "its slope does not fit its input");
 }
 
-/// Runtimes do not compare these, and read past the end of the shorter one.
+/// Runtimes do not compare these, and read past the end of what is too short.
 void check_attention(const Node& node) {
   const Shape* keys = shape_of_input(node, 1);
   const Shape* values = shape_of_input(node, 2);
@@ -481,6 +481,17 @@ void check_attention(const Node& node) {
               std::equal(keys->begin(), keys->end() - 1, values->begin(),
                          [](const Dim& a, const Dim& b) { return are_equal(a, b) != false; }),
           "its keys and values differ in shape");
+  const Shape* queries = shape_of_input(node, 0);
+  const Shape* mask = shape_of_input(node, 3);
+  if (!queries || !keys || !mask || queries->size() < 3 || keys->size() < 3) return;
+  const Dim heads = queries->size() == 4 ? (*queries)[1] : Dim(node.integer("q_num_heads", 1));
+  // A mask may be shorter than the keys, and is then padded.
+  const Dim length =
+      mask->empty() || node.input(4) || is_less(keys->end()[-2], mask->back()) != true
+          ? Dim::unknown()
+          : keys->end()[-2];
+  require(broadcasts_to(*mask, {queries->front(), heads, queries->end()[-2], length}),
+          "its mask does not fit its scores");
 }
 
 /// libonnx and runtimes divide by the length of a chunk.

@@ -29,7 +29,29 @@ bool leaves_range(const Node& node, std::span<const TensorPtr> inputs) {
          any_element(inputs[0], [&](double x) { return !holds(to, std::trunc(x)); });
 }
 
+/// Whether some row's mean is so far above its spread that a one-pass variance loses its digits.
+bool has_flat_row(const Tensor& tensor, int64_t axis) {
+  const auto first = std::clamp<int64_t>(axis < 0 ? axis + std::ssize(tensor.dims) : axis, 0,
+                                         std::ssize(tensor.dims));
+  const int64_t width = element_count(std::span(tensor.dims).subspan(first)).value_or(0);
+  for (int64_t row = 0; width > 1 && row < tensor.size(); row += width) {
+    double sum = 0;
+    double squares = 0;
+    for (int64_t i = row; i < row + width; ++i) {
+      sum += tensor.real_at(i);
+      squares += tensor.real_at(i) * tensor.real_at(i);
+    }
+    if (sum * sum > 0.98 * squares * static_cast<double>(width)) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+bool is_imprecise(const Node& node, std::span<const TensorPtr> inputs) {
+  return node.op->is("LayerNormalization") && inputs[0]->is_readable() &&
+         has_flat_row(*inputs[0], node.integer("axis", -1));
+}
 
 bool would_trap(const Node& node, std::span<const TensorPtr> inputs) {
   if (node.op->is("Einsum") || node.op->is("Conv") || node.op->is("ConvTranspose")) {

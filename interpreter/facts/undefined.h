@@ -14,4 +14,7 @@ bool would_trap(const Node& node, std::span<const TensorPtr> inputs);
 
 bool is_undefined(const Node& node, std::span<const TensorPtr> inputs);
 
+/// Whether ONNX Runtime is known to lose digits on these inputs that another runtime would keep.
+bool is_imprecise(const Node& node, std::span<const TensorPtr> inputs);
+
 }  // namespace rewrite

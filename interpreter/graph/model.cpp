@@ -160,9 +160,13 @@ bool tracks_contents(ElementType type) {
   return type == ElementType::int64 || type == ElementType::int32 || type == ElementType::boolean;
 }
 
+Facts facts_of(const Tensor& tensor) {
+  return {.type = tensor.type, .shape = Shape(tensor.dims.begin(), tensor.dims.end())};
+}
+
 void set_constant(Value& value, TensorPtr tensor) {
   value.producer = nullptr;
-  value.facts = {.type = tensor->type, .shape = Shape(tensor->dims.begin(), tensor->dims.end())};
+  value.facts = facts_of(*tensor);
   if (tracks_contents(tensor->type) && tensor->is_readable() &&
       tensor->size() <= max_tracked_elements) {
     const std::vector<int64_t> numbers = tensor->integers();

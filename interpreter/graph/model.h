@@ -193,6 +193,8 @@ class Model {
 constexpr int64_t max_tracked_elements = 64;
 
 bool tracks_contents(ElementType type);
+/// Its type and shape.
+Facts facts_of(const Tensor& tensor);
 /// Turns a value into a constant.
 void set_constant(Value& value, TensorPtr tensor);
 

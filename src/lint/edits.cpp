@@ -93,8 +93,8 @@ std::vector<Sizes> shapes_near(const Sizes& dims, size_t axis) {
     all.back().insert(place, size);
   }
   if (axis == dims.size()) return all;
-  for (const int64_t size :
-       {int64_t{1}, 2 * dims[axis], -std::max<int64_t>(2, std::abs(dims[axis]))})
+  for (const int64_t size : {int64_t{1}, std::abs(dims[axis]) + 1, 2 * dims[axis],
+                             -std::max<int64_t>(2, std::abs(dims[axis]))})
     *at() = size;
   const auto dropped = at();
   all.back().erase(dropped);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "interpreter/codec/encode.h"
+#include "interpreter/facts/inference.h"
 #include "interpreter/facts/operands.h"
 #include "interpreter/facts/operators.h"
 #include "interpreter/facts/shapes.h"
@@ -35,9 +36,10 @@ TensorPtr with_noise(const Tensor& tensor, Random& random) {
 }
 
 /// The runtime lets some shapes through that ONNX forbids, and then reads what is not there.
-void require_valid_shapes(const Node& node, const Schema* schema,
+/// Returns whether the operator is one whose shapes this program works out itself.
+bool require_valid_shapes(const Node& node, const Schema* schema,
                           std::span<const TensorPtr> inputs) {
-  if (!schema || !schema->native || node.outputs.empty()) return;
+  if (!schema || !schema->native || node.outputs.empty()) return false;
   std::vector<Value> values(inputs.size());
   Node concrete{.op = node.op, .outputs = node.outputs, .attributes = node.attributes};
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -45,8 +47,10 @@ void require_valid_shapes(const Node& node, const Schema* schema,
     concrete.inputs.push_back(inputs[i] ? &values[i] : nullptr);
   }
   std::vector<Facts> outputs(node.outputs.size());
+  bool is_own = false;
   try {
-    if (find_misfit(concrete, *schema).empty()) infer_symbolic_shapes(concrete, *schema, outputs);
+    is_own =
+        find_misfit(concrete, *schema).empty() && infer_symbolic_shapes(concrete, *schema, outputs);
   } catch (const CannotRun& error) {
     throw RuntimeError(node.op->name + " cannot run: " + error.reason, false);
   }
@@ -57,21 +61,13 @@ void require_valid_shapes(const Node& node, const Schema* schema,
     if (!is_sized && (dims || node.op->is("Range")))
       throw RuntimeError("a value is too large for the search", true);
   }
+  return is_own;
 }
 
-/// Whether some row's mean is so far above its spread that a one-pass variance loses its digits.
-bool has_flat_row(const Tensor& tensor, int64_t axis) {
-  const auto first = std::clamp<int64_t>(axis < 0 ? axis + std::ssize(tensor.dims) : axis, 0,
-                                         std::ssize(tensor.dims));
-  const int64_t width = element_count(std::span(tensor.dims).subspan(first)).value_or(0);
-  for (int64_t row = 0; width > 1 && row < tensor.size(); row += width) {
-    double sum = 0;
-    double squares = 0;
-    for (int64_t i = row; i < row + width; ++i) {
-      sum += tensor.real_at(i);
-      squares += tensor.real_at(i) * tensor.real_at(i);
-    }
-    if (sum * sum > 0.98 * squares * static_cast<double>(width)) return true;
+/// Where libonnx and the runtime disagree on a shape, the node is outside what ONNX defines.
+bool contradicts_inference(const Node& node, std::span<const TensorPtr> results) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i] && contradicts(node.outputs[i]->facts, facts_of(*results[i]))) return true;
   }
   return false;
 }
@@ -137,15 +133,14 @@ void Execution::run_node(const Node& node, int depth) {
     inputs.reserve(node.inputs.size());
     for (const Value* input : node.inputs) inputs.push_back(tensor_of(input));
     if (!node.bodies().empty()) throw RuntimeError("a definition has a subgraph", true);
-    require_valid_shapes(node, catalog_.schema(node.op), inputs);
+    const bool is_foreign = !require_valid_shapes(node, catalog_.schema(node.op), inputs);
     if (would_trap(node, inputs)) {
       const bool divides = node.op->is("Div") || node.op->is("Mod");
       throw RuntimeError(divides ? "an integer is divided by zero"
                                  : "the runtime cannot take an empty tensor here",
                          !divides);
     }
-    imprecise = imprecise || (node.op->is("LayerNormalization") &&
-                              has_flat_row(*inputs[0], node.integer("axis", -1)));
+    imprecise = imprecise || is_imprecise(node, inputs);
     undefined = undefined || is_undefined(node, inputs) || has_trait(node.op, Trait::random);
     try {
       results = runner_.run(node, std::max<int64_t>(1, model.opset(node.op->domain)), inputs);
@@ -155,6 +150,7 @@ void Execution::run_node(const Node& node, int depth) {
           std::string_view(error.what()).find("not a registered") != std::string_view::npos;
       throw RuntimeError(error.what(), error.unsupported || is_unknown);
     }
+    undefined = undefined || (is_foreign && contradicts_inference(node, results));
   }
   for (size_t i = 0; i < node.outputs.size() && i < results.size(); ++i) {
     if (node.outputs[i]) store(*node.outputs[i], results[i]);

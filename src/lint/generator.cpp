@@ -343,7 +343,8 @@ class Generator::Attempt {
       return call.op ? call.op : made_[call.slot].op;
     const std::vector<const Operator*>& fitting = generator_.operators_[call.slot];
     const bool spreads = std::ranges::count(call.operands, Kind::tensors, &Term::kind) > 0;
-    const Operator* op = call.slot == pinned_.first ? pinned_.second : nullptr;
+    const Operator* op =
+        call.slot == pinned_.first || pinned_.first == every_slot ? pinned_.second : nullptr;
     if (!op && follows() && precedent_->calls.contains(&call)) op = precedent_->calls.at(&call).op;
     for (int tries = 0; tries < 20 && !fitting.empty() && !op; ++tries) {
       const Schema* schema = built_.catalog.schema(random_.pick(fitting));

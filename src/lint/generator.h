@@ -14,6 +14,7 @@ class Generator {
  public:
   Generator(const Rule& rule, const Declarations& declarations, Random& random);
 
+  static constexpr int every_slot = -2;
   /// An operator for the `@op` of this variable.
   using Pinned = std::pair<int, const Operator*>;
 
@@ -21,6 +22,9 @@ class Generator {
   std::optional<Instance> generate(const Precedent* precedent, Pinned pinned = {-1, nullptr});
   /// A variation, which may no longer be valid.
   Instance mutate(Instance instance);
+
+  /// For each attribute that a step may have, a few instances with a new value of it.
+  std::vector<Instance> with_other_attributes(const Instance& instance);
 
   /// Those at which an operator of the rule changes, and the ones before.
   const std::vector<int64_t>& opsets() const { return opsets_; }
@@ -31,6 +35,9 @@ class Generator {
   class Attempt;
 
   void redraw(Instance& instance);
+  /// Also starts the draws for it.
+  Site site_of(const Instance& instance, const Instance::Step& step, Built& built);
+  void redraw_attribute(Instance::Step& step, const Site& site, const AttributeSpec& spec);
   void vary(Instance::Slot& slot, const Sizes& used);
 
   const Rule& rule_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <set>
 
 #include "src/lint/edits.h"
@@ -31,7 +32,9 @@ std::vector<Sizes> lists_near(const Sizes& list) {
 
 class Neighbours {
  public:
-  explicit Neighbours(const Instance& centre) : centre_(centre) {}
+  Neighbours(const Instance& centre, Numerics numerics) : centre_(centre) {
+    if (numerics == Numerics::exact) numbers_.push_back(INFINITY);
+  }
 
   std::vector<Instance> all(std::span<const int64_t> opsets) {
     for (const int64_t opset : opsets) next().opset = opset;
@@ -61,6 +64,10 @@ class Neighbours {
   }
 
   void vary_sizes() {
+    // Vectors, which MatMul and others treat apart.
+    for (Slot& slot : next().slots) {
+      if (!holds_indices(slot) && !slot.dims.empty()) reshape(slot, {2});
+    }
     Instance symbolic = centre_;
     for (const int64_t size : sizes_used(centre_)) {
       for (const int64_t other : {0, 1}) resize(next(), size, other, true);
@@ -80,7 +87,8 @@ class Neighbours {
     }
     if (!slot.data) return;
     reshape(next().slots[position], Sizes(5, 1));
-    for (const double number : {0.0, 1.0, -1.0}) {
+    for (const double number : numbers_) {
+      if (!is_real(slot.type) && !holds(slot.type, number)) continue;
       next().slots[position].data =
           tensor_of(slot.type, slot.dims, std::vector(slot.data->size(), number));
     }
@@ -128,6 +136,8 @@ class Neighbours {
       const auto set = [&](auto payload) { next().steps[step].attributes[i].payload = payload; };
       if (const auto* list = attributes[i].get<Sizes>())
         std::ranges::for_each(lists_near(*list), set);
+      if (attributes[i].get<float>() && attributes[i].name != "epsilon")
+        std::ranges::for_each(numbers_, set);
       if (const auto* axis = attributes[i].get<int64_t>(); axis && attributes[i].name == "axis") {
         for (int64_t other = -2; other < 4; ++other) set(other);
       }
@@ -150,18 +160,20 @@ class Neighbours {
   }
 
   const Instance& centre_;
+  std::vector<float> numbers_{0, 1, -1};
   std::vector<Instance> all_;
 };
 
 }  // namespace
 
-std::vector<Instance> neighbours(const Instance& instance, std::span<const int64_t> opsets) {
-  return Neighbours(instance).all(opsets);
+std::vector<Instance> neighbours(const Instance& instance, std::span<const int64_t> opsets,
+                                 Numerics numerics) {
+  return Neighbours(instance, numerics).all(opsets);
 }
 
 Instance squared(Instance instance) {
   for (const int64_t size : sizes_used(instance)) {
-    if (std::abs(size) > 1) resize(instance, size, 2, false);
+    if (std::abs(size) > 1) resize(instance, size, 2, true);
   }
   return instance;
 }

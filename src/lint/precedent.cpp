@@ -43,8 +43,12 @@ Precedent::Precedent(const Match& match, const Instance& instance) : opset(insta
                                                                       : leaf_like(*value));
     }
     traits.emplace(i, -1 - std::min<int64_t>(std::ssize(values), 2));
-    for (size_t j = 0; j < i && binding.value; ++j) {
-      if (match.bindings[j].value && match.bindings[j].value != binding.value) traits.emplace(i, j);
+    const auto is_free = [&](size_t slot) {
+      const Variable& variable = match.rule->variables[slot];
+      return match.bindings[slot].value && !variable.is_constant && variable.line < 0;
+    };
+    for (size_t j = 0; j < i && is_free(i); ++j) {
+      if (is_free(j) && match.bindings[j].value != binding.value) traits.emplace(i, j);
     }
   }
 }

@@ -18,11 +18,13 @@
 namespace rewrite {
 namespace {
 
-/// Effort is the depth times the size of the pattern.
+/// Effort grows with the depth and with the size of the pattern.
 constexpr int64_t candidates_per_effort = 1200;
 constexpr int64_t trials_per_effort = 120;
-constexpr int64_t max_landmarks = 20;
-constexpr int draws_per_operator = 8;
+constexpr int64_t max_landmarks = 32;
+/// An `@op` with no more choices than this has each explored in full.
+constexpr size_t few_operators = 4;
+constexpr int draws_per_operator = 16;
 /// Odd numbers in the inputs find faults of types and operators, which few instances differ in.
 constexpr double share_of_thorough_trials = 0.2;
 constexpr int max_shrinking_trials = 300;
@@ -84,10 +86,13 @@ class Search {
 
   SearchResult run(const std::vector<Instance>& seeds) {
     for (const Instance& seed : seeds) consider(seed);
-    for (const Instance& seed : seeds) consider(squared(seed));
     const size_t from_tests = precedents_.size();
+    // A test that a guard blocks is one step from much that the guard must also block.
+    landmarks_.assign(seeds.begin(), seeds.end());
+    std::ranges::transform(seeds, std::back_inserter(landmarks_), squared);
+    for (size_t i = seeds.size(); i < 2 * seeds.size(); ++i) consider(landmarks_[i]);
     explore_landmarks();
-    const int64_t effort = options_.depth * std::clamp(rule_.size, 3, 12);
+    const int64_t effort = options_.depth * std::clamp(rule_.size, 3, 20);
     for (const int round : {1, 2}) {
       trials_left_ = trials_per_effort * effort / 2;
       for (int64_t count = 0; count < candidates_per_effort * effort / 2 && is_open(); ++count) {
@@ -122,8 +127,13 @@ class Search {
   void explore_landmarks() {
     for (; explored_ < std::min<int64_t>(std::ssize(landmarks_), max_landmarks * options_.depth);
          ++explored_) {
-      for (const Instance& each : neighbours(landmarks_[explored_], generator_.opsets())) {
-        if (!result_.counterexample && may_run_()) consider(each);
+      if (result_.counterexample || !may_run_()) continue;
+      const Instance& landmark = landmarks_[explored_];
+      for (const auto& near : {neighbours(landmark, generator_.opsets(), rule_.numerics),
+                               generator_.with_other_attributes(landmark)}) {
+        for (const Instance& each : near) {
+          if (!result_.counterexample && may_run_()) consider(each);
+        }
       }
     }
   }
@@ -132,12 +142,13 @@ class Search {
     for (const auto& [slot, operators] : generator_.operators()) {
       for (const Operator* op : operators) {
         const int64_t tried = result_.tried;
-        for (int i = 0; i < draws_per_operator && result_.tried < tried + 2 &&
+        for (int i = 0; i < draws_per_operator && result_.tried < tried + 4 &&
                         !result_.counterexample && may_run_();
              ++i) {
           const Precedent* precedent =
               precedents_.empty() ? nullptr : &precedents_[random_.below(precedents_.size())];
-          if (const auto instance = generator_.generate(precedent, {slot, op}))
+          if (const auto instance =
+                  generator_.generate(precedent, {i % 4 == 2 ? Generator::every_slot : slot, op}))
             consider(i % 2 == 0 ? *instance : squared(*instance));
         }
       }
@@ -148,6 +159,12 @@ class Search {
     result_.accepted.push_back(instance);
     const size_t known = traits_.size();
     traits_.insert(precedent.traits.begin(), precedent.traits.end());
+    for (const auto& [call, node] : precedent.calls) {
+      const auto choices = generator_.operators().find(call->slot);
+      if (!call->op && choices != generator_.operators().end() &&
+          choices->second.size() <= few_operators)
+        traits_.emplace(reinterpret_cast<uintptr_t>(call), 1 + node.op->index);
+    }
     if (traits_.size() > known) landmarks_.push_back(instance);
     if (traits_.size() > known || precedents_.size() < 4 || random_.chance(0.05))
       precedents_.push_back(std::move(precedent));

@@ -11,6 +11,8 @@ namespace {
 using Slot = Instance::Slot;
 using Role = Slot::Role;
 
+constexpr size_t draws_per_attribute = 6;
+
 void nudge(Sizes& numbers, Random& random) {
   if (numbers.empty()) return;
   const auto at = numbers.begin() + static_cast<ptrdiff_t>(random.below(numbers.size()));
@@ -60,25 +62,48 @@ void Generator::vary(Slot& slot, const Sizes& used) {
   }
 }
 
-void Generator::redraw(Instance& instance) {
-  Built built(instance, declarations_, false);
-  Instance::Step& step = instance.steps[random_.below(instance.steps.size())];
-  Site site{built.catalog.schema(step.op), &step};
-  if (!built.complete || !site.schema) return;
+Site Generator::site_of(const Instance& instance, const Instance::Step& step, Built& built) {
+  Site site{built.complete ? built.catalog.schema(step.op) : nullptr, &step};
+  if (!site.schema) return site;
   for (const int slot : step.inputs)
     site.inputs.push_back(slot < 0 ? std::nullopt
                                    : std::optional(built.value(instance, slot)->facts));
   const Facts first = site.input(0) ? *site.input(0) : Facts{};
   draws_.begin(usual_sizes(first), is_plain(first.type) ? first.type : ElementType::float32);
+  return site;
+}
+
+void Generator::redraw_attribute(Instance::Step& step, const Site& site,
+                                 const AttributeSpec& spec) {
+  std::optional<Attribute> attribute = draws_.attribute(site, spec);
+  std::erase_if(step.attributes, [&](const Attribute& each) { return each.name == spec.name; });
+  if (attribute && random_.chance(0.85)) step.attributes.push_back(std::move(*attribute));
+}
+
+std::vector<Instance> Generator::with_other_attributes(const Instance& instance) {
+  std::vector<Instance> all;
+  Built built(instance, declarations_, false);
+  for (size_t i = 0; i < instance.steps.size(); ++i) {
+    const Site site = site_of(instance, instance.steps[i], built);
+    for (size_t k = 0; site.schema && k < site.schema->attributes.size() * draws_per_attribute;
+         ++k) {
+      redraw_attribute(all.emplace_back(instance).steps[i], site,
+                       site.schema->attributes[k / draws_per_attribute]);
+    }
+  }
+  return all;
+}
+
+void Generator::redraw(Instance& instance) {
+  Built built(instance, declarations_, false);
+  Instance::Step& step = instance.steps[random_.below(instance.steps.size())];
+  Site site = site_of(instance, step, built);
+  if (!site.schema) return;
   const size_t input_count =
       std::min(step.inputs.size() + 1, std::max(site.schema->max_inputs, step.inputs.size()));
   if (!site.schema->attributes.empty() && (input_count < 2 || random_.chance(0.6))) {
-    const AttributeSpec& spec =
-        site.schema->attributes[random_.below(site.schema->attributes.size())];
-    std::erase_if(step.attributes,
-                  [&](const Attribute& attribute) { return attribute.name == spec.name; });
-    if (auto attribute = draws_.attribute(site, spec); attribute && random_.chance(0.85))
-      step.attributes.push_back(std::move(*attribute));
+    redraw_attribute(step, site,
+                     site.schema->attributes[random_.below(site.schema->attributes.size())]);
   } else if (input_count > 0) {
     const size_t index = random_.below(input_count);
     step.inputs.resize(std::max(step.inputs.size(), index + 1), -1);

@@ -93,8 +93,7 @@ void require_fitting(const Model& model, const Sample& sample) {
       throw InputError(
           fmt::format("{}: it has no array for the input \"{}\"", sample.label, port.value->name));
     }
-    const Facts given{.type = found->second->type,
-                      .shape = Shape(found->second->dims.begin(), found->second->dims.end())};
+    const Facts given = facts_of(*found->second);
     if (const Facts wanted = declared_facts(port.source); contradicts(wanted, given)) {
       throw InputError(fmt::format("{}: array \"{}\" is {}, and the model takes {}", sample.label,
                                    found->first, given.text(), wanted.text()));

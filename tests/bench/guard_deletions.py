@@ -83,7 +83,7 @@ def variants_of(original: Rule) -> Iterator[Variant]:
         yield variant("opset", opset=None)
 
 
-def measure(tool: str, path: Path, folder: Path) -> list[Variant]:
+def measure(tool: str, path: Path, folder: Path, seed: int) -> list[Variant]:
     pack = yaml.load(path.read_text(encoding="utf-8"), yaml.BaseLoader)
     variants = [
         variant
@@ -96,7 +96,7 @@ def measure(tool: str, path: Path, folder: Path) -> list[Variant]:
     mutated = folder / path.name
     rules = [variant.rule | {"id": variant.id} for variant in variants]
     mutated.write_text(yaml.safe_dump(pack | {"rules": rules}, sort_keys=False), encoding="utf-8")
-    command = [tool, "lint", "--format", "json", str(mutated)]
+    command = [tool, "lint", "--format", "json", "--seed", str(seed), str(mutated)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode not in (0, 1):
         sys.exit(f"lint ended with status {result.returncode} on {path}:\n{result.stderr}")
@@ -109,10 +109,10 @@ def measure(tool: str, path: Path, folder: Path) -> list[Variant]:
     return variants
 
 
-def read_harmless() -> set[tuple[str, str]]:
+def read_harmless() -> dict[tuple[str, str], str]:
     lines = (HERE / "harmless_deletions.tsv").read_text(encoding="utf-8").splitlines()
     rows = [line.split("\t") for line in lines if line and not line.startswith("#")]
-    return {(rule_id, guard) for rule_id, guard, _reason in rows}
+    return {(rule_id, guard): reason for rule_id, guard, reason in rows}
 
 
 def print_list(title: str, keys: list[tuple[str, str]]) -> None:
@@ -122,7 +122,7 @@ def print_list(title: str, keys: list[tuple[str, str]]) -> None:
         print(f"  {rule_id}\t{guard}")
 
 
-def summarise(variants: list[Variant], harmless: set[tuple[str, str]]) -> bool:
+def summarise(variants: list[Variant], harmless: dict[tuple[str, str], str]) -> bool:
     # Where the whole rule has a counterexample, one without a guard is evidence of nothing.
     broken = [v for v in variants if not v.guard and (v.caught or v.status == "not loaded")]
     broken_ids = {v.rule_id for v in broken}
@@ -132,12 +132,15 @@ def summarise(variants: list[Variant], harmless: set[tuple[str, str]]) -> bool:
     percent = 100 * caught / max(len(wrong), 1)
     print(f"deletions {len(deletions)}\nharmless  {len(deletions) - len(wrong)}")
     print(f"wrong     {len(wrong)}\ncaught    {caught} ({percent:.1f}%, target {TARGET_PERCENT}%)")
+    ranges = sum(harmless.get(v.key, "").startswith("range:") for v in deletions)
+    strict = 100 * caught / max(len(wrong) + ranges, 1)
+    print(f"          {strict:.1f}% if the {ranges} guards of a range count as wrong too")
     disputed = [v.key for v in deletions if v.caught and v.key in harmless]
     print_list("Wrong, and not caught", [v.key for v in wrong if not v.caught])
     print_list("Of those, not loaded", [v.key for v in wrong if v.status == "not loaded"])
     print_list("Labelled harmless, but caught", disputed)
     print_list("Left out, as the whole rule fails", [v.key for v in broken])
-    print_list("Labels that match no guard", sorted(harmless - {v.key for v in variants}))
+    print_list("Labels that match no guard", sorted(harmless.keys() - {v.key for v in variants}))
     return percent >= TARGET_PERCENT and not broken and not disputed
 
 
@@ -146,6 +149,7 @@ def main() -> int:
     parser.add_argument("--tool", default="rewrite", help="the rewrite executable")
     parser.add_argument("--rules", type=Path, default=HERE.parents[1] / "rules", help="the packs")
     parser.add_argument("--keep", type=Path, help="a folder for the mutants and lint's reports")
+    parser.add_argument("--seed", type=int, default=0, help="of the search")
     options = parser.parse_args()
     harmless = read_harmless()
     with tempfile.TemporaryDirectory() as scratch:
@@ -154,7 +158,11 @@ def main() -> int:
             parser.error("--keep would overwrite the packs")
         folder.mkdir(parents=True, exist_ok=True)
         packs = sorted(options.rules.glob("*.yaml"))
-        variants = [variant for path in packs for variant in measure(options.tool, path, folder)]
+        variants = [
+            variant
+            for path in packs
+            for variant in measure(options.tool, path, folder, options.seed)
+        ]
     return 0 if summarise(variants, harmless) else 1
 
 
