@@ -75,8 +75,10 @@ target_link_libraries(rewrite_library PRIVATE rewrite_entry)
 target_compile_features(rewrite_library INTERFACE cxx_std_17)
 target_include_directories(rewrite_library INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/api> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# Options may gain fields in a minor version, which changes the binary interface.
 set_target_properties(rewrite_library PROPERTIES
-  OUTPUT_NAME rewrite EXPORT_NAME rewrite VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  OUTPUT_NAME rewrite EXPORT_NAME rewrite VERSION ${PROJECT_VERSION} 
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 set(data_dir ${CMAKE_INSTALL_DATADIR}/rewrite)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

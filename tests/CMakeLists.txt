@@ -7,9 +7,11 @@ add_executable(rewrite_tests
   engine/models_test.cpp
   graph/dim_test.cpp
   language/pack_test.cpp
+  lint/lint_test.cpp
   model/external_data_test.cpp
   model/faults_test.cpp)
 target_link_libraries(rewrite_tests PRIVATE rewrite_entry doctest::doctest nlohmann_json::nlohmann_json)
+target_include_directories(rewrite_tests SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIR})
 target_compile_definitions(rewrite_tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   REWRITE_SOURCE="${PROJECT_SOURCE_DIR}"
@@ -27,5 +29,8 @@ add_test(NAME tutorial
   COMMAND bash tests/tutorial_test.sh $<TARGET_FILE:rewrite> docs/tutorial.md
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
-include(embed/test.cmake OPTIONAL)
-include(fuzz/targets.cmake OPTIONAL)
+add_test(NAME browser COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/report/browser_test.sh $<TARGET_FILE:rewrite>)
+set_tests_properties(browser PROPERTIES LABELS unsanitized SKIP_RETURN_CODE 77)
+
+include(embed/test.cmake)
+include(fuzz/targets.cmake)

@@ -1,7 +1,9 @@
 #define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
 #include "tests/harness.h"
 
+#include <fcntl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <fstream>
@@ -12,6 +14,7 @@
 #include "interpreter/codec/libonnx.h"
 #include "interpreter/codec/print.h"
 #include "interpreter/graph/traversal.h"
+#include "src/model/files.h"
 
 namespace rewrite::testing {
 namespace {
@@ -164,6 +167,19 @@ Outcome Scratch::run(const std::string& arguments, const std::string& setup) con
   const int status = std::system(command.c_str());
   return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
           read_file(root_ / "out"), read_file(root_ / "err")};
+}
+
+std::string Scratch::run_on_terminal(const std::string& arguments,
+                                     const std::string& variables) const {
+  const Descriptor terminal(posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK));
+  REQUIRE((terminal && unlockpt(terminal.get()) == 0));
+  const std::string command = "cd " + shell_word(path("")) + " && " + variables + " " +
+                              shell_word(REWRITE_PROGRAM) + " " + arguments + " >" +
+                              ptsname(terminal.get()) + " 2>&1";
+  REQUIRE(std::system(command.c_str()) == 0);
+  std::string shown(1 << 16, '\0');
+  shown.resize(std::max<ssize_t>(0, ::read(terminal.get(), shown.data(), shown.size())));
+  return shown;
 }
 
 std::string Scratch::succeed(const std::string& arguments) const {

@@ -73,6 +73,8 @@ class Scratch {
 
   /// Both are shell text; `setup` runs first.
   Outcome run(const std::string& arguments, const std::string& setup = "true") const;
+  /// What a terminal shows of a run with these variables in its environment.
+  std::string run_on_terminal(const std::string& arguments, const std::string& variables) const;
   /// Standard output of a run that must succeed.
   std::string succeed(const std::string& arguments) const;
   /// Standard error of a run that must end with this status and leave every file as it was.

@@ -154,27 +154,12 @@ class Inferencer {
     if (!std::ranges::all_of(node.inputs,
                              [](const Value* input) { return !input || is_typed(input->facts); }))
       return;
-    require_positive_windows(node);
     std::vector<Facts> found(outputs.size());
     if (std::string fault = run_onnx_inference(node, schema, found); !fault.empty())
       throw CannotRun{std::move(fault)};
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (is_typed(found[i])) outputs[i] = std::move(found[i]);
       distrust(node, schema, outputs[i]);
-    }
-  }
-
-  /// libonnx divides by these without looking.
-  static void require_positive_windows(const Node& node) {
-    for (const Attribute& attribute : node.attributes) {
-      const std::string& name = attribute.name;
-      const auto* list = attribute.get<std::vector<int64_t>>();
-      const bool divides = name == "strides" || name == "group" || name == "blocksize" ||
-                           name.ends_with("num_heads");
-      if (divides && (list ? std::ranges::any_of(*list, [](int64_t n) { return n < 1; })
-                           : node.integer(name, 1) < (name == "num_heads" ? 0 : 1))) {
-        throw CannotRun{name + " must be positive"};
-      }
     }
   }
 

@@ -26,6 +26,11 @@ struct Made {
   const Operator* op = nullptr;
 };
 
+/// Whether the second input is the shape of the result.
+bool takes_target(const Schema* schema) {
+  return schema && schema->input(1) && schema->input(1)->name == "shape";
+}
+
 }  // namespace
 
 /// One instance, from the leaves of the pattern to its root.
@@ -83,6 +88,7 @@ class Generator::Attempt {
     if (!precedent_) return nullptr;
     const auto own = precedent_->calls.find(&call);
     if (own != precedent_->calls.end() && random_.chance(0.9)) return &own->second;
+    if (random_.chance(0.4)) return nullptr;
     std::vector<const Precedent::Call*> alike;
     for_each_term(rule_.match, [&](const Term& term) {
       const auto found = precedent_->calls.find(&term);
@@ -113,10 +119,7 @@ class Generator::Attempt {
   void compute_targets() {
     for (size_t step = 0; step < instance_.steps.size(); ++step) {
       const Instance::Step& reader = instance_.steps[step];
-      const Schema* schema = built_.catalog.schema(reader.op);
-      if (!schema || !schema->input(1) || schema->input(1)->name != "shape" ||
-          reader.inputs.size() < 2)
-        continue;
+      if (!takes_target(built_.catalog.schema(reader.op)) || reader.inputs.size() < 2) continue;
       measure(instance_, step, 1, usual_sizes(built_.value(instance_, reader.outputs[0])->facts));
       ++step;
     }
@@ -131,7 +134,7 @@ class Generator::Attempt {
     }
     std::vector<int> outputs(
         std::max<size_t>(1, std::accumulate(counts.begin(), counts.end(), size_t{0})));
-    if (!call(chosen ? *chosen : choose(line.term), outputs)) return false;
+    if (!call(chosen ? *chosen : choose(line.term), outputs, line.outputs[0].slot)) return false;
     auto next = outputs.begin();
     for (size_t i = 0; i < counts.size(); next += static_cast<ptrdiff_t>(counts[i++])) {
       const Term& output = line.outputs[i];
@@ -151,7 +154,7 @@ class Generator::Attempt {
     if (term.kind == Kind::absent) input.slot = -1;
     if (term.kind == Kind::call) {
       std::vector<int> outputs(1);
-      if (!call(term, outputs)) return false;
+      if (!call(term, outputs, -1)) return false;
       input.slot = outputs[0];
     }
     const int defined_by = term.kind == Kind::tensor ? rule_.variables[term.slot].line : -1;
@@ -209,6 +212,16 @@ class Generator::Attempt {
   }
 
   int leaf(const Term& term, const Site& site, size_t index) {
+    const bool is_new_call =
+        precedent_ && (!model_ || model_->op != site.step->op || random_.chance(0.1));
+    if (is_new_call && index == 1 && takes_target(site.schema) &&
+        precedent_->variables.contains(variable_) && follows()) {
+      // Another operator made this value in the precedent, and the nodes below expect its shape.
+      Sizes target = precedent_->variables.at(variable_)[0].dims;
+      for (int64_t& size : target) size = std::abs(size);
+      return instance_.add(
+          Instance::constant(tensor_of(ElementType::int64, {std::ssize(target)}, target)));
+    }
     const Instance::Slot* original =
         precedent_ && term.kind != Kind::literal ? leaf_to_copy(term, site, index) : nullptr;
     if (original && is_plain(original->type) && follows()) {
@@ -356,7 +369,8 @@ class Generator::Attempt {
     return op;
   }
 
-  bool call(const Term& call, std::vector<int>& outputs) {
+  /// `variable` names the first output, or is -1.
+  bool call(const Term& call, std::vector<int>& outputs, int variable) {
     const Operator* op = operator_of(call);
     std::vector<Input> inputs;
     if (!op || !gather(call, inputs)) return false;
@@ -366,6 +380,7 @@ class Generator::Attempt {
     // What no longer fits the nodes above it is drawn anew.
     for (int tries = 0; tries < tries_per_node; ++tries, fidelity_ *= 0.6) {
       model_ = model_for(call, op);
+      variable_ = variable;
       instance_.steps.push_back(make_step(call, op, inputs, outputs.size()));
       Node* node = built_.add_step(instance_, instance_.steps.size() - 1);
       // A lossy rule may be there to repair a node that cannot run.
@@ -395,6 +410,8 @@ class Generator::Attempt {
   std::vector<Made> made_;
   /// What the node that is being made is modelled on, or null.
   const Precedent::Call* model_ = nullptr;
+  /// The variable that names its first output, or -1.
+  int variable_ = -1;
 };
 
 ElementType draw_element_type(Random& random) {

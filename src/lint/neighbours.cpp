@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "interpreter/facts/operators.h"
 #include "src/lint/edits.h"
 
 namespace rewrite {
@@ -15,7 +16,8 @@ using Role = Slot::Role;
 
 constexpr size_t longest_varied_list = 6;
 
-/// An entry is one more or less, 0, or changes places with another; or the list is empty.
+/// An entry is one more or less, is 0, changes places with another or takes it in as a factor; or
+/// the list is empty.
 std::vector<Sizes> lists_near(const Sizes& list) {
   std::vector<Sizes> all(1);
   for (size_t k = 0; k < list.size() && k < longest_varied_list; ++k) {
@@ -25,6 +27,12 @@ std::vector<Sizes> lists_near(const Sizes& list) {
     for (size_t j = 0; j < k; ++j) {
       Sizes& swapped = all.emplace_back(list);
       std::swap(swapped[j], swapped[k]);
+      if (std::min(entry, list[j]) < 2 || list[j] > 1000) continue;
+      for (const auto& [from, to] : {std::pair(j, k), {k, j}}) {
+        Sizes& gathered = all.emplace_back(list);
+        gathered[to] = entry * list[j];
+        gathered[from] = 1;
+      }
     }
   }
   return all;
@@ -65,8 +73,18 @@ class Neighbours {
 
   void vary_sizes() {
     // Vectors, which MatMul and others treat apart.
-    for (Slot& slot : next().slots) {
+    Instance vectors = centre_;
+    for (Slot& slot : vectors.slots) {
       if (!holds_indices(slot) && !slot.dims.empty()) reshape(slot, {2});
+    }
+    for (const Sizes& dims : {Sizes{2}, Sizes{1}, Sizes{}}) {
+      Instance& each = all_.emplace_back(vectors);
+      for (const Instance::Step& step : each.steps) {
+        for (const int input :
+             has_trait(step.op, Trait::broadcasts) ? step.inputs : std::vector<int>()) {
+          if (input >= 0) reshape(each.slots[input], dims);
+        }
+      }
     }
     Instance symbolic = centre_;
     for (const int64_t size : sizes_used(centre_)) {
@@ -160,7 +178,7 @@ class Neighbours {
   }
 
   const Instance& centre_;
-  std::vector<float> numbers_{0, 1, -1};
+  std::vector<float> numbers_{0, 1, -1, 0.1F};
   std::vector<Instance> all_;
 };
 

@@ -19,8 +19,8 @@ namespace rewrite {
 namespace {
 
 /// Effort grows with the depth and with the size of the pattern.
-constexpr int64_t candidates_per_effort = 1200;
-constexpr int64_t trials_per_effort = 120;
+constexpr int64_t candidates_per_effort = 1500;
+constexpr int64_t trials_per_effort = 160;
 constexpr int64_t max_landmarks = 32;
 /// An `@op` with no more choices than this has each explored in full.
 constexpr size_t few_operators = 4;

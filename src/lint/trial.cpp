@@ -1,6 +1,7 @@
 #include "src/lint/trial.h"
 
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <cmath>
@@ -205,6 +206,8 @@ class Comparison {
         if (!difference && values_count && find_difference(was, now, {}))
           difference = forgives_rounding_ ? beyond_rounding(was, now, i, feed)
                                           : find_difference(was, now, {});
+        if (difference && !is_repeatable(*expected, feed))
+          return {Outcome::Kind::no_evidence, "the original gives another result on each run"};
         if (difference)
           return {Outcome::Kind::differs, *difference,
                   fmt::format("{}  original:  {}\n  rewritten: {}", describe(feed),
@@ -220,6 +223,19 @@ class Comparison {
           fmt::format("the replacement does not run: {}", error.what()), describe(feed)};
     }
     return {Outcome::Kind::agrees};
+  }
+
+  /// On some shapes that ONNX forbids, a kernel returns memory that it never wrote. That shows when
+  /// malloc fills its blocks with different bytes.
+  bool is_repeatable(const Execution& first, const Feed& feed) {
+    return std::ranges::all_of(std::array{0x21, 0xbe}, [&](int filler) {
+      mallopt(M_PERTURB, filler);
+      const Execution again(before_, feed, runner_);
+      mallopt(M_PERTURB, 0);
+      return std::ranges::equal(
+          first.outputs, again.outputs,
+          [](const TensorPtr& a, const TensorPtr& b) { return !find_difference(*a, *b, {}); });
+    });
   }
 
   /// How far rounding can move the original's result is measured by disturbing its last bits.

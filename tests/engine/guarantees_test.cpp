@@ -1,6 +1,8 @@
 // What the engine promises whatever the rules are, and the options that steer it.
 #include "interpreter/codec/decode.h"
+#include "interpreter/codec/fields.h"
 #include "interpreter/codec/libonnx.h"
+#include "interpreter/codec/tensor_codec.h"
 #include "tests/harness.h"
 
 namespace rewrite::testing {
@@ -187,6 +189,47 @@ TEST_CASE("what is not understood passes through") {
                                  "the_node", "the mode", "the_argument"}) {
     CHECK_MESSAGE(has(result, text), text);
   }
+}
+
+TEST_CASE("a sparse initializer passes through") {
+  const auto tensor = [](const TensorPtr& data, std::string_view name) {
+    wire::Writer out;
+    encode_tensor(out, *data, name);
+    return out.flatten();
+  };
+  wire::Writer sparse;
+  sparse.bytes(fields::sparse_tensor::values,
+               tensor(tensor_of(ElementType::float32, {1}, std::vector{5.0}), "w"));
+  sparse.bytes(fields::sparse_tensor::indices,
+               tensor(tensor_of(ElementType::int64, {1}, std::vector{1.0}), ""));
+  sparse.integer(fields::sparse_tensor::indices + 1, 2);
+  const std::string dense =
+      model_of("g (float[2] x) => (float[2] y) { a = Neg(x) b = Neg(a) y = Add(b, w) }");
+  wire::Writer model;
+  model.copy(dense, {fields::model::graph});
+  model.message(fields::model::graph, [&] {
+    model.raw(wire::find_bytes(dense, fields::model::graph));
+    model.bytes(fields::graph::sparse_initializer, sparse.flatten());
+  });
+  const std::string result =
+      rewritten(packs_of(drop_negations), model.flatten(), {.check = true}).model;
+  CHECK_HAS(nodes_of(result), "y = Add(x, w)");
+  CHECK(has(result, sparse.flatten()));
+}
+
+TEST_CASE("a legacy broadcast matches only a pattern that names it") {
+  const std::string model = model_of(R"(
+    <ir_version: 3, opset_import: ["" : 6]>
+    g (float[2,2] a, float[2] b) => (float[2,2] y) { y = Add<broadcast = 1, axis = 0>(a, b) })");
+  const auto fires = [&](const std::string& attributes) {
+    return rewritten(packs_of("  - id: r\n    replace: y = a\n    match: y = Add<" + attributes +
+                              ">(a, _)"),
+                     model)
+        .report.rewrites()
+        .contains("r");
+  };
+  CHECK_FALSE(fires("..._"));
+  CHECK(fires("broadcast=1, ..._"));
 }
 
 TEST_CASE("a newer opset is left alone, with a warning") {

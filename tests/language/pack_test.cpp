@@ -120,6 +120,17 @@ TEST_CASE("text in any script loads, and columns count characters") {
             "p.yaml:3:33:");
 }
 
+TEST_CASE("tabs on blank lines and before comments are no indentation") {
+  CHECK(complaints("version: 1\n\t\n\t# a note\nrules:\n  - {id: r, match: y = Neg(x), replace: y "
+                   "= x}\t\n") == "");
+  CHECK_HAS(complaints("version: 1\nrules:\n\t- id: r\n"), "p.yaml:3:1: error: ");
+}
+
+TEST_CASE("a condition that starts with ! is refused, and not read without it") {
+  CHECK_HAS(complaints(one_rule("y = Identity(x)", "replace: y = x\n    where: !false or true")),
+            "write \"not\"");
+}
+
 TEST_CASE("an alias bomb meets a limit") {
   std::string text = "version: 1\ndefine:\n  a0: &a0 [1, 1]\n";
   for (int i = 1; i < 64; ++i) text += fmt::format("  a{0}: &a{0} [*a{1}, *a{1}]\n", i, i - 1);

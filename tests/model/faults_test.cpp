@@ -74,9 +74,14 @@ TEST_SUITE("faults") {
     }
   }
 
-  TEST_CASE("the page of built-in rules is what the packs say") {
-    CHECK(Scratch().succeed("list --format markdown") ==
-          read_file(source_path("docs/built-in-rules.md")));
+  TEST_CASE("a node that libonnx would divide by zero on is left alone") {
+    const Scratch scratch(Files{{"m.onnxtxt", R"(
+      g (float[4] x) => (float[?] y) <int64 zero = {0}> {
+        parts = SplitToSequence(x, zero)
+        y = SequenceAt(parts, zero)
+      })"}});
+    scratch.succeed("m.onnxtxt");
+    CHECK(operators_of(scratch.read("m.rewritten.onnx")) == "SequenceAt 1, SplitToSequence 1");
   }
 }
 

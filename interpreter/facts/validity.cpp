@@ -1,0 +1,116 @@
+#include "interpreter/facts/validity.h"
+
+#include <algorithm>
+
+#include "interpreter/facts/operands.h"
+
+namespace rewrite {
+namespace {
+
+/// libonnx divides by these without looking.
+void require_positive_windows(const Node& node) {
+  for (const Attribute& attribute : node.attributes) {
+    const std::string& name = attribute.name;
+    const auto* list = attribute.get<std::vector<int64_t>>();
+    const bool divides =
+        name == "strides" || name == "group" || name == "blocksize" || name.ends_with("num_heads");
+    if (divides && (list ? std::ranges::any_of(*list, [](int64_t n) { return n < 1; })
+                         : node.integer(name, 1) < (name == "num_heads" ? 0 : 1))) {
+      throw CannotRun{name + " must be positive"};
+    }
+  }
+}
+
+void check_convolution(const Node& node) {
+  const Shape* data = shape_of_input(node, 0);
+  const Shape* weights = shape_of_input(node, 1);
+  if (!weights) return;
+  require(weights->size() > 2 && (!data || data->size() == weights->size()),
+          "its weights do not fit its input");
+  const Dim group = node.integer("group", 1);
+  const bool transposed = node.op->is("ConvTranspose");
+  require(
+      !data || are_equal((*data)[1], transposed ? (*weights)[0] : (*weights)[1] * group) != false,
+      "its channels differ");
+  const Shape* bias = shape_of_input(node, 2);
+  require(
+      !bias || (bias->size() == 1 && are_equal(bias->front(), transposed ? (*weights)[1] * group
+                                                                         : (*weights)[0]) != false),
+      "its bias does not fit its weights");
+  const auto list = [&](std::string_view name, int64_t filler) {
+    const Attribute* attribute = node.attribute(name);
+    const auto* given = attribute ? attribute->get<std::vector<int64_t>>() : nullptr;
+    return given ? *given : std::vector(weights->size() - 2, filler);
+  };
+  require(std::ranges::equal(list("output_padding", 0), list("strides", 1), std::less()),
+          "its output_padding is not below its strides");
+}
+
+void check_slope(const Node& node) {
+  const Shape* data = shape_of_input(node, 0);
+  const Shape* slope = shape_of_input(node, 1);
+  require(!data || !slope || broadcasts_to(*slope, *data), "its slope does not fit its input");
+}
+
+/// Runtimes do not compare these, and read past the end of what is too short.
+void check_attention(const Node& node) {
+  const Shape* keys = shape_of_input(node, 1);
+  const Shape* values = shape_of_input(node, 2);
+  require(!keys || !values || keys->size() != values->size() || keys->empty() ||
+              std::equal(keys->begin(), keys->end() - 1, values->begin(),
+                         [](const Dim& a, const Dim& b) { return are_equal(a, b) != false; }),
+          "its keys and values differ in shape");
+  const Shape* queries = shape_of_input(node, 0);
+  const Shape* mask = shape_of_input(node, 3);
+  if (!queries || !keys || !mask || queries->size() < 3 || keys->size() < 3) return;
+  const Dim heads = queries->size() == 4 ? (*queries)[1] : Dim(node.integer("q_num_heads", 1));
+  // A mask may be shorter than the keys, and is then padded.
+  const Dim length =
+      mask->empty() || node.input(4) || is_less(keys->end()[-2], mask->back()) != true
+          ? Dim::unknown()
+          : keys->end()[-2];
+  require(broadcasts_to(*mask, {queries->front(), heads, queries->end()[-2], length}),
+          "its mask does not fit its scores");
+}
+
+void check_rotation(const Node& node) {
+  const Shape* data = shape_of_input(node, 0);
+  if (!data || data->empty() || !data->back().is_constant()) return;
+  const int64_t heads = data->size() == 3 ? std::max<int64_t>(1, node.integer("num_heads", 1)) : 1;
+  const int64_t rotated = node.integer("rotary_embedding_dim", 0);
+  require((rotated != 0 ? rotated : data->back().value() / heads) % 2 == 0,
+          "it cannot pair an odd number of elements");
+}
+
+/// libonnx and runtimes divide by the length of a chunk.
+void check_chunk(const Node& node) {
+  const auto lengths = operand_integers(node, 1);
+  const Shape* shape = shape_of_input(node, 1);
+  const int64_t least = shape && shape->empty() ? 1 : 0;
+  require(!lengths || std::ranges::all_of(*lengths, [&](int64_t each) { return each >= least; }),
+          "its chunks have no length");
+}
+
+}  // namespace
+
+void require(bool condition, const char* reason) {
+  if (!condition) throw CannotRun{reason};
+}
+
+bool broadcasts_to(const Shape& part, const Shape& whole) {
+  return part.size() <= whole.size() &&
+         std::equal(part.rbegin(), part.rend(), whole.rbegin(), [](const Dim& a, const Dim& b) {
+           return are_equal(a, 1) != false || are_equal(a, b) != false;
+         });
+}
+
+void require_valid_operands(const Node& node, const Schema& schema) {
+  require_positive_windows(node);
+  if (node.op->is("Conv") || node.op->is("ConvTranspose")) check_convolution(node);
+  if (node.op->is("Attention")) check_attention(node);
+  if (node.op->is("RotaryEmbedding")) check_rotation(node);
+  if (node.op->is("SplitToSequence")) check_chunk(node);
+  if (node.op->is("PRelu") && schema.since >= 7) check_slope(node);
+}
+
+}  // namespace rewrite

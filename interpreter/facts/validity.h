@@ -1,0 +1,16 @@
+#pragma once
+
+#include "interpreter/facts/schema.h"
+
+namespace rewrite {
+
+/// Throws CannotRun.
+void require(bool condition, const char* reason);
+/// False only if `part` certainly does not broadcast to `whole` as it is.
+bool broadcasts_to(const Shape& part, const Shape& whole);
+
+/// Refuses what ONNX forbids but libonnx lets through, and on which it or a runtime then crashes
+/// or reads out of bounds. Throws CannotRun.
+void require_valid_operands(const Node& node, const Schema& schema);
+
+}  // namespace rewrite
