@@ -9,7 +9,8 @@ add_executable(rewrite_tests
   language/pack_test.cpp
   lint/lint_test.cpp
   model/external_data_test.cpp
-  model/faults_test.cpp)
+  model/faults_test.cpp
+  passes/preparation_test.cpp)
 target_link_libraries(rewrite_tests PRIVATE rewrite_entry doctest::doctest nlohmann_json::nlohmann_json)
 target_include_directories(rewrite_tests SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIR})
 target_compile_definitions(rewrite_tests PRIVATE
@@ -20,7 +21,7 @@ target_compile_definitions(rewrite_tests PRIVATE
 target_compile_options(rewrite_tests PRIVATE -O0)
 add_dependencies(rewrite_tests rewrite)
 
-foreach(suite cases cli dims external-data faults guarantees lint options packs random-graphs)
+foreach(suite cases cli dims external-data faults guarantees lint options packs preparation random-graphs)
   add_test(NAME ${suite} COMMAND rewrite_tests --test-suite=${suite})
   set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()

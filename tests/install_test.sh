@@ -3,13 +3,14 @@
 #   install_test.sh tree BUILD   from a finished build folder
 #   install_test.sh git          from a clone that is then deleted; needs the libraries on CMAKE_PREFIX_PATH
 #   install_test.sh conda        from the channel that ./dev package left in dist/; needs micromamba
+#   install_test.sh fetch        not installed, but built inside a project by FetchContent; needs the same libraries
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 prefix=$work/prefix
 
-case $1 in
+case ${1:-} in
   tree) cmake --install "$2" --prefix "$prefix" >/dev/null ;;
   git)
     git clone --quiet "file://$root" "$work/clone"
@@ -19,6 +20,14 @@ case $1 in
     rm -rf "$work/clone"
     ;;
   conda) micromamba create --quiet --yes --prefix "$prefix" -c "$root/dist" -c conda-forge rewrite ;;
+  fetch)
+    cmake -S "$root/tests/embed" -B "$work/build" -DREWRITE_GIT="file://$root" \
+      -DREWRITE_COMMIT="$(git -C "$root" rev-parse HEAD)" "${@:2}" >/dev/null
+    cmake --build "$work/build" --parallel "$(nproc)" --target embed >/dev/null
+    "$work/build/embed" "$root/docs/example.onnxtxt" "$work/embedded.onnx"
+    exit
+    ;;
+  *) sed -n 's/^# \?//; 2,6p' "${BASH_SOURCE[0]}" >&2 && exit 2 ;;
 esac
 
 cp -r "$root/docs/example.onnxtxt" "$root/tests/embed" "$work"

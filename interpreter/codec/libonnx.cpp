@@ -39,6 +39,11 @@ class Parser : public onnx::OnnxParser {
   void require_shallow() const {
     int depth = 0;
     for (const char* at = start_; at < end_; ++at) {
+      if (*at == '#') at = std::find(at, end_ - 1, '\n');
+      if (*at == '"') {
+        for (++at; at < end_ && *at != '"'; ++at) at += *at == '\\' && at + 1 < end_;
+        if (at == end_) return;
+      }
       if (*at == '(' || *at == '{') ++depth;
       if (*at == ')' || *at == '}') depth = std::max(depth - 1, 0);
       if (depth > max_bracket_nesting)
@@ -62,7 +67,11 @@ auto with_model(const std::string& bytes, const Work& work) {
   try {
     return work(model);
   } catch (const std::exception& error) {
-    throw InputError(error.what());
+    // What comes before this is a place in libonnx's source.
+    constexpr std::string_view start = "` failed: ";
+    const std::string message = error.what();
+    const size_t at = message.find(start);
+    throw InputError(at == std::string::npos ? message : message.substr(at + start.size()));
   }
 }
 

@@ -45,8 +45,6 @@ bool same_binding(const Binding& a, const Binding& b) {
   });
 }
 
-bool is_spread(const Term& term) { return term.kind == Kind::tensors; }
-
 }  // namespace
 
 bool Matcher::match(const Rule& rule, Node& root, Accept accept, std::vector<Miss>* misses) {
@@ -182,10 +180,14 @@ bool Matcher::literal(const Term& term, const Value* value, Place place, Next ne
 bool Matcher::line(const Line& line, const Term& term, const Term* wanted, Value* value,
                    Place place, Next next) {
   const auto bound = [&] {
-    return wanted ? bind(*wanted, wanted->slot, {.value = value, .reads = Reads::tensor}, next)
-                  : next();
+    return wanted && !wanted->is_spread()
+               ? bind(*wanted, wanted->slot, {.value = value, .reads = Reads::tensor}, next)
+               : next();
   };
-  if (wanted && line.outputs.size() == 1) return this->term(term, value, place, bound);
+  if (wanted && wanted->is_spread())
+    value->watch_depth = std::max<uint16_t>(value->watch_depth, place.depth);
+  if (wanted && !wanted->is_spread() && line.outputs.size() == 1)
+    return this->term(term, value, place, bound);
   if (term.kind == Kind::choice) {
     return std::ranges::any_of(term.operands, [&](const Term& each) {
       return this->line(line, each, wanted, value, place, next);
@@ -266,12 +268,18 @@ bool Matcher::outputs(const Term& call, std::span<const Term> terms, Values valu
   const auto continue_after = [&](size_t count) {
     return outputs(call, terms.subspan(1), values.subspan(std::min(count, values.size())), next);
   };
-  if (is_spread(first)) {
+  if (first.is_spread()) {
+    const bool is_last_spread = std::ranges::none_of(terms.subspan(1), &Term::is_spread);
     for (size_t count = values.size() + 1; count-- > 0;) {
       take_step();
       if (bind(first, first.slot, {.values = values.first(count), .reads = Reads::tensors},
                [&] { return continue_after(count); }))
         return true;
+      // Any fewer would also leave this output without a name.
+      const size_t unnamed = count + terms.size() - 1;
+      if (is_last_spread && unnamed < values.size() && values[unnamed] &&
+          values[unnamed]->is_read())
+        break;
     }
     return false;
   }
@@ -381,15 +389,26 @@ bool Matcher::sequence(const Term& call, std::span<const Term> terms, Values val
     --progress_;
     return matched;
   };
-  if (!is_spread(first)) {
+  if (!first.is_spread()) {
     // After a spread, `_` must stand for a real input, or it would match past the end.
     if (values.empty() && first.kind == Kind::anything && !first.optional &&
-        std::ranges::any_of(call.operands, is_spread))
+        std::ranges::any_of(call.operands, &Term::is_spread))
       return false;
     return term(first, values.empty() ? nullptr : values[0], place,
                 [&] { return continue_after(1); });
   }
-  for (size_t count = terms.size() == 1 ? values.size() : 0; count <= values.size(); ++count) {
+  const Binding* known =
+      first.slot >= 0 && match_.bindings[first.slot].bound ? &match_.bindings[first.slot] : nullptr;
+  if (const int defined_by = first.slot < 0 ? -1 : match_.rule->variables[first.slot].line;
+      defined_by >= 0 && !known) {
+    // The first of them leads to the node whose outputs they are.
+    const Line& definition = match_.rule->match[defined_by];
+    return !values.empty() && values[0] &&
+           line(definition, definition.term, &first, values[0], place,
+                [&] { return sequence(call, terms, values, place, next); });
+  }
+  const size_t most = known ? std::min(known->values.size(), values.size()) : values.size();
+  for (size_t count = known || terms.size() == 1 ? most : 0; count <= most; ++count) {
     take_step();
     if (bind(first, first.slot, {.values = values.first(count), .reads = Reads::tensors},
              [&] { return continue_after(count); }))

@@ -185,7 +185,11 @@ std::shared_ptr<const std::vector<Dim>> infer_contents(const Node& node, const F
   Contents contents = contents_by_operator(node, output.type, count.value());
   if (!contents || std::ssize(*contents) != count.value()) return nullptr;
   for (Dim& element : *contents) {
-    if (element.is_constant() && !holds(output.type, element.value())) element = Dim::unknown();
+    // With large numbers, int32 arithmetic is that of a hash, and is meant to wrap.
+    const bool may_wrap = element.is_constant() ? !holds(output.type, element.value())
+                                                : output.type == ElementType::int32 &&
+                                                      element.has_number_above(1 << 16);
+    if (may_wrap) element = Dim::unknown();
   }
   if (!contents->empty() && std::ranges::all_of(*contents, &Dim::is_unknown)) return nullptr;
   return std::make_shared<const std::vector<Dim>>(std::move(*contents));

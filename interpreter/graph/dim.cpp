@@ -233,6 +233,12 @@ bool Dim::shares_symbol_with(const Dim& other) const {
   return std::ranges::find_first_of(mine, theirs) != mine.end();
 }
 
+bool Dim::has_number_above(int64_t limit) const {
+  return std::ranges::any_of(DimAlgebra::terms(*this), [&](const Monomial& term) {
+    return term.coefficient > limit || term.coefficient < -limit;
+  });
+}
+
 bool Dim::zero_implies_zero(const Dim& other) const {
   if (lower() > 0 || *this == other || other.is(0)) return true;
   if (!terms_ || constant_ != 0 || terms_->terms.size() != 1) return false;
@@ -350,11 +356,10 @@ Dim floor_quotient(const Dim& a, const Dim& b) {
   }
   if (auto exact = exact_quotient(a - a.constant_, b))
     return *exact + floor_divide(a.constant_, b.constant_);
-  const auto scaled = [&](int64_t bound) {
-    return bound > size_bound / 2 || bound < -size_bound / 2 ? bound
-                                                             : floor_divide(bound, b.constant_);
-  };
-  return DimAlgebra::apply("div", {a, b}, scaled(a.lower()), scaled(a.upper()));
+  // A bound that stands for "unbounded" stays.
+  return DimAlgebra::apply(
+      "div", {a, b}, a.lower() < -size_bound / 2 ? a.lower() : floor_divide(a.lower(), b.constant_),
+      a.upper() > size_bound / 2 ? a.upper() : floor_divide(a.upper(), b.constant_));
 }
 
 Dim smaller(const Dim& a, const Dim& b) {

@@ -36,6 +36,8 @@ class Dim {
   /// The greatest value id among its symbols, or 0.
   uint32_t newest_value() const;
   bool shares_symbol_with(const Dim& other) const;
+  /// Whether its constant or a coefficient is larger than this, in either direction.
+  bool has_number_above(int64_t limit) const;
   /// Whether `other` is provably 0 wherever this is.
   bool zero_implies_zero(const Dim& other) const;
 

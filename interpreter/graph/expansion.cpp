@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "interpreter/graph/traversal.h"
 
@@ -61,7 +62,8 @@ class Expander {
   }
 
   void copy_attribute(const Attribute& attribute, Node& node) {
-    const auto* reference = attribute.get<Attribute::Reference>();
+    // A graph that the caller gave cannot refer to the attributes of this call.
+    const auto* reference = in_given_graph_ ? nullptr : attribute.get<Attribute::Reference>();
     const Attribute* actual = reference ? given(reference->name) : &attribute;
     if (!actual) return;
     Attribute copy = *actual;
@@ -95,9 +97,14 @@ class Expander {
         port.value = value;
       }
     }
+    const bool was_in_given_graph = std::exchange(in_given_graph_, in_given_graph_ || from_caller);
     for (Node* node : copy_nodes(original, graph)) model_.link(*node);
+    in_given_graph_ = was_in_given_graph;
     for (Port& port : graph->outputs) {
       port.value = copy_of(port.value);
+      // One graph may be copied twice, and a constant can be the output of only one.
+      if (port.value->constant)
+        port.value = model_.new_constant(port.value->name, port.value->constant);
       port.value->scope = graph;
       ++port.value->output_count;
     }
@@ -108,6 +115,7 @@ class Expander {
   const Node& call_;
   const Function& function_;
   std::unordered_map<const Value*, Value*> copies_;
+  bool in_given_graph_ = false;
 };
 
 }  // namespace

@@ -39,11 +39,14 @@ Datum real_arithmetic(std::string_view symbol, double a, double b) {
   return Datum::real(symbol == "//" ? std::floor(a / b) : a - std::floor(a / b) * b);
 }
 
-Datum repeated(std::span<const Datum> items, const Datum& times) {
+Datum repeated(const Datum& list_of_items, const Datum& times) {
+  const Arguments items = list_of_items.elements();
   const std::optional<int64_t> count = times.integer();
   if (!count) return no_value;
   if (items.empty() || *count <= 0) return List{};
   if (*count > max_list_length / std::ssize(items)) return too_long;
+  if (weight(list_of_items, max_weight) > max_weight / *count)
+    return Unknown{"{} is larger than the limit of 5,000,000 elements"};
   List list;
   for (int64_t i = 0; i < *count; ++i) list.insert(list.end(), items.begin(), items.end());
   return list;
@@ -322,8 +325,7 @@ Datum arithmetic(std::string_view symbol, const Datum& a, const Datum& b) {
     joined.insert(joined.end(), b.list()->begin(), b.list()->end());
     return std::ssize(joined) > max_list_length ? Datum(too_long) : std::move(joined);
   }
-  if (symbol == "*" && !a.list() != !b.list())
-    return a.list() ? repeated(*a.list(), b) : repeated(*b.list(), a);
+  if (symbol == "*" && !a.list() != !b.list()) return a.list() ? repeated(a, b) : repeated(b, a);
   if (const auto x = a.dim(), y = b.dim(); x && y && symbol != "/")
     return integer_arithmetic(symbol, *x, *y);
   const auto x = a.number();

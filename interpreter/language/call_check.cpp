@@ -81,8 +81,6 @@ void check_attribute(const Term& call, const AttributeTerm& attribute, const Ver
                               value.span.view(), hint));
 }
 
-bool is_spread(const Term& term) { return term.kind == Term::Kind::tensors; }
-
 void move_attributes(Term& call) {
   for (const MovedAttribute& moved : moved_attributes(call.op)) {
     const auto found =
@@ -91,7 +89,7 @@ void move_attributes(Term& call) {
     if (found == call.attributes.end()) continue;
     const bool taken =
         moved.input < call.operands.size() && call.operands[moved.input].kind != Term::Kind::absent;
-    if (taken || std::ranges::any_of(call.operands, is_spread)) {
+    if (taken || std::ranges::any_of(call.operands, &Term::is_spread)) {
       throw PackError(
           found->name, "syntax",
           fmt::format("{} is given both as an attribute and as an input", moved.attribute));
@@ -111,7 +109,8 @@ void move_attributes(Term& call) {
 }
 
 void check_counts(const Term& call, size_t output_count, const Versions& versions) {
-  const size_t fixed = call.operands.size() - std::ranges::count_if(call.operands, is_spread);
+  const size_t fixed =
+      call.operands.size() - std::ranges::count_if(call.operands, &Term::is_spread);
   const bool spread = fixed < call.operands.size();
   // Where attributes became inputs, patterns are in the newest spelling.
   const auto spellings =

@@ -12,6 +12,7 @@ namespace rewrite {
 namespace {
 
 constexpr size_t max_shown_elements = 24;
+constexpr int max_list_nesting = 8;
 
 /// The double with the shortest spelling of this float, so that `alpha == 0.2` holds.
 double as_written(float number) {
@@ -140,6 +141,17 @@ std::string Datum::text() const {
     out += (i > 0 ? "," : "") + (i < max_shown_elements ? (*list())[i].text() : "...");
   }
   return out + "]";
+}
+
+int64_t weight(const Datum& datum, int64_t limit, int depth) {
+  if (const auto* text = datum.get<std::string>()) return 1 + std::ssize(*text) / 8;
+  if (!datum.list()) return 1;
+  if (depth >= max_list_nesting) return limit + 1;
+  int64_t total = 1;
+  for (const Datum& each : *datum.list()) {
+    if (total <= limit) total += each.get<Dim>() ? 1 : weight(each, limit - total, depth + 1);
+  }
+  return total;
 }
 
 std::optional<bool> are_equal(const Datum& a, const Datum& b) {

@@ -16,6 +16,9 @@ namespace rewrite {
 /// The longest list that an expression reads or builds.
 constexpr int64_t max_list_length = 1 << 16;
 
+/// The most that one value may weigh; see `weight`.
+constexpr int64_t max_weight = 5'000'000;
+
 /// A value of the expression language. Integers are `Dim`s, so they may be symbolic.
 class Datum {
  public:
@@ -84,6 +87,9 @@ class Datum {
                std::shared_ptr<const List>, const Value*>
       content_;
 };
+
+/// Elements at all depths, counted no further than `limit`. Lists nested too deep pass any limit.
+int64_t weight(const Datum& datum, int64_t limit, int depth = 0);
 
 /// Empty where it cannot be told.
 std::optional<bool> are_equal(const Datum& a, const Datum& b);

@@ -12,6 +12,27 @@
 namespace rewrite {
 namespace {
 
+void check_references(const Function& function, const Node& node, const Text& text) {
+  std::vector<std::string> names(function.attribute_names.begin(), function.attribute_names.end());
+  for (const Attribute& fallback : function.attribute_defaults) names.push_back(fallback.name);
+  for (const Attribute& attribute : node.attributes) {
+    const auto* reference = attribute.get<Attribute::Reference>();
+    if (!reference) continue;
+    const size_t at =
+        std::min(text.value.find("@" + std::string(reference->name)), text.value.size());
+    if (std::ranges::count(names, reference->name) == 0) {
+      throw PackError({&text, at, at}, "bad-definition",
+                      fmt::format("{} has no attribute {}{}", function.op->name, reference->name,
+                                  suggestion(reference->name, names)));
+    }
+    if (attribute.kind == AttributeKind::unknown) {
+      throw PackError({&text, at, at}, "bad-definition",
+                      fmt::format("in a definition this needs its type, as in {}: float = @{}",
+                                  attribute.name, reference->name));
+    }
+  }
+}
+
 void check_body(const Function& function, const Operator* own, const Text& text,
                 const Declarations& earlier) {
   for_each_node(*function.body, [&](const Node& node) {
@@ -19,6 +40,7 @@ void check_body(const Function& function, const Operator* own, const Text& text,
         std::min(text.value.find(node.op->name, text.value.find('{')), text.value.size());
     const Span place{&text, at, at};
     if (node.op == own) throw PackError(place, "bad-definition", "a definition cannot call itself");
+    check_references(function, node, text);
     const std::vector<const Schema*> versions = versions_of(node.op, earlier);
     if (versions.empty() && newest_opset(node.op->domain) > 0) {
       std::vector<std::string> names;

@@ -14,20 +14,7 @@ namespace {
 using Kind = Expression::Kind;
 using List = Datum::List;
 
-constexpr int64_t max_steps = 5'000'000;
-constexpr int max_list_nesting = 8;
-
-/// Elements at all depths, counted no further than `limit`.
-int64_t weight(const Datum& datum, int64_t limit, int depth = 0) {
-  if (const auto* text = datum.get<std::string>()) return 1 + std::ssize(*text) / 8;
-  if (!datum.list()) return 1;
-  if (depth >= max_list_nesting) return limit + 1;
-  int64_t total = 1;
-  for (const Datum& each : *datum.list()) {
-    if (total <= limit) total += each.get<Dim>() ? 1 : weight(each, limit - total, depth + 1);
-  }
-  return total;
-}
+constexpr int64_t max_steps = max_weight;
 
 class Evaluator {
  public:

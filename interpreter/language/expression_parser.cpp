@@ -14,6 +14,14 @@ bool is_keyword(std::string_view word) {
                             word) > 0;
 }
 
+constexpr size_t max_repeated_parts = 24;
+
+size_t part_count(const Expression& expression) {
+  size_t count = 1;
+  for (const Expression& operand : expression.operands) count += part_count(operand);
+  return count;
+}
+
 template <class... Operands>
 Expression make(Kind kind, const Span& span, std::string_view word, Operands&&... operands) {
   Expression expression{.kind = kind, .span = span, .word = word};
@@ -109,9 +117,7 @@ class Parser {
     int length = 0;
     for (std::string_view word = comparator(); !word.empty(); word = comparator()) {
       require_short(length++);
-      if (all && std::ranges::count_if(left.span.view(), [](char c) {
-                   return c == '<' || c == '>' || c == '=' || c == ' ';
-                 }) > 8) {
+      if (all && part_count(left) > max_repeated_parts) {
         throw PackError(left.span, "limit",
                         "the middle of a chained comparison is too long; name it with let");
       }

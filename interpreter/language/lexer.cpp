@@ -145,7 +145,7 @@ void TokenStream::fail(std::string_view expected) const {
                     fmt::format("expected {}, found \"{}\"", expected, peek().text()));
   const char* hint =
       peek().span.text->plain
-          ? "; YAML cuts plain text at \" #\", and at a comma inside [ ], so try a | block"
+          ? "; if it does go on, YAML has cut it at \" #\" or at a comma, so try a | block"
           : "";
   throw PackError(peek().span, "syntax",
                   fmt::format("expected {}, but the text ends{}", expected, hint));

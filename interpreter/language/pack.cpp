@@ -23,7 +23,13 @@ Datum defined_value(const YamlNode& node, const Definitions& definitions) {
     if (node.weight > 1 << 20)
       throw PackError(node.span(), "limit", "this list is larger than the limit of 1 MiB");
     Datum::List list;
-    for (const YamlNode* item : node.items) list.push_back(defined_value(*item, definitions));
+    int64_t total = 0;
+    for (const YamlNode* item : node.items) {
+      total += weight(list.emplace_back(defined_value(*item, definitions)), max_weight, 1);
+      if (total > max_weight)
+        throw PackError(node.span(), "limit",
+                        "this list passes the limit of 5,000,000 elements, nested 8 deep");
+    }
     return list;
   }
   const Text& text = text_of(node, "a defined value");

@@ -49,6 +49,7 @@ struct Term {
   int rest_slot = -1;
   std::vector<Term> operands;
 
+  bool is_spread() const { return kind == Kind::tensors; }
   bool has_rest() const { return rest.text != nullptr; }
   const AttributeTerm* attribute(std::string_view attribute_name) const;
 };

@@ -121,6 +121,9 @@ class Parser {
       term.operands.push_back(choice());
       if (!tokens_.accept(",")) break;
     }
+    if (tokens_.at("=")) tokens_.fail("\")\" (attributes go first, as in Elu<alpha=@a>(x))");
+    if (tokens_.at("+") || tokens_.at("-") || tokens_.at("*") || tokens_.at("/"))
+      tokens_.fail("\")\" (arithmetic is written as operators, as in Add(a, b))");
     tokens_.expect(")");
     // ONNX text may also put the attributes after the inputs.
     if (term.attributes.empty() && !term.has_rest() && tokens_.accept("<")) attributes(term);

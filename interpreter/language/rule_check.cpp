@@ -68,7 +68,8 @@ class MatchChecker {
   void check(bool as_graph) {
     for (Line& line : rule_.match) {
       const bool is_root = !as_graph && &line == &rule_.match.back();
-      if (is_root || line.outputs.size() > 1) require_calls(line.term, is_root);
+      if (is_root || line.outputs.size() > 1 || line.outputs[0].is_spread())
+        require_calls(line.term, is_root);
       term(line.term, line.outputs.size());
       for (Term& output : line.outputs)
         define(output, static_cast<int>(&line - rule_.match.data()));

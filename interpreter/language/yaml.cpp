@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t max_nesting = 32;
 constexpr size_t node_weight = 8;
-constexpr size_t max_weight = 2 * max_pack_bytes;
+constexpr size_t max_expanded_bytes = 2 * max_pack_bytes;
 
 std::string text_at(const yaml_char_t* text) {
   return text ? reinterpret_cast<const char*>(text) : "";
@@ -73,13 +73,19 @@ class TreeBuilder {
                        fmt::format("this is not plain UTF-8 text: {}", parser_.problem),
                        locate(*file_, parser_.problem_offset)});
     }
-    // What never ends is better shown where it starts.
-    const bool at_end = parser_.stream_end_produced != 0 || parser_.unread <= 1;
-    event_.start_mark = at_end && parser_.context ? parser_.context_mark : parser_.problem_mark;
-    fail("yaml", fmt::format("broken YAML: {}{}{}; check the indentation, which takes no tabs, and "
-                             "put text that holds \": \" or starts with \"@\" in a | block",
-                             parser_.problem, parser_.context ? " " : "",
-                             parser_.context ? parser_.context : ""));
+    // An open bracket or quote, and a key without its colon, are noticed only further on.
+    const std::string_view context = parser_.context ? parser_.context : "";
+    const bool is_open = context.find("flow") != std::string_view::npos ||
+                         context.find("quoted") != std::string_view::npos;
+    const bool is_key = context.ends_with("simple key");
+    event_.start_mark = is_open || is_key ? parser_.context_mark : parser_.problem_mark;
+    const char* hint =
+        "check the indentation, which takes no tabs, and put text that holds \": \" or starts with "
+        "\"@\" in a | block";
+    if (is_open) hint = "close the bracket or quote that opens here, or put the text in a | block";
+    if (is_key) hint = "a key ends with a colon and a space";
+    fail("yaml", fmt::format("broken YAML: {}{}{}; {}", parser_.problem, context.empty() ? "" : " ",
+                             context, hint));
   }
 
   void take_event() {
@@ -121,7 +127,7 @@ class TreeBuilder {
 
   void count(size_t weight) {
     total_ += weight;
-    if (total_ > max_weight)
+    if (total_ > max_expanded_bytes)
       fail("limit", "with its aliases written out, this pack passes the limit of 32 MiB");
   }
 

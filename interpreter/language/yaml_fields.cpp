@@ -76,10 +76,17 @@ TypeSet types_of(const YamlNode& node, const Definitions& definitions) {
   TypeSet types;
   for (const YamlNode* item : items_of(node, "types")) {
     const std::string& name = text_of(*item, "an element type").value;
-    if (name == "float32" || name == "float64") {
+    if (name.find_first_of("[+") == std::string::npos && !element_type_named(name) &&
+        !definitions.contains(name)) {
+      std::vector<std::string> names;
+      for (const ElementType type : TypeSet::all().members()) names.push_back(name_of(type));
+      for (const auto& entry : definitions) names.push_back(entry.first);
+
       throw PackError(item->span(), "wrong-value",
-                      fmt::format("unknown element type {}; did you mean {}?", name,
-                                  name == "float32" ? "float" : "double"));
+                      fmt::format("unknown element type {}{}", name,
+                                  name == "float32"   ? "; did you mean float?"
+                                  : name == "float64" ? "; did you mean double?"
+                                                      : suggestion(name, names)));
     }
     const Datum value = constant_value(parse_whole_expression(item->span()), definitions);
     for (const Datum& each : value.elements()) {

@@ -43,7 +43,7 @@ class Parser {
     CLI::App& explain =
         command("explain", "Say where a rule matches a model, and why it misses elsewhere",
                 Command::explain);
-    explain.add_option("RULE-ID", result_.subject, "The rule")->required();
+    explain.add_option("RULE-ID", result_.subject, "The rule");
     explain.add_option("MODEL", model_, "The model");
     explain.add_option("--most", result_.most, "How many matches and misses to show (default 10)");
     add_packs(explain);
@@ -73,6 +73,7 @@ class Parser {
     } catch (const CLI::ParseError& error) {
       throw InputError(std::string(error.what()) + "; see rewrite --help");
     }
+    if (result_.command == Command::explain) find_rule_id();
     if (result_.command == Command::run || result_.command == Command::explain) find_model();
     result_.output = output_;
     result_.options.inputs = inputs_;
@@ -171,6 +172,17 @@ class Parser {
         ->check(CLI::Range(1, 1000));
     lint.add_option("--seed", result_.lint.seed, "Search other instances");
     repeatable(lint, "--only", result_.lint.only, "ID", "Lint only these rules: an id or a glob");
+  }
+
+  /// In `explain --rules my.yaml RULE-ID MODEL` the list of packs has swallowed both.
+  void find_rule_id() {
+    for (Words* packs : {&rules_, &added_rules_}) {
+      if (!result_.subject.empty() || packs->size() < 3) continue;
+      result_.subject = packs->end()[-2];
+      packs->erase(packs->end() - 2);
+    }
+    if (result_.subject.empty())
+      throw InputError("explain needs a RULE-ID and a MODEL; see rewrite explain --help");
   }
 
   /// In `--rules rules/*.yaml model.onnx` the list of packs has swallowed the model.

@@ -24,15 +24,15 @@ requirements:
     - libonnx 1.22.*
     - libprotobuf 7.35.*
     - libabseil
-    - onnxruntime-cpp 1.24.2 *cpu*
-    - yaml 0.2.5
+    - onnxruntime-cpp ==1.24.2 *cpu*
+    - yaml 0.2.5.*
     - fmt 12.2.*
     - cli11 2.7.*
     - nlohmann_json 3.12.*
     - libzip 1.*
   run:
     - libonnx 1.22.*
-    - onnxruntime-cpp 1.24.2 *cpu*
+    - onnxruntime-cpp ==1.24.2 *cpu*
   ignore_run_exports:
     # The CUDA runtime is linked statically, and only a driver is needed to use it.
     by_name: [cuda-version]

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "interpreter/facts/inference.h"
 #include "interpreter/graph/traversal.h"
@@ -65,6 +66,7 @@ class Job {
                model.opset(), newest_opset()),
            {source_.name()}});
     }
+    if (model.opset() > summary_.opset_before) warn_of_missing_kernels(model);
     summary_.opset_after = model.opset();
     summary_.operators_after = count_operators(*model.graph);
     for (OperatorCounts* counts : {&summary_.operators_before, &summary_.operators_after})
@@ -76,6 +78,27 @@ class Job {
     }
     std::ranges::sort(summary_.fired, [](const auto& a, const auto& b) {
       return std::tie(b.count, a.description.id) < std::tie(a.count, b.description.id);
+    });
+  }
+
+  /// ONNX Runtime lags behind ONNX, so a newer opset can make a model that it does not load.
+  void warn_of_missing_kernels(const Model& model) {
+    NodeRunner runner(source_.store());
+    std::set<const Operator*> seen;
+    for_each_node(*model.graph, [&](const Node& node) {
+      const Schema* schema = node.op->domain.empty() && seen.insert(node.op).second
+                                 ? onnx_schema(node.op, model.opset())
+                                 : nullptr;
+      if (!schema || schema->since <= summary_.opset_before ||
+          !runner.lacks_kernel(node, model.opset()))
+        return;
+      summary_.warnings.push_back(
+          {Severity::warning,
+           "no-kernel",
+           fmt::format("ONNX Runtime has no CPU kernel for {} as opset {} defines it, and will not "
+                       "load the result; try --opset {}",
+                       node.op->name, schema->since, schema->since - 1),
+           {source_.name()}});
     });
   }
 
@@ -125,7 +148,10 @@ class Job {
 
   /// Bisects over the number of rewrites, which are the same in every run.
   std::string find_culprit(const Reference& reference, int64_t count) {
-    std::string culprit = "it differs before any rewrite";
+    const std::string no_rule = options_.opset
+                                    ? "no rule is at fault, but the conversion to that opset"
+                                    : "it fails before any rewrite";
+    std::string culprit = no_rule;
     for (int64_t agreeing = -1, differing = count + 1; differing - agreeing > 1;) {
       const int64_t middle = (agreeing + differing) / 2;
       announce(fmt::format("checking the first {} rewrites", middle));
@@ -137,11 +163,18 @@ class Job {
         continue;
       }
       differing = middle;
-      culprit = middle == 0 ? "it differs before any rewrite"
+      culprit = middle == 0 ? no_rule
                             : fmt::format("the first rewrite that makes it differ is number {}: {}",
                                           middle, partial.driver().last_change());
     }
-    return culprit;
+    const auto rule = std::ranges::find_if(rules_.rules, [&](const auto& each) {
+      return each->numerics == Numerics::close &&
+             culprit.find(": " + each->id + " at ") != std::string::npos;
+    });
+    if (rule == rules_.rules.end()) return culprit;
+    return culprit +
+           "\nThat rule may round differently, which quantised and audio models can magnify. "
+           "--numerics exact leaves such rules out.";
   }
 
   void check(Rewriting& rewriting, std::optional<Sample> given) {

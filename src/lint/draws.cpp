@@ -10,6 +10,8 @@
 namespace rewrite {
 namespace {
 
+constexpr int64_t largest_named_size = 4096;
+
 void collect_literals(const Expression& expression, std::vector<Datum>& literals) {
   if (expression.kind == Expression::Kind::literal && !expression.literal.is_absent())
     literals.push_back(expression.literal);
@@ -93,6 +95,16 @@ Sizes Draws::any_shape() {
   // Equal sizes hide a wrong axis from every check of shapes.
   Sizes shape = random_.chance(0.3) ? Sizes(rank, random_.between(2, 3))
                                     : repeat(rank, {1, 1, 2, 2, 3, 3, 4});
+  // A guard may ask for one size, or one shape.
+  const auto named = literal_where([](const Datum& each) {
+    return is_integer_list(each) ? !each.list()->empty() : each.get<Dim>() && each.integer() > 4;
+  });
+  if (const Sizes sizes = named ? sizes_in(*named) : Sizes{};
+      named && random_.chance(0.5) &&
+      element_count(sizes).value_or(INT64_MAX) <= largest_named_size) {
+    if (named->list() || rank == 0) return sizes;
+    shape[random_.chance(0.5) ? rank - 1 : random_.below(rank)] = sizes[0];
+  }
   if (rank > 0 && random_.chance(0.06)) shape[random_.below(rank)] = 0;
   return shape;
 }

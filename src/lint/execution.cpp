@@ -72,6 +72,13 @@ bool contradicts_inference(const Node& node, std::span<const TensorPtr> results)
   return false;
 }
 
+/// Between two Casts nothing is computed, so what is lost there is meant to be.
+bool only_rounds(const Value& value) {
+  const auto is_cast = [](const Node* node) { return node && node->op->is("Cast"); };
+  return is_cast(value.producer) && !value.uses.empty() &&
+         std::ranges::all_of(value.uses, is_cast, &Use::node);
+}
+
 bool has_infinity(const Tensor& tensor) {
   for (int64_t i = 0; i < tensor.size(); ++i) {
     if (std::isinf(tensor.real_at(i))) return true;
@@ -116,8 +123,9 @@ void Execution::store(const Value& value, TensorPtr tensor) {
   if (tensor->size() > max_elements)
     throw RuntimeError("a value is too large for the search", true);
   overflowed = overflowed || (is_real(tensor->type) && has_infinity(*tensor));
-  tensors_[&value] =
-      noise_ && is_real(tensor->type) ? with_noise(*tensor, *noise_) : std::move(tensor);
+  tensors_[&value] = noise_ && is_real(tensor->type) && !only_rounds(value)
+                         ? with_noise(*tensor, *noise_)
+                         : std::move(tensor);
 }
 
 void Execution::run_node(const Node& node, int depth) {

@@ -20,7 +20,10 @@ const Rule& rule_named(const std::string& id, const RuleSet& rules) {
   }
   if (std::ranges::count(describe_passes(), id, &Description::id) > 0)
     throw InputError(id + " is a pass, which has no pattern to explain");
-  throw InputError(fmt::format("there is no rule {}{}", id, suggestion(id, ids)));
+  const std::string hint = suggestion(id, ids);
+  throw InputError(
+      fmt::format("there is no rule {}{}", id,
+                  hint.empty() ? "; if it is your own, name its pack with --rules" : hint));
 }
 
 bool has_root(const Term& term, const Operator* op) {

@@ -172,7 +172,10 @@ class Generator::Attempt {
       if (term.kind != Kind::tensors) {
         if (!descend(inputs.emplace_back(&term))) return false;
         if (inputs.back().slot) settle(inputs.back(), inputs.back().slot.value_or(-1));
-      } else if (term.slot >= 0 && made_[term.slot].bound) {
+      } else if (term.slot >= 0 &&
+                 (made_[term.slot].bound || rule_.variables[term.slot].line >= 0)) {
+        if (!made_[term.slot].bound && !line(rule_.match[rule_.variables[term.slot].line], nullptr))
+          return false;
         for (const int slot : made_[term.slot].slots) inputs.push_back({nullptr, slot});
       } else {
         int64_t count = random_.between(call.operands.size() == 1 ? 1 : 0, 2);

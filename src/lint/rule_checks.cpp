@@ -118,9 +118,12 @@ std::vector<Diagnostic> check_statically(const Rule& rule, const Declarations& d
                             fmt::format("rule {} has no tests", rule.id)));
   for_each_term(rule.replace, [&](const Term& term) {
     if (!term.op || !versions_of(term.op, declarations).empty()) return;
-    found.push_back(finding(rule, Severity::warning, "undeclared-operator", term.name,
-                            fmt::format("{} is not declared under ops:, so its name is not checked",
-                                        term.name.view())));
+    std::vector<std::string> declared;
+    for (const auto& each : declarations) declared.push_back(each->schema.op->full_name());
+    found.push_back(
+        finding(rule, Severity::warning, "undeclared-operator", term.name,
+                fmt::format("{} is not declared under ops:, so its name is not checked{}",
+                            term.name.view(), suggestion(term.name.view(), declared))));
   });
   check_form(rule, declarations, found);
   return found;

@@ -178,8 +178,8 @@ class Search {
     if (attempt.misses.empty() || (nearest_ && nearest_->is_nearer_than(attempt.misses[0]))) return;
     if (!nearest_ || attempt.misses[0].is_nearer_than(*nearest_)) near_misses_.clear();
     nearest_ = attempt.misses[0];
-    obstacle_ = fmt::format("no instance got past {}: {}", attempt.misses[0].span.view(),
-                            attempt.misses[0].reason);
+    obstacle_ = fmt::format("no instance got past {}: {}; add a test in which the rule fires",
+                            attempt.misses[0].span.view(), attempt.misses[0].reason);
     if (near_misses_.size() == max_near_misses) near_misses_.erase(near_misses_.begin());
     near_misses_.push_back(instance);
   }

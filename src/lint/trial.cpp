@@ -216,8 +216,9 @@ class Comparison {
     } catch (const RuntimeError& error) {
       if (expected->undefined) return {Outcome::Kind::no_evidence, error.what()};
       // Where ONNX allows an empty tensor and a kernel does not, the rule is not at fault.
-      const bool refuses_empty =
-          std::string_view(error.what()).find("must be greater than 0") != std::string_view::npos;
+      const std::string_view message = error.what();
+      const bool refuses_empty = message.find("must be greater than 0") != std::string_view::npos ||
+                                 message.find("Only N can be zero") != std::string_view::npos;
       return {
           error.unsupported || refuses_empty ? Outcome::Kind::unsupported : Outcome::Kind::differs,
           fmt::format("the replacement does not run: {}", error.what()), describe(feed)};

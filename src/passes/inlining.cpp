@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "interpreter/codec/decode.h"
 #include "interpreter/graph/error.h"
 #include "interpreter/graph/expansion.h"
 #include "interpreter/graph/traversal.h"
@@ -20,8 +21,9 @@ bool fits_model(const Function& function, const Model& model) {
   for_each_node(*function.body, [&](const Node& node) {
     const auto own = function.opsets.find(node.op->domain);
     const int64_t imported = model.opset(node.op->domain);
-    fits &= own == function.opsets.end() || imported == 0 ||
-            onnx_schema(node.op, own->second) == onnx_schema(node.op, imported);
+    if (own == function.opsets.end() || imported == 0 || own->second == imported) return;
+    const Schema* schema = onnx_schema(node.op, imported);
+    fits &= schema && schema == onnx_schema(node.op, own->second);
   });
   return fits;
 }
@@ -49,6 +51,31 @@ class Forecast {
   std::map<const Graph*, size_t> sizes_;
 };
 
+void require_within(size_t nodes, size_t most) {
+  if (nodes <= most) return;
+  throw InputError(fmt::format("inlining its functions would add more nodes than the limit of {}",
+                               max_added_nodes));
+}
+
+int nesting_of(const Node& node) {
+  int deepest = 0;
+  for (const Graph* body : node.bodies()) {
+    deepest = std::max(deepest, 1);
+    for (const Node* inner : body->nodes) deepest = std::max(deepest, 1 + nesting_of(*inner));
+  }
+  return deepest;
+}
+
+void require_shallow(const Node& call, const Patch& patch) {
+  int depth = 0;
+  for (const Node* node : patch.nodes) depth = std::max(depth, nesting_of(*node));
+  for (const Graph* scope = call.scope; scope->owner; scope = scope->parent()) ++depth;
+  if (depth <= max_graph_nesting) return;
+  throw InputError(
+      fmt::format("inlining its functions would nest subgraphs deeper than the limit of {}",
+                  max_graph_nesting));
+}
+
 void collect_called(const Graph& graph, Catalog& catalog, std::set<const Graph*>& bodies) {
   for_each_node(graph, [&](const Node& node) {
     const Function* function = catalog.function(node);
@@ -62,10 +89,8 @@ void collect_called(const Graph& graph, Catalog& catalog, std::set<const Graph*>
 int64_t inline_functions(Model& model) {
   if (model.functions.empty()) return 0;
   Catalog catalog(model, {});
-  if (Forecast(catalog).size_of(*model.graph) > model.linked_count() + max_added_nodes) {
-    throw InputError(fmt::format("inlining its functions would add more nodes than the limit of {}",
-                                 max_added_nodes));
-  }
+  const size_t most_nodes = model.node_id_bound() + max_added_nodes;
+  require_within(Forecast(catalog).size_of(*model.graph), most_nodes);
   int64_t count = 0;
   for (std::vector<Node*> open = all_sorted_nodes(*model.graph); !open.empty();) {
     Node& call = *open.back();
@@ -74,7 +99,10 @@ int64_t inline_functions(Model& model) {
     if (!function || !fits_model(*function, model) ||
         call.outputs.size() > function->body->outputs.size())
       continue;
+    // The forecast cannot see what the graphs that are passed as attributes bring in.
+    require_within(model.node_id_bound(), most_nodes);
     const Patch patch = expand_call(model, call, *function);
+    require_shallow(call, patch);
     if (std::ranges::count(patch.results, nullptr) > 0) continue;
     model.opsets.insert(function->opsets.begin(), function->opsets.end());
     splice(model, call, patch);

@@ -5,77 +5,12 @@
 #include <set>
 
 #include "interpreter/codec/type_codec.h"
-#include "interpreter/graph/traversal.h"
-#include "interpreter/language/source.h"
+#include "interpreter/facts/inference.h"
+#include "interpreter/graph/error.h"
 #include "src/passes/preparation.h"
 
 namespace rewrite {
 namespace {
-
-class Keeper {
- public:
-  Keeper(Model& model, const std::vector<std::string>& names)
-      : model_(model), wanted_(names.begin(), names.end()) {}
-
-  void visit(Graph& graph) {
-    for (const Port& port : graph.inputs) wants(port.value->name);
-    for (Node* node : graph.constant_nodes) {
-      if (wants(*node)) restore(*node);
-    }
-    const auto visit_constant = [&](Value* value) {
-      if (!value || !value->constant || value->kept || !wants(value->name)) return;
-      value->kept = true;
-      value->scope->unread_constants.push_back(value);
-    };
-    std::ranges::for_each(std::vector(graph.unread_constants), visit_constant);
-    for (Node* node : sorted_nodes(graph)) {
-      std::ranges::for_each(node->inputs, visit_constant);
-      for (Graph* body : node->bodies()) visit(*body);
-      if (wants(*node)) keep(*node);
-    }
-  }
-
-  void require_all_found() const {
-    for (const std::string_view name : wanted_) {
-      if (!found_.contains(name))
-        throw InputError(fmt::format("there is no node or value \"{}\" to keep{}", name,
-                                     suggestion(name, seen_)));
-    }
-  }
-
- private:
-  bool wants(std::string_view name) {
-    seen_.emplace_back(name);
-    return wanted_.contains(name) && (found_.insert(name), true);
-  }
-
-  bool wants(const Node& node) {
-    bool any = !node.name.empty() && wants(node.name);
-    for (const Value* output : node.outputs) any |= output && wants(output->name);
-    return any;
-  }
-
-  static void keep(Node& node) {
-    for (Value* output : node.outputs) {
-      if (output) output->kept = true;
-    }
-    for (Node* holder = &node; holder; holder = holder->scope->owner) holder->kept = true;
-  }
-
-  /// Makes a constant the Constant node that it was.
-  void restore(Node& node) {
-    Value& value = *node.outputs[0];
-    std::erase(node.scope->unread_constants, &value);
-    value.constant = nullptr;
-    value.producer = &node;
-    model_.link(node);
-  }
-
-  Model& model_;
-  std::set<std::string_view> wanted_;
-  std::set<std::string_view> found_;
-  std::vector<std::string> seen_;
-};
 
 void fix_input(Model& model, const std::string& name, const std::vector<int64_t>& sizes,
                std::map<std::string, int64_t>& dims) {
@@ -112,14 +47,6 @@ void fix_input(Model& model, const std::string& name, const std::vector<int64_t>
 
 }  // namespace
 
-void keep_named(Model& model, const std::vector<std::string>& names) {
-  if (names.empty()) return;
-  Keeper keeper(model, names);
-  keeper.visit(*model.graph);
-  keeper.require_all_found();
-  number_nodes(*model.graph);
-}
-
 void fix_sizes(Model& model, const std::map<std::string, std::vector<int64_t>>& input_shapes,
                std::map<std::string, int64_t> dims) {
   std::set<std::string> symbols;
@@ -144,8 +71,13 @@ void fix_sizes(Model& model, const std::map<std::string, std::vector<int64_t>>& 
       if (const auto fixed = dims.find(dim.text()); !dim.is_constant() && fixed != dims.end())
         dim = fixed->second;
     }
-    if (!std::ranges::equal(old, *facts.shape, {}, &Dim::is_constant, &Dim::is_constant))
-      port.source = model.retain(redeclare(port.source, facts));
+    if (std::ranges::equal(old, *facts.shape, {}, &Dim::is_constant, &Dim::is_constant)) continue;
+    if (port.fallback && contradicts(facts, facts_of(*port.fallback))) {
+      throw InputError(fmt::format("the input \"{}\" cannot be {}, as its initializer is {}",
+                                   port.value->name, facts.text(),
+                                   facts_of(*port.fallback).text()));
+    }
+    port.source = model.retain(redeclare(port.source, facts));
   }
 }
 

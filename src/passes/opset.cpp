@@ -7,9 +7,11 @@
 #include "interpreter/codec/encode.h"
 #include "interpreter/codec/libonnx.h"
 #include "interpreter/codec/type_codec.h"
+#include "interpreter/engine/folder.h"
 #include "interpreter/facts/inference.h"
 #include "interpreter/graph/expansion.h"
 #include "interpreter/graph/traversal.h"
+#include "src/passes/opset_changes.h"
 #include "src/passes/preparation.h"
 
 // libonnx's converter loads every weight and drops functions and metadata, so it is shown only
@@ -18,6 +20,16 @@ namespace rewrite {
 namespace {
 
 constexpr size_t max_shown_bytes = 1024;
+
+/// Runs a step of converting this node, and names the node in its error.
+template <class Step>
+void at_node(const Node& node, const Step& step) {
+  try {
+    step();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", node.describe(), error.what()));
+  }
+}
 
 /// Whether the two versions differ in nothing but the types that they admit.
 bool means_the_same(const Node& node, const Schema& from, const Schema& to) {
@@ -110,21 +122,60 @@ class Transplant {
   std::unordered_map<const Value*, Value*> copies_;
 };
 
-void convert_nodes(Model& model, const std::vector<Node*>& nodes, int64_t opset) {
-  const Model converted = decode_model(convert_model_bytes(side_by_side(model, nodes), opset));
+Model converted_by_libonnx(const Model& model, const std::vector<Node*>& nodes, int64_t opset) {
+  try {
+    return decode_model(convert_model_bytes(side_by_side(model, nodes), opset));
+  } catch (const InputError&) {
+    // It does not say which node it refuses.
+    for (Node* node : nodes)
+      at_node(*node, [&] { convert_model_bytes(side_by_side(model, {node}), opset); });
+    throw;
+  }
+}
+
+void convert_nodes(Model& model, std::vector<Node*> nodes, Conversion conversion) {
+  std::erase_if(nodes, [&](Node* node) {
+    if (!is_converted_directly(*node, conversion)) return false;
+    at_node(*node, [&] { splice(model, *node, convert_directly(model, *node, conversion)); });
+    return true;
+  });
+  if (nodes.empty()) return;
+  const Model converted = converted_by_libonnx(model, nodes, conversion.to);
   auto port = converted.graph->outputs.begin();
   for (Node* node : nodes) {
     Transplant transplant(model, *node);
     for (const Value* output : node->outputs)
       transplant.patch.results.push_back(output ? transplant.copy((port++)->value) : nullptr);
-    for (const Node* added : transplant.patch.nodes) {
-      const Schema* schema = onnx_schema(added->op, opset);
-      const std::string misfit = schema && !schema->deprecated
-                                     ? find_misfit(*added, *schema)
-                                     : "the operator is not in that opset";
-      if (!misfit.empty()) throw InputError(fmt::format("{}: {}", node->describe(), misfit));
+    for (Node* added : transplant.patch.nodes) {
+      at_node(*node, [&] {
+        const Schema* schema = onnx_schema(added->op, conversion.to);
+        if (!schema || schema->deprecated) throw InputError("the operator is not in that opset");
+        mend_converted(*added, *node, conversion);
+        if (const std::string misfit = find_misfit(*added, *schema); !misfit.empty())
+          throw InputError(misfit);
+      });
     }
     splice(model, *node, transplant.patch);
+  }
+}
+
+/// Infers the converted model again, and refuses it if a node no longer runs or a type has changed.
+void require_same_facts(Model& model, const Declarations& declarations) {
+  std::vector<std::tuple<Node*, bool, std::vector<Facts>>> before;
+  for_each_node(*model.graph,
+                [&](Node& node) { before.emplace_back(&node, node.invalid, output_facts(node)); });
+  Catalog catalog(model, declarations);
+  infer_model(catalog);
+  for (const auto& [node, was_invalid, facts] : before) {
+    if (node->invalid && !was_invalid)
+      throw InputError(fmt::format("{}: {}", node->describe(), infer_node(*node, catalog).fault));
+    for (size_t i = 0; i < facts.size(); ++i) {
+      const Value* output = node->outputs[i];
+      if (output && output->is_read() && contradicts(facts[i], output->facts)) {
+        throw InputError(fmt::format("{}: its output would be {}, and not {}", node->describe(),
+                                     output->facts.text(), facts[i].text()));
+      }
+    }
   }
 }
 
@@ -136,7 +187,10 @@ std::vector<Node*> changing_nodes(const Graph& graph, int64_t from, int64_t to) 
     const Schema* after = onnx_schema(node->op, to);
     if (!before || !after)
       throw InputError(fmt::format("{} is not in opset {}", node->describe(), before ? to : from));
-    if (means_the_same(*node, *before, *after)) continue;
+    if (before == after && means_the_same(*node, *before, *after)) continue;
+    at_node(*node, [&] { require_convertible(*node, {from, to}); });
+    if (means_the_same(*node, *before, *after) && !is_converted_directly(*node, {from, to}))
+      continue;
     if (node->kept || node->invalid || !node->bodies().empty()) {
       throw InputError(fmt::format("{} would have to change, and {}", node->describe(),
                                    node->kept ? "is kept" : "cannot be converted"));
@@ -162,21 +216,21 @@ void convert_opset(Model& model, int64_t opset, const Declarations& declarations
     if (!functions_carry_over) inline_functions(model);
     Catalog catalog(model, declarations);
     infer_model(catalog);
-    if (const std::vector<Node*> nodes = changing_nodes(*model.graph, from, opset); !nodes.empty())
-      convert_nodes(model, nodes, opset);
+    convert_nodes(model, changing_nodes(*model.graph, from, opset), {from, opset});
     for (Function& function : model.functions) {
       if (!function.opsets.contains("")) continue;
       if (!changing_nodes(*function.body, function.opsets[""], opset).empty())
         throw InputError("the function " + function.op->full_name() + " cannot be inlined");
       function.opsets[""] = opset;
     }
+    model.opsets[""] = opset;
+    number_nodes(*model.graph);
+    require_same_facts(model, declarations);
   } catch (const InputError& error) {
     throw InputError(
         fmt::format("cannot convert from opset {} to {}: {}", from, opset, error.what()));
   }
-  model.opsets[""] = opset;
   model.ir_version = std::max(model.ir_version, ir_version_for(opset));
-  number_nodes(*model.graph);
 }
 
 }  // namespace rewrite

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "interpreter/facts/inference.h"
+#include "interpreter/graph/hash_map.h"
 #include "src/passes/passes.h"
 
 namespace rewrite {
@@ -74,7 +75,7 @@ class ShapeValues final : public DescribedPass {
       return editor.replace(node, {.results = {editor.model().new_constant("shape", tensor)}});
     if (Value* earlier = find(output->facts, node))
       return editor.replace(node, {.results = {earlier}});
-    std::vector<Value*>& equals = values_[hash_of(output->facts)];
+    std::vector<Value*>& equals = values_[{node.scope, hash_of(output->facts)}];
     if (std::ranges::count(equals, output) == 0) equals.push_back(output);
     return rebuild(node, editor);
   }
@@ -89,14 +90,19 @@ class ShapeValues final : public DescribedPass {
   };
 
   Value* find(const Facts& facts, const Node& reader) {
-    const auto found = values_.find(hash_of(facts));
-    if (found == values_.end()) return nullptr;
-    std::erase_if(found->second,
-                  [](const Value* value) { return !value->producer || !value->producer->linked; });
-    const auto equal = std::ranges::find_if(found->second, [&](const Value* value) {
-      return value->facts == facts && comes_before(*value, reader);
-    });
-    return equal == found->second.end() ? nullptr : *equal;
+    const size_t hash = hash_of(facts);
+    for (const Graph* scope = reader.scope; scope; scope = scope->parent()) {
+      const auto found = values_.find({scope, hash});
+      if (found == values_.end()) continue;
+      std::erase_if(found->second, [](const Value* value) {
+        return !value->producer || !value->producer->linked;
+      });
+      const auto equal = std::ranges::find_if(found->second, [&](const Value* value) {
+        return value->facts == facts && comes_before(*value, reader);
+      });
+      if (equal != found->second.end()) return *equal;
+    }
+    return nullptr;
   }
 
   /// The shortest way to compute some sizes from the graph's inputs.
@@ -235,7 +241,7 @@ class ShapeValues final : public DescribedPass {
     return editor.replace(node, plan.patch);
   }
 
-  std::unordered_map<size_t, std::vector<Value*>> values_;
+  HashMap<std::pair<const Graph*, size_t>, std::vector<Value*>> values_;
   std::unordered_map<Dim, Source, DimHash> sources_;
 };
 

@@ -82,6 +82,22 @@ std::vector<TensorPtr> NodeRunner::run(const Node& node, int64_t opset,
   return results;
 }
 
+bool NodeRunner::lacks_kernel(const Node& node, int64_t opset) {
+  std::vector<TensorPtr> inputs;
+  for (const Value* input : node.inputs) {
+    if (input && (!input->facts.shape || input->facts.type == ElementType::unknown)) return false;
+    inputs.push_back(
+        input ? make_tensor(input->facts.type, std::vector<int64_t>(input->facts.shape->size()), {})
+              : nullptr);
+  }
+  try {
+    if (node.bodies().empty()) session_for(one_node_model(node, opset, inputs));
+    return false;
+  } catch (const RuntimeError& error) {
+    return error.unsupported;
+  }
+}
+
 std::optional<std::vector<TensorPtr>> NodeRunner::evaluate(const Node& node, int64_t opset,
                                                            std::span<const TensorPtr> inputs) {
   try {

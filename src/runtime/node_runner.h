@@ -19,6 +19,8 @@ class NodeRunner final : public Evaluator {
   std::optional<std::vector<TensorPtr>> evaluate(const Node& node, int64_t opset,
                                                  std::span<const TensorPtr> inputs) override;
 
+  /// False where that cannot be told.
+  bool lacks_kernel(const Node& node, int64_t opset);
   /// Valid until the next call. Throws RuntimeError.
   Session& session_for(const std::string& model);
 

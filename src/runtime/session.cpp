@@ -33,6 +33,12 @@ auto translating_errors(const Work& work) {
   } catch (const Ort::Exception& error) {
     std::string message = error.what();
     std::ranges::replace(message, '\n', ' ');
+    // A failed assertion comes with its place in the runtime's source, and its C++.
+    constexpr std::string_view last_words = " was false. ";
+    const size_t end = message.find(last_words);
+    if (const size_t start = message.find(" /");
+        start < end && end != std::string::npos && end + last_words.size() < message.size())
+      message.erase(start, end + last_words.size() - 1 - start);
     throw RuntimeError(message, error.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED);
   }
 }

@@ -1,6 +1,12 @@
-# A project of its own, which uses an installed rewrite.
+# A project of its own, which uses an installed rewrite, or the one at the git URL REWRITE_GIT.
 cmake_minimum_required(VERSION 3.25)
 project(embed LANGUAGES CXX)
-find_package(rewrite 1 CONFIG REQUIRED)
+if(REWRITE_GIT)
+  include(FetchContent)
+  FetchContent_Declare(rewrite GIT_REPOSITORY ${REWRITE_GIT} GIT_TAG ${REWRITE_COMMIT})
+  FetchContent_MakeAvailable(rewrite)
+else()
+  find_package(rewrite 1 CONFIG REQUIRED)
+endif()
 add_executable(embed main.cpp)
 target_link_libraries(embed PRIVATE rewrite::rewrite)

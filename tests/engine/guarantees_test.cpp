@@ -191,6 +191,48 @@ TEST_CASE("what is not understood passes through") {
   }
 }
 
+TEST_CASE("a list of outputs leads to the node that makes them") {
+  const Packs packs = packs_of(R"(
+  - id: undo-split
+    match: |
+      xs... = Split<..._>(x)
+      y = Concat<axis=0>(xs...)
+    replace: y = Neg(x)
+)");
+  const auto left = [&](const std::string& nodes) {
+    return operators_of(
+        rewritten(packs, model_of("g (float[4] x) => (float[?] y) { " + nodes + " }")).model);
+  };
+  CHECK(left("a, b = Split<num_outputs = 2>(x) y = Concat<axis = 0>(a, b)") == "Neg 1");
+  CHECK(left("a, b = Split<num_outputs = 2>(x) y = Concat<axis = 0>(b, a)") == "Concat 1, Split 1");
+  CHECK(left("a = Abs(x) y = Concat<axis = 0>(a, x)") == "Abs 1, Concat 1");
+}
+
+TEST_CASE("a wide Split that is joined in another order is no trouble") {
+  std::string forward = "p0";
+  std::string backward = "p0";
+  for (int i = 1; i < 1000; ++i) {
+    forward += ", p" + std::to_string(i);
+    backward.insert(0, "p" + std::to_string(i) + ", ");
+  }
+  const std::string model =
+      model_of("g (float[1000] x) => (float[1000] y) { " + forward +
+               " = Split<num_outputs = 1000>(x) y = Concat<axis = 0>(" + backward + ") }");
+  CHECK(operators_of(rewritten(built_in_packs(), model).model) == "Concat 1, Split 1");
+}
+
+TEST_CASE("a computed size of 0 in a Reshape target copies the size of its input") {
+  const std::string model = model_of(R"(
+    g (float[3,3,3] x, float[n,3] like) => (float[?,3] y) {
+      target = Shape(like)
+      rows = Flatten<axis = 2>(x)
+      y = Reshape(rows, target)
+    })");
+  CHECK(rewritten(built_in_packs(), model, {.only = {"skip-reshape-before-reshape"}})
+            .report.rewrites()
+            .empty());
+}
+
 TEST_CASE("a sparse initializer passes through") {
   const auto tensor = [](const TensorPtr& data, std::string_view name) {
     wire::Writer out;

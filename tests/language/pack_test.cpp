@@ -138,6 +138,30 @@ TEST_CASE("an alias bomb meets a limit") {
   CHECK_HAS(complaints("version: 1\ndefine: &a {b: *a}\n"), "names no value that ends before it");
 }
 
+TEST_CASE("values that double meet a limit") {
+  std::string lists = "version: 1\ndefine:\n  a0: [1, 1]\n";
+  for (int i = 1; i < 64; ++i) lists += fmt::format("  a{0}: [a{1}, a{1}]\n", i, i - 1);
+  CHECK_HAS(complaints(lists), "limit of 5,000,000 elements");
+  CHECK_HAS(
+      complaints("version: 1\ndefine:\n  a: |\n    ['" + repeated("x", 60'000) + "'] * 65536\n"),
+      "limit of 5,000,000 elements");
+  CHECK_HAS(complaints("version: 1\ndefine:\n  a: " + repeated("(1)in(", 28) + "1" +
+                       repeated(")in(1)", 28)),
+            "chained comparison is too long");
+}
+
+TEST_CASE("a definition can refer only to its own attributes, with their types") {
+  const auto declaring = [](const std::string& attribute) {
+    return complaints(
+        "version: 1\nops:\n  - domain: com.acme\n    definition: |\n      F <alpha> (x) => (y) { y "
+        "= Elu<" +
+        attribute + ">(x) }\n");
+  };
+  CHECK(declaring("alpha: float = @alpha") == "");
+  CHECK_HAS(declaring("alpha: float = @alpah"), "did you mean alpha?");
+  CHECK_HAS(declaring("alpha = @alpha"), "needs its type");
+}
+
 TEST_CASE("deep nesting meets a limit") {
   for (const int depth : {100, 100'000}) {
     INFO(depth);

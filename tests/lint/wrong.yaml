@@ -162,3 +162,16 @@ rules:
     numerics: lossy
     match: y = Cast<to=_>(x)
     replace: y = x
+
+  - id: skip-half-precision
+    doc: The detour loses far more than a float's rounding.
+    numerics: close
+    match: y = Cast<to=float>(Cast<to=float16>(x))
+    types: {x: [float]}
+    replace: y = x
+
+  - id: only-at-one-size
+    doc: No size is drawn as large as this, unless the search reads the guard.
+    match: y = Relu(x)
+    where: shape(x)[-1] == 768
+    replace: y = x

@@ -42,6 +42,11 @@ TEST_SUITE("faults") {
     CHECK(scratch.run("deep.onnxtxt", memory_and_time_cap).status == 0);
   }
 
+  TEST_CASE("brackets in comments do not hide deep text") {
+    const Scratch scratch(Files{{"m.onnxtxt", "g (" + repeated("seq( # )\n", 100'000)}});
+    CHECK_HAS(scratch.refuse(2, "m.onnxtxt", memory_and_time_cap), "limit of 256");
+  }
+
   TEST_CASE("a declared size is refused before anything is allocated") {
     const auto declaring = [](const char* dims) {
       return fmt::format("g (float x) => (float y) <float[{}] w = {{1}}> {{ y = Add(x, w) }}",

@@ -1,0 +1,138 @@
+// Converting the opset, inlining functions and fixing sizes, where each is easy to get wrong.
+#include <fmt/format.h>
+
+#include "interpreter/codec/decode.h"
+#include "interpreter/codec/encode.h"
+#include "tests/harness.h"
+
+namespace rewrite::testing {
+namespace {
+
+using enum Error::Kind;
+
+std::string at_opset(int opset, std::string_view graph) {
+  return model_of(fmt::format("<ir_version: 8, opset_import: [\"\" : {}]>\n{}", opset, graph));
+}
+
+std::string with_function(std::string_view graph, std::string_view function) {
+  const char* opsets = R"(opset_import: ["" : 18, "local" : 1])";
+  return model_of(fmt::format("<ir_version: 10, {0}>\n{1}\n<domain: \"local\", {0}>\n{2}", opsets,
+                              graph, function));
+}
+
+std::string resizing(std::string_view call, std::string_view scales) {
+  return fmt::format(
+      "g (float[1,1,4,4] x) => (float[1,1,?,?] y) <float[4] s = {{1, 1, {}}}> {{ y = {}(x, s) }}",
+      scales, call);
+}
+
+std::string on_cube(std::string_view call) {
+  return fmt::format("g (float[2,3,4] x) => (float[2,3,4] y) {{ y = {} }}", call);
+}
+
+constexpr std::string_view both_branches =
+    "F <b> (c) => (y) { y = If<then_branch: graph = @b, else_branch: graph = @b>(c) }";
+
+TEST_SUITE_BEGIN("preparation");
+
+TEST_CASE("a conversion keeps the meaning where it changed between opsets") {
+  for (const auto& [from, to, graph] : std::vector<std::tuple<int, int, std::string>>{
+           {10, 18, resizing("Resize<mode = \"linear\">", "2, 2")},
+           {10, 13, resizing("Resize", "1.25, 1.25")},
+           {10, 13, resizing("Resize", "0.75, 0.75")},
+           {9, 18, resizing("Upsample<mode = \"linear\">", "2, 2")},
+           {11, 13, on_cube("Hardmax(x)")},
+           {11, 18, on_cube("Softmax<axis = -2>(x)")},
+           {12, 13, on_cube("LogSoftmax<axis = 2>(x)")},
+           {13, 9, on_cube("Softmax(x)")},
+           {10, 13, "g (float16[9] x) => (float16[9] y) { y = Clip<min = 0.0, max = 1.0>(x) }"},
+           {10, 13, "g (double[3] x) => (double[5] y) { y = Pad<pads = [1, 1], value = 1.5>(x) }"},
+       }) {
+    INFO(from, " to ", to, ": ", graph);
+    soundly_rewritten(packs_of(""), at_opset(from, graph), {.opset = to});
+  }
+}
+
+TEST_CASE("a conversion that would change the meaning is refused, and names the node") {
+  for (const auto& [from, to, graph, reason] :
+       std::vector<std::tuple<int, int, std::string, std::string>>{
+           {13, 11, on_cube("Softmax<axis = 1>(x)"), "only along the last axis"},
+           {10, 13, resizing("Resize", "0.75, 1.5"), "rounds up along one axis"},
+           {11, 10, on_cube("Concat<axis = -1>(x)"), "cannot be negative"},
+           {19, 18, "g (float[3] x, int64[2] p) => (float[?] y) { y = Pad<mode = \"wrap\">(x, p) }",
+            "mode cannot be \"wrap\""},
+           {9, 13, "g (float[3] x) => (float[3] m) { y, m = Dropout(x) }", "would be bool[3]"},
+           {8, 7, "g (float[2,3] x, float[3] z) => (float[2,3] y) { y = Max(x, z) }",
+            "does not broadcast"},
+           {18, 21,
+            "g (float[1,4,3] x, float[2] s) => (float[1,4,3] y) { y = "
+            "GroupNormalization<num_groups = 2>(x, s, s) }",
+            "for each group"},
+           {15, 14, "g (float[n,m] x) => (int64[1] y) { y = Shape<start = 1>(x) }", "No Adapter"},
+       }) {
+    const std::string message =
+        failure_of(bad_input, packs_of(""), at_opset(from, graph), {.opset = to});
+    CHECK_HAS(message, "\"y\": ");
+    CHECK_HAS(message, reason);
+  }
+}
+
+TEST_CASE("a conversion past the runtime's kernels is warned of") {
+  const std::string model = at_opset(18, on_cube("RandomNormalLike(x)"));
+  CHECK(rewritten(packs_of(""), model, {.opset = 21}).report.warnings().empty());
+  CHECK_HAS(rewritten(packs_of(""), model, {.opset = 23}).report.warnings().at(0),
+            "try --opset 21");
+}
+
+TEST_CASE("a graph that a function uses twice is inlined twice") {
+  soundly_rewritten(packs_of(""),
+                    with_function(R"(
+    g (bool c) => (float[2] y) {
+      y = local.F<b = t () => (float[2] r) { r = Constant<value = float[2] {1, 2}>() }>(c)
+    })",
+                                  both_branches),
+                    {.inline_functions = true});
+}
+
+TEST_CASE("graphs passed to functions cannot make inlining endless") {
+  const std::string refers_to_itself = with_function(R"(
+    g (bool c) => (float[2] y) {
+      y = local.F<b = t () => (float[2] r) { r = If<then_branch: graph = @b, else_branch: graph = @b>(c) }>(c)
+    })",
+                                                     both_branches);
+  CHECK(
+      rewritten(packs_of(""), refers_to_itself, {.inline_functions = true}).report.nodes_after() ==
+      3);
+  const std::string calls_itself = with_function("g (bool c) => (bool y) { y = local.F(c) }", R"(
+    F <b = t () => (bool r) { k = Constant<value = bool {1}>() r = local.F(k) }> (c) => (y) {
+      y = If<then_branch: graph = @b, else_branch = e () => (bool q) { q = Not(c) }>(c)
+    })");
+  CHECK_HAS(failure_of(bad_input, packs_of(""), calls_itself, {.inline_functions = true}),
+            "limit of 64");
+}
+
+TEST_CASE("a function with another version of a custom domain is not inlined") {
+  const std::string model = model_of(R"(
+    <ir_version: 10, opset_import: ["" : 18, "local" : 1, "acme" : 1]>
+    g (float[2] x) => (float[2] y) { t = acme.Op(x) y = local.F(t) }
+    <domain: "local", opset_import: ["acme" : 2]>
+    F (x) => (y) { y = acme.Op(x) })");
+  CHECK(operators_of(rewritten(packs_of(""), model, {.inline_functions = true}).model) ==
+        "acme.Op 1, local.F 1");
+}
+
+TEST_CASE("--dim cannot contradict an initializer") {
+  const std::string model =
+      model_of("g (float[n] x, float[3] w = {1, 2, 3}) => (float[n] y) { y = Add(x, w) }");
+  Model named = decode_model(model);
+  named.graph->inputs[1].source = named.graph->inputs[0].source;
+  const std::string bytes = encode_model(named).flatten();
+  CHECK_HAS(failure_of(bad_input, packs_of(""), bytes, {.dims = {{"n", 5}}}),
+            "its initializer is float[3]");
+  CHECK_NOTHROW(rewritten(packs_of(""), bytes, {.dims = {{"n", 3}}}));
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace rewrite::testing
