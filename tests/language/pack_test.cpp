@@ -62,7 +62,7 @@ TEST_CASE("each fault has its place, its code and its advice") {
            {one_rule("y = Relu(x)", "replace: y = x\n    kind: fuze"), "6:11", "wrong-value",
             "fuse"},
            {one_rule("y = Relu(x)", "replace: y = x\n    types: {x: [flaot]}"), "6:17",
-            "unknown-variable", "mean float?"},
+            "wrong-value", "mean float?"},
            {one_rule("|\n      t = Neg(x)\n      y = Rleu(t)"), "6:11", "unknown-operator",
             "mean Relu?"},
            {one_rule("\"y = Rleu(x)\""), "4:17", "unknown-operator", "mean Relu?"},
