@@ -44,7 +44,7 @@ add_library(rewrite_interpreter STATIC ${interpreter_sources})
 target_include_directories(rewrite_interpreter PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(rewrite_interpreter SYSTEM PRIVATE ${LIBYAML_INCLUDE_DIR})
 target_link_libraries(rewrite_interpreter
-  PUBLIC fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
+  PUBLIC fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::strings
   PRIVATE ONNX::onnx protobuf::libprotobuf ${LIBYAML_LIBRARY})
 
 file(GLOB packs CONFIGURE_DEPENDS rules/*.yaml)
@@ -72,6 +72,8 @@ target_compile_definitions(rewrite_entry PRIVATE REWRITE_VERSION="${PROJECT_VERS
 add_library(rewrite_library SHARED)
 add_library(rewrite::rewrite ALIAS rewrite_library)
 target_link_libraries(rewrite_library PRIVATE rewrite_entry)
+# It brings its own C++ library, which may be newer than that of the compiler which links to it.
+target_link_options(rewrite_library INTERFACE $<INSTALL_INTERFACE:LINKER:--allow-shlib-undefined>)
 target_compile_features(rewrite_library INTERFACE cxx_std_17)
 target_include_directories(rewrite_library INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/api> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

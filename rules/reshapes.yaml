@@ -24,8 +24,7 @@ rules:
     match: y = Reshape<allowzero=_>(x, s)
     where: |
       not const(s)
-      let target = [n if const(n) and n > 0 else 0 if known(n == shape(x)[i]) else -1
-                    for i, n in enumerate(shape(y))]
+      let target = reshape_target(shape(x), shape(y))
       count(target, -1) <= 1
       -1 not in target or all([shape(y)[i] > 0 or -1 in values(s)[:i] + values(s)[i + 1:]
                                for i, n in enumerate(target) if n == 0])
@@ -176,8 +175,7 @@ rules:
       y = Reshape<..._>(t, s) | Flatten<..._>(t) | Squeeze(t, _) | Unsqueeze(t, _)
     shared: [t]
     where: |
-      let target = [n if const(n) and n > 0 else 0 if known(n == shape(x)[i]) else -1
-                    for i, n in enumerate(shape(y))]
+      let target = reshape_target(shape(x), shape(y))
       count(target, -1) <= 1
       -1 not in target or all([shape(y)[i] > 0 or -1 in values(s)[:i] + values(s)[i + 1:]
                                for i, n in enumerate(target) if n == 0])
@@ -294,8 +292,7 @@ rules:
       let cuts = [0] + [each[0] for each in starts] + [rank(x)]
       let perm = [i for k in p for i in range(cuts[k], cuts[k + 1])]
       len(perm) == rank(x) and rank(x) > 0
-      let target = [n if const(n) and n > 0 else 0 if known(n == shape(x)[perm[i]]) else -1
-                    for i, n in enumerate(shape(y))]
+      let target = reshape_target([shape(x)[i] for i in perm], shape(y))
       -1 not in target or (count(target, -1) == 1 and 0 not in target)
     replace: y = Reshape(Transpose<perm=@perm>(x), @target)
     tests:
@@ -329,8 +326,7 @@ rules:
       let order = [i for k in inverse for i in range(cuts[k], cuts[k + 1])]
       len(order) == rank(y) and rank(y) > 0
       let perm = [index(order, i) for i in range(rank(y))]
-      let target = [n if const(n) and n > 0 else 0 if known(n == shape(x)[i]) else -1
-                    for i, n in enumerate([shape(y)[k] for k in order])]
+      let target = reshape_target(shape(x), [shape(y)[k] for k in order])
       -1 not in target or (count(target, -1) == 1 and 0 not in target)
     replace: y = Transpose<perm=@perm>(Reshape(x, @target))
     tests:
@@ -361,8 +357,7 @@ rules:
                           and (size(other) == 1
                                or shape(t)[-rank(other):] == shape(x)[-rank(other):])
                           for other in before + after])
-      let target = [n if const(n) and n > 0 else 0 if known(n == shape(x)[i]) else -1
-                    for i, n in enumerate(shape(y))]
+      let target = reshape_target(shape(x), shape(y))
       -1 not in target or (count(target, -1) == 1 and 0 not in target)
     replace: y = Reshape(@op<...attributes>(before..., x, after...), @target)
     tests:
@@ -391,8 +386,7 @@ rules:
       op in [Softmax, LogSoftmax]
       axis % rank(t) == rank(t) - 1 and shape(t)[-1] == shape(x)[-1]
       let last = rank(x) - 1
-      let target = [n if const(n) and n > 0 else 0 if known(n == shape(x)[i]) else -1
-                    for i, n in enumerate(shape(y))]
+      let target = reshape_target(shape(x), shape(y))
       -1 not in target or (count(target, -1) == 1 and 0 not in target)
     replace: y = Reshape(@op<axis=@last>(x), @target)
     tests:

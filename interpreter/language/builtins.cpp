@@ -265,6 +265,18 @@ Datum broadcasts_to(Arguments x) {
   return quantify<false>(std::array{Datum(answers)});
 }
 
+Datum reshape_target(Arguments x) {
+  if (!x[1].list()) return x[1].is_unknown() ? x[1] : no_value;
+  const Arguments from = x[0].list() ? x[0].elements() : Arguments();
+  List target;
+  for (const Datum& size : x[1].elements()) {
+    const bool is_copy =
+        target.size() < from.size() && are_equal(size, from[target.size()]) == true;
+    target.push_back(size.integer() > 0 ? size : Dim(is_copy ? 0 : -1));
+  }
+  return target;
+}
+
 using enum Builtin::Result;
 constexpr std::array table{
     Builtin{"abs", "n", same, absolute},
@@ -294,6 +306,7 @@ constexpr std::array table{
     Builtin{"product", "l", element, [](Arguments x) { return accumulate(x[0], "*", 1); }},
     Builtin{"range", "n?nn", integers, range},
     Builtin{"rank", "t", integer, of_tensor<rank>},
+    Builtin{"reshape_target", "ll", integers, reshape_target, true},
     Builtin{"reversed", "l", same, reversed},
     Builtin{"shape", "t", integers, of_tensor<shape>},
     Builtin{"size", "t", integer, of_tensor<size>},

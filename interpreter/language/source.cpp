@@ -1,5 +1,6 @@
 #include "interpreter/language/source.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -35,6 +36,11 @@ size_t distance(std::string_view a, std::string_view b) {
 }
 
 }  // namespace
+
+std::string without_saving_habits(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
+}
 
 Location locate(const SourceFile& file, size_t offset) {
   const std::string_view text = file.text;

@@ -15,6 +15,9 @@ struct SourceFile {
   std::string text;
 };
 
+/// Text without a BOM and with plain line ends, so that places are those of a clean file.
+std::string without_saving_habits(std::string_view text);
+
 /// A place in a file, counted from 1. Columns count characters.
 struct Location {
   std::string path;

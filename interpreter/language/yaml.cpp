@@ -1,5 +1,6 @@
 #include "interpreter/language/yaml.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 #include <yaml.h>
 
@@ -172,9 +173,8 @@ class TreeBuilder {
 }  // namespace
 
 YamlDocument::YamlDocument(SourceFile file) {
-  // Dropped here so that lines and columns are those of the clean file.
-  if (file.text.starts_with("\xef\xbb\xbf")) file.text.erase(0, 3);
-  std::erase(file.text, '\r');
+  // Text that was copied from a web page has no-break spaces.
+  file.text = absl::StrReplaceAll(without_saving_habits(file.text), {{"\xc2\xa0", " "}});
   blank_out_idle_tabs(file.text);
   if (file.text.find('\0') != std::string::npos) {
     throw PackError({Severity::error,

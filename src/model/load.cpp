@@ -28,13 +28,11 @@ const char* mistaken_identity(std::string_view bytes) {
 }
 
 Bytes parse_text(const Path& path, std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   if (text.size() > max_text_bytes)
     throw InputError(path.string() + ": ONNX text is larger than the limit of 256 MiB");
   if (text.find('\0') != std::string_view::npos)
     throw InputError(path.string() + ": this is not UTF-8 text; save ONNX text as UTF-8");
-  SourceFile file{path.string(), std::string(text)};
-  std::erase(file.text, '\r');
+  const SourceFile file{path.string(), without_saving_habits(text)};
   try {
     return Bytes::own(parse_model_text(file.text, default_text_opset));
   } catch (const TextError& error) {

@@ -106,6 +106,8 @@ TEST_CASE("CRLF and a BOM change neither the rules nor the messages") {
   const std::string sound = one_rule("|\n      t = Neg(x)\n      y = Neg(t)");
   CHECK(complaints(from_windows(sound)) == "");
   CHECK(load_packs({{"p.yaml", from_windows(sound)}}).rules.size() == 1);
+  CHECK(complaints("version:\xc2\xa0"
+                   "1\rrules: []\r") == "");
   const std::string faulty = one_rule("|\n      t = Neg(x)\n      y = Nge(t)");
   CHECK(complaints(from_windows(faulty)) == complaints(faulty));
 }
