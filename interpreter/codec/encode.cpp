@@ -5,6 +5,7 @@
 #include "interpreter/codec/fields.h"
 #include "interpreter/codec/layout.h"
 #include "interpreter/codec/type_codec.h"
+#include "interpreter/graph/expansion.h"
 
 namespace rewrite {
 namespace {
@@ -124,13 +125,10 @@ class Encoder {
   bool needs_node(const Value& value, const Graph& home) const {
     const bool was_initializer = value.origin == Value::Origin::initializer;
     if (value.output_count > 0 && (home.owner || !was_initializer)) {
-      return home.owner || fits_constant_node(value);
+      return home.owner || fits_constant_node(value.facts.type, model_->opset());
     }
-    return model_->ir_version < 4 && !was_initializer && fits_constant_node(value);
-  }
-
-  bool fits_constant_node(const Value& value) const {
-    return model_->opset() >= 9 || (model_->opset() > 0 && is_real(value.facts.type));
+    return model_->ir_version < 4 && !was_initializer &&
+           fits_constant_node(value.facts.type, model_->opset());
   }
 
   void constant_node(const Value& value) {

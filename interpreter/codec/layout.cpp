@@ -96,8 +96,20 @@ void Layout::name_values() {
   const auto fixed_end = std::stable_partition(
       values_.begin(), values_.end(), [&](const Value* value) { return is_fixed(*value); });
   std::vector<const Value*> clashing;
+  // A custom operator may find the inputs and outputs of its body by name, as BeamSearch does.
+  HashSet<const Value*> pinned;
+  for (const Graph* graph : graphs_) {
+    if (!graph->owner || graph->owner->op->domain.empty()) continue;
+    for (const auto* ports : {&graph->inputs, &graph->outputs}) {
+      for (const Port& port : *ports) pinned.insert(port.value);
+    }
+  }
   for (auto each = values_.begin(); each != values_.end(); ++each) {
     const Value& value = **each;
+    if (each == fixed_end) {
+      for (const Value* port : pinned) namer.claim(port->name);
+    }
+    if (pinned.contains(&value)) continue;
     const bool claimed =
         (each < fixed_end || !value.generated) && !value.name.empty() && namer.claim(value.name);
     // A sparse initializer is written as it was read, name and all.

@@ -27,6 +27,23 @@ bool is_needed_identity(const Node& root, const Patch& patch) {
          !can_take_producer(output, *patch.results[0]);
 }
 
+/// Whether each graph output of `root` can have its result: that may take an Identity or a Constant
+/// node, and those hold only some types.
+bool has_legal_outputs(const Node& root, const Patch& patch, int64_t opset) {
+  for (size_t i = 0; i < patch.results.size(); ++i) {
+    const Value* output = root.output(i);
+    const Value* result = patch.results[i];
+    if (!output || !result || output->output_count == 0) continue;
+    if (result->constant) {
+      if (output->scope->owner && !fits_constant_node(result->facts.type, opset)) return false;
+    } else if (opset == 0 || output->facts.container || result->facts.container) {
+      if (std::ranges::count(patch.results, result) > 1 || !can_take_producer(*output, *result))
+        return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 bool changes_nothing(const Node& root, const Patch& patch) {
@@ -34,7 +51,9 @@ bool changes_nothing(const Node& root, const Patch& patch) {
 }
 
 bool Editor::replace(Node& root, const Patch& patch, std::span<Node* const> matched) {
-  if (root.kept || changes_nothing(root, patch) || !listener_.before_change(&root, matched, patch))
+  if (root.kept || changes_nothing(root, patch) ||
+      !has_legal_outputs(root, patch, model_.opset()) ||
+      !listener_.before_change(&root, matched, patch))
     return false;
   if (is_needed_identity(root, patch)) {
     forward_uses(*root.outputs[0], *patch.results[0]);
@@ -47,7 +66,8 @@ bool Editor::replace(Node& root, const Patch& patch, std::span<Node* const> matc
 bool Editor::inline_body(Node& root, Graph& body) {
   Patch patch;
   for (const Port& port : body.outputs) patch.results.push_back(port.value);
-  if (root.kept || !body.sparse_initializers.empty() || !listener_.before_change(&root, {}, patch))
+  if (root.kept || !body.sparse_initializers.empty() ||
+      !has_legal_outputs(root, patch, model_.opset()) || !listener_.before_change(&root, {}, patch))
     return false;
   for (const Port& port : std::exchange(body.outputs, {})) --port.value->output_count;
   for (Node* node : std::exchange(body.nodes, {})) {

@@ -89,6 +89,15 @@ std::optional<std::vector<TensorPtr>> Folder::compute(const Node& node,
   std::vector<TensorPtr> inputs;
   inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs) inputs.push_back(input ? input->constant : nullptr);
+  std::vector<TensorPtr> empties;
+  for (const Facts& output : outputs) {
+    if (const auto dims = static_dims(output); dims && element_count(*dims) == 0)
+      empties.push_back(make_tensor(output.type, *dims, Bytes::own("")));
+  }
+  if (empties.size() == outputs.size()) return empties;
+  const auto is_empty = [](const TensorPtr& input) { return input && input->size() == 0; };
+  if (std::ranges::any_of(inputs, is_empty) && !has_trait(node.op, Trait::takes_empty))
+    return std::nullopt;
   if (is_undefined(node, inputs) || is_imprecise(node, inputs)) return std::nullopt;
   return evaluator_.evaluate(node, catalog_.model().opset(node.op->domain), inputs);
 }

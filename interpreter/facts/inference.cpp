@@ -5,6 +5,7 @@
 #include "interpreter/codec/tensor_codec.h"
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/operands.h"
+#include "interpreter/facts/operators.h"
 #include "interpreter/facts/shapes.h"
 #include "interpreter/graph/expansion.h"
 #include "interpreter/graph/traversal.h"
@@ -65,6 +66,12 @@ void distrust(const Node& node, const Schema& schema, Facts& facts) {
   const std::string& op = node.op->name;
   // Older pools count a last window that starts in the padding, and runtimes do not.
   const bool old_ceil = schema.since < 22 && node.integer("ceil_mode", 0) != 0;
+  // Automatic padding is worked out in several ways beside dilations and in a transposed window.
+  const Attribute* padding = node.attribute("auto_pad");
+  const Attribute* dilations = node.attribute("dilations");
+  const bool odd_padding =
+      padding && padding->get<std::string>() && padding->get<std::string>()->starts_with("SAME") &&
+      (op == "ConvTranspose" || (dilations && !is_implied_default(node, *dilations)));
   // Sizes that come from scales hang on the precision of a product, unless the scales are whole.
   bool scaled = (op == "Resize" || op == "Upsample") && !node.input(3);
   if (const Value* scales = node.inputs.empty() ? nullptr : node.inputs.back();
@@ -79,7 +86,8 @@ void distrust(const Node& node, const Schema& schema, Facts& facts) {
     Dim& dim = (*facts.shape)[i];
     const bool unchanged = input && i < input->size() && dim == (*input)[i];
 
-    if ((old_ceil && i >= 2) || (scaled && !unchanged) || op == "STFT") dim = Dim::unknown();
+    if (((old_ceil || odd_padding) && i >= 2) || (scaled && !unchanged) || op == "STFT")
+      dim = Dim::unknown();
   }
 }
 

@@ -47,6 +47,10 @@ constexpr std::array trait_table{
         Trait::orders,
         "Max Min Clip Relu ReduceMax ReduceMin ArgMax ArgMin TopK MaxPool GlobalMaxPool Hardmax "
         "Unique Sign HardSigmoid HardSwish ThresholdedRelu Shrink"},
+    TraitRow{Trait::takes_empty,
+             "Concat ConstantOfShape Expand Reshape Squeeze Unsqueeze Resize Pad Slice Shape Size "
+             "NonZero ScatterND ScatterElements CastLike ReduceSum ReduceMean ReduceMax ReduceMin "
+             "ReduceProd"},
     TraitRow{Trait::selects, "NonZero Unique Compress"},
     TraitRow{Trait::reshapes, "Reshape Squeeze Unsqueeze Flatten Identity"},
 };

@@ -30,6 +30,8 @@ enum class Trait : uint16_t {
   selects = 1 << 8,
   /// Its output has the elements of its first input, in their order.
   reshapes = 1 << 9,
+  /// The runtime's kernel is sound with an empty input. Many others divide by its size.
+  takes_empty = 1 << 10,
 };
 
 bool has_trait(const Operator* op, Trait trait);

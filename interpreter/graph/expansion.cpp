@@ -147,6 +147,10 @@ void splice(Model& model, Node& node, const Patch& patch) {
   }
 }
 
+bool fits_constant_node(ElementType type, int64_t opset) {
+  return opset >= 9 || (opset > 0 && is_real(type));
+}
+
 TensorPtr constant_of(const Node& node) {
   if (!node.op->is("Constant") || node.attributes.size() != 1 || node.outputs.size() != 1 ||
       !node.outputs[0]) {

@@ -20,6 +20,8 @@ Patch expand_call(Model& model, const Node& call, const Function& function);
 /// follow it with `number_nodes`.
 void splice(Model& model, Node& node, const Patch& patch);
 
+/// Whether a Constant node can hold this type in this opset.
+bool fits_constant_node(ElementType type, int64_t opset);
 /// The tensor of a Constant node; null for any other node and for sparse and string constants.
 TensorPtr constant_of(const Node& node);
 

@@ -35,6 +35,7 @@ class Job {
         std::make_unique<Rewriting>(prepare_model(source_, options_, rules_, &summary_), rules_,
                                     selection_, options_, source_.store(), options_.max_rewrites);
     Rewriting& rewriting = *owner;
+    announce("rewriting");
     rewriting.run(!options_.target.empty());
     if (!options_.input_shapes.empty() || !options_.dims.empty())
       declare_known_outputs(rewriting.model());
@@ -66,6 +67,7 @@ class Job {
                model.opset(), newest_opset()),
            {source_.name()}});
     }
+    warn_of_broken_bodies(model);
     if (model.opset() > summary_.opset_before) warn_of_missing_kernels(model);
     summary_.opset_after = model.opset();
     summary_.operators_after = count_operators(*model.graph);
@@ -79,6 +81,21 @@ class Job {
     std::ranges::sort(summary_.fired, [](const auto& a, const auto& b) {
       return std::tie(b.count, a.description.id) < std::tie(a.count, b.description.id);
     });
+  }
+
+  /// The original may load only because the runtime could not work out the shapes there.
+  void warn_of_broken_bodies(const Model& model) {
+    const Node* broken = nullptr;
+    for_each_node(*model.graph, [&](const Node& node) {
+      if (!broken && node.invalid && node.scope->owner) broken = &node;
+    });
+    if (!broken) return;
+    summary_.warnings.push_back({Severity::warning,
+                                 "broken-subgraph",
+                                 fmt::format("{} in a subgraph can never run, so a runtime may "
+                                             "refuse to load the result; try --check",
+                                             broken->describe()),
+                                 {source_.name()}});
   }
 
   /// ONNX Runtime lags behind ONNX, so a newer opset can make a model that it does not load.

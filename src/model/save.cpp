@@ -14,12 +14,15 @@ namespace {
 
 /// Shape inference cannot read external data, so small tensors stay in the model.
 constexpr size_t smallest_external = 1024;
+/// Lists of integers stay longer, such as the sizes of a wide Split.
+constexpr size_t longest_list = 512 << 10;
 constexpr int64_t page = 4096;
 /// What Windows needs to map a tensor; worth its padding only for large ones.
 constexpr int64_t granule = 64 << 10;
 
 bool belongs_outside(const Tensor& tensor) {
   const size_t size = tensor.data.view.size();
+  if (tracks_contents(tensor.type) && tensor.dims.size() <= 1 && size <= longest_list) return false;
   return size >= smallest_external ||
          (size > 0 && !tracks_contents(tensor.type) && tensor.size() > 8 &&
           wire::find_bytes(tensor.source.view, fields::tensor::external_data).data());

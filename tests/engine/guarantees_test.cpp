@@ -233,6 +233,55 @@ TEST_CASE("a computed size of 0 in a Reshape target copies the size of its input
             .empty());
 }
 
+TEST_CASE("an output stays where only an illegal Identity or Constant could stand for it") {
+  CHECK(left_of(R"(
+    <ir_version: 8, opset_import: ["" : 13]>
+    g (float[2] x) => (seq(float[2]) a, seq(float[2]) b) {
+      a = SequenceConstruct(x)
+      b = SequenceConstruct(x)
+    })") == "SequenceConstruct 2");
+  CHECK(left_of(R"(
+    <ir_version: 3, opset_import: ["" : 8]>
+    g (float[2] x, float[3] z, bool c) => (int64[1] y) {
+      y = If(c) <then_branch = t () => (int64[1] a) { a = Shape(x) },
+                 else_branch = e () => (int64[1] b) { b = Shape(z) }>
+    })") == "If 1, Shape 2");
+}
+
+TEST_CASE("the body of a custom operator keeps the names of its inputs and outputs") {
+  const std::string model = model_of(R"(
+    g (float[2] ids) => (float[2] logits) {
+      logits = com.acme.Search<decoder = d (float[2] ids) => (float[2] logits) { logits = Relu(ids) }>(ids)
+    })");
+  const Model result = decode_model(rewritten(built_in_packs(), model).model);
+  const Graph& body = *result.graph->nodes.back()->bodies().at(0);
+  CHECK(body.inputs.at(0).value->name == "ids");
+  CHECK(body.outputs.at(0).value->name == "logits");
+}
+
+TEST_CASE("sizes on which ONNX and its runtime disagree are not folded") {
+  CHECK(left_of(R"(
+    g (float[1,1,5] x, float[1,1,3] w) => (int64[3] y) {
+      t = ConvTranspose<strides = [2], output_padding = [1], auto_pad = "SAME_UPPER">(x, w)
+      y = Shape(t)
+    })") == "ConvTranspose 1, Shape 1");
+}
+
+TEST_CASE("an empty result is folded without the runtime, which would crash") {
+  const std::string model =
+      model_of("g () => (float[2,0] y) <float[2,0] e = {}> { y = LpNormalization(e) }");
+  CHECK(operators_of(rewritten(packs_of(""), model).model) == "");
+}
+
+TEST_CASE("a subgraph that can never run is warned of") {
+  const std::string model = model_of(R"(
+    g (float[2,6] x, bool c) => (float[?,?] y) {
+      y = If(c) <then_branch = t () => (float[?,?] a) { a = MatMul(x, x) },
+                 else_branch = e () => (float[?,?] b) { b = Relu(x) }>
+    })");
+  CHECK_HAS(rewritten(packs_of(""), model).report.warnings().at(0), "MatMul \"a\" in a subgraph");
+}
+
 TEST_CASE("a sparse initializer passes through") {
   const auto tensor = [](const TensorPtr& data, std::string_view name) {
     wire::Writer out;

@@ -93,6 +93,15 @@ TEST_CASE("weights leave the model only when asked") {
   check_weights(scratch.path("outside.onnx"));
 }
 
+TEST_CASE("a long list of sizes stays in the model, where shape inference reads it") {
+  const Scratch scratch(
+      Files{{"none.yaml", pack_text("")},
+            {"m.onnxtxt", "g (float[200] x) => (seq(float[1]) y) <int64[200] s = {1" +
+                              repeated(", 1", 199) + "}> { y = SplitToSequence(x, s) }"}});
+  scratch.succeed("--rules none.yaml m.onnxtxt -o out.onnx --external-data");
+  CHECK_FALSE(fs::exists(scratch.path("out.onnx.data")));
+}
+
 TEST_CASE("a file for each tensor, at an odd offset") {
   const Scratch scratch(project());
   for (const char fill : {'A', 'B', 'C'})
