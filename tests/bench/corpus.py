@@ -8,7 +8,7 @@ from pathlib import Path
 import chart
 import numpy as np
 from judge import agree, count_nodes, load_feeds, open_session, outputs
-from measure import Command, Failed, run_once, typical
+from measure import Command, Failed, repeat, run_once, typical
 from settings import Settings
 
 from report import Report, duration, table, verdict
@@ -63,9 +63,7 @@ def find_fault(source: Path, result: Path, expected: Sequence[np.ndarray]) -> st
 def attempt(settings: Settings, tool: str, source: Path, expected: Sequence[np.ndarray]) -> Result:
     line, output = command(settings, tool, source), settings.output
     try:
-        cost = typical(
-            [run_once(line, output, settings.timeout) for _ in range(settings.runs or 1)]
-        )
+        cost = typical(repeat(lambda: run_once(line, output, settings.timeout), settings.runs))
         fault = find_fault(source, output, expected)
     except Failed as failure:
         cost, fault = failure.cost, str(failure)

@@ -42,6 +42,14 @@ def run_once(command: Command, output: Path, timeout: float = 600) -> Cost:
     return cost
 
 
+def repeat(run: Callable[[], Cost], times: int | None) -> list[Cost]:
+    """`times` runs, or else up to seven: short runs are noisy, and long ones dear."""
+    costs = [run()]
+    while len(costs) < (times or 7) and (times or sum(cost.seconds for cost in costs) < 4):
+        costs.append(run())
+    return costs
+
+
 def typical(costs: Sequence[Cost]) -> Cost:
     """The median time and the highest peak."""
     return Cost(statistics.median(c.seconds for c in costs), max(c.mib for c in costs))
