@@ -183,10 +183,10 @@ rules:
       inner in [Mul, Div]
       outer in [Mul, Div]
       size(a) == 1 or size(b) == 1 or shape(a) == shape(b)
-      all([1e-6 <= abs(v) and abs(v) <= 1e6 for v in values(a) + values(b)])
-      let combine = Mul if inner == outer else Div
       # Two numbers must combine exactly, as a Floor or Cast further on would magnify a rounding.
       size(a) * size(b) != 1 or fits(a * b if inner == outer else a / b, float)
+      all([1e-6 <= abs(v) and abs(v) <= 1e6 for v in values(a) + values(b)])
+      let combine = Mul if inner == outer else Div
     replace: y = @inner(x, @combine(a, b))
     tests:
       - given: |
@@ -195,7 +195,7 @@ rules:
           }
         expect: y = Mul(x, [1.5, 2.5])
       - given: |
-          g (float[2] x) => (float[2] y) <float a = {1e30}> { t = Mul(x, a)  y = Mul(t, a) }
+          g (float[2] x) => (float[2] y) <float[2] a = {1, 1e30}> { t = Mul(x, a)  y = Mul(t, a) }
         blocked_by: abs(v)
       - given: |
           g (float[2] x) => (float[2] y) <float a = {0.1}, float b = {3}> {

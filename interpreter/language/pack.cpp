@@ -50,7 +50,6 @@ struct Pack {
 class Loader {
  public:
   RuleSet load(std::vector<SourceFile> files, std::vector<SourceFile> libraries) {
-    // All the YAML comes first, so that libonnx can be loading its schemas meanwhile.
     std::deque<Pack> packs = open(std::move(files));
     std::deque<Pack> fallbacks = open(std::move(libraries));
     for (Pack& pack : fallbacks) declare(pack, true);

@@ -162,7 +162,6 @@ class Comparison {
       plan.resize(plan.size() + 2, {extreme, {}});
     if (!thorough) plan.resize(2);
     if (character_.symbolic)
-
       plan.insert(plan.end(), {{ordinary, 1}, {ordinary, 0}, {ordinary, 0}, {ordinary, 7}});
     Outcome best;
     for (size_t i = 0; i < plan.size(); ++i) {

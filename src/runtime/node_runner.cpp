@@ -45,16 +45,50 @@ std::string one_node_model(const Node& original, int64_t opset, std::span<const 
   return encode_model(model).flatten();
 }
 
+/// What tells one node's session from another's. It is far cheaper to make than the model.
+std::string session_key(const Node& node, int64_t opset, std::span<const TensorPtr> inputs) {
+  std::string key;
+  const auto add = [&](auto number) {
+    const auto narrow = static_cast<int32_t>(number);
+    key.append(reinterpret_cast<const char*>(&narrow), sizeof narrow);
+  };
+  add(node.op->index);
+  add(opset);
+  add(inputs.size());
+  for (const TensorPtr& input : inputs) {
+    add(input ? input->type : ElementType::unknown);
+    add(input ? input->dims.size() : 0);
+  }
+  add(node.outputs.size());
+  for (const Value* output : node.outputs) add(output != nullptr);
+  for (const Attribute& attribute : node.attributes) {
+    const std::string bytes = encode_attribute(attribute);
+    add(bytes.size());
+    key += bytes;
+  }
+  return key;
+}
+
 }  // namespace
 
 Session& NodeRunner::session_for(const std::string& model) {
-  auto found = sessions_.find(model);
+  return cached("model " + model, [&] { return model; });
+}
+
+Session& NodeRunner::session_for(const Node& node, int64_t opset,
+                                 std::span<const TensorPtr> inputs) {
+  return cached(session_key(node, opset, inputs),
+                [&] { return one_node_model(node, opset, inputs); });
+}
+
+Session& NodeRunner::cached(const std::string& key, FunctionRef<std::string()> make_model) {
+  auto found = sessions_.find(key);
   if (found == sessions_.end()) {
     if (sessions_.size() >= max_sessions) sessions_.clear();
     try {
-      found = sessions_.emplace(model, Session::from_bytes(model)).first;
+      found = sessions_.emplace(key, Session::from_bytes(make_model())).first;
     } catch (const RuntimeError& error) {
-      found = sessions_.emplace(model, error).first;
+      found = sessions_.emplace(key, error).first;
     }
   }
   if (const auto* error = std::get_if<RuntimeError>(&found->second))
@@ -71,7 +105,7 @@ std::vector<TensorPtr> NodeRunner::run(const Node& node, int64_t opset,
     if (inputs[i]) feed[input_name(i)] = inputs[i];
   }
   const std::vector<Session::Output> outputs =
-      session_for(one_node_model(node, opset, inputs)).run(feed, store_);
+      session_for(node, opset, inputs).run(feed, store_);
   std::vector<TensorPtr> results;
   auto next = outputs.begin();
   for (const Value* output : node.outputs) {
@@ -91,7 +125,7 @@ bool NodeRunner::lacks_kernel(const Node& node, int64_t opset) {
               : nullptr);
   }
   try {
-    if (node.bodies().empty()) session_for(one_node_model(node, opset, inputs));
+    if (node.bodies().empty()) session_for(node, opset, inputs);
     return false;
   } catch (const RuntimeError& error) {
     return error.unsupported;

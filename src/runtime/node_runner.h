@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "interpreter/engine/folder.h"
+#include "interpreter/graph/function_ref.h"
 #include "src/runtime/session.h"
 
 namespace rewrite {
@@ -25,6 +26,9 @@ class NodeRunner final : public Evaluator {
   Session& session_for(const std::string& model);
 
  private:
+  Session& session_for(const Node& node, int64_t opset, std::span<const TensorPtr> inputs);
+  Session& cached(const std::string& key, FunctionRef<std::string()> make_model);
+
   TensorSource& store_;
   std::unordered_map<std::string, std::variant<Session, RuntimeError>> sessions_;
 };
