@@ -110,3 +110,52 @@ rules:
             y = Add(fill, x)
           }
         blocked_by: shape(fill)
+
+  - id: remove-zero-initial-state
+    doc: A recurrent layer that is given no state starts from zeros.
+    kind: eliminate
+    optimizes: [compute, memory]
+    priority: 100
+    match: |
+      fill = ConstantOfShape<value=@value>(_) | Expand(0, _) | 0
+      zeros = Slice(fill, _...) | fill
+      y?, h?, c? = @op<...attrs>(before..., zeros, after...)
+    shared: [fill, zeros]
+    where: |
+      op in [RNN, GRU, LSTM] and len(before) in [5, 6]
+      not present(value) or value == 0
+      # With no state, a runtime may skip the product that makes NaN of an infinite weight.
+      finite(before[2])
+    replace: y?, h?, c? = @op<...attrs>(before..., "", after...)
+    tests:
+      - given: |
+          g (float[2,N,1] x, float[1,4,1] w, float[N] like)
+            => (float[2,1,N,1] y, float[1,N,1] h, float[1,N,1] c)
+          <float[1,4,1] r = {1, 2, -1, 0.5}, int64[1] one = {1}, int64[1] two = {2}> {
+            n = Shape(like)  dims = Concat<axis=0>(two, n, one)  fill = ConstantOfShape(dims)
+            zeros = Slice(fill, one, two)
+            y, h, c = LSTM<hidden_size=1>(x, w, r, "", "", zeros, zeros)
+          }
+        expect: y, h, c = LSTM<hidden_size=1>(x, w, r)
+      - given: |
+          g (float[2,2,1] x, float[1,3,1] w) => (float[2,1,2,1] y, float[1,2,1] h)
+          <float[1,3,1] r = {1, 2, -1}, int32[2] lengths = {0, 1}, float[1,2,1] zeros = {0, 0}>
+          { y, h = GRU<hidden_size=1>(x, w, r, "", lengths, zeros) }
+        expect: y, h = GRU<hidden_size=1>(x, w, r, "", lengths)
+      - given: |
+          g (float[2,1,1] x, float[1,1,1] w) => (float[2,1,1,1] y)
+          <float[1,1,1] r = {2}, float[1,1,1] zeros = {0}>
+          { y = RNN<hidden_size=1>(x, w, r, "", "", zeros) }
+        expect: y = RNN<hidden_size=1>(x, w, r)
+      - given: |
+          g (float[2,1,1] x, float[1,1,1] w) => (float[2,1,1,1] y)
+          <float[1,1,1] r = {2}, int64[3] dims = {1, 1, 1}> {
+            ones = ConstantOfShape<value = float[1] {1}>(dims)
+            y = RNN<hidden_size=1>(x, w, r, "", "", ones)
+          }
+        blocked_by: value == 0
+      - given: |
+          g (float[2,1,1] x, float[1,1,1] w) => (float[2,1,1,1] y)
+          <float[1,1,1] r = {2}, int32[1] lengths = {0}>
+          { y = RNN<hidden_size=1>(x, w, r, "", lengths) }
+        blocked_by: len(before)

@@ -90,13 +90,17 @@ class Builder {
   bool several_outputs(const Line& line, ElementType expected) {
     std::vector<size_t> counts;
     size_t total = 0;
+    const auto is_lacked = [&](const Term& output) {
+      return output.optional && counterpart(output) && !counterpart(output)->value;
+    };
     for (const Term& output : line.outputs) {
       int64_t count = 1;
       const Binding* old = counterpart(output);
       if (output.kind == Kind::tensors) count = std::ssize(old->values);
       if (output.kind == Kind::unread)
         count = match_.bindings[output.slot].read().integer().value_or(-1);
-      if (output.optional && old && !old->value && &output == &line.outputs.back()) count = 0;
+      // Optional outputs that the old node lacked are left off the end.
+      if (std::ranges::all_of(std::span(line.outputs).subspan(counts.size()), is_lacked)) count = 0;
       if (count < 0 || count > max_list_length)
         return refuse(Stage::no_form, output.span, "this is no count of outputs");
       total += counts.emplace_back(count);

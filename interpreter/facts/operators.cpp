@@ -51,6 +51,7 @@ constexpr std::array trait_table{
              "Concat ConstantOfShape Expand Reshape Squeeze Unsqueeze Resize Pad Slice Shape Size "
              "NonZero ScatterND ScatterElements CastLike ReduceSum ReduceMean ReduceMax ReduceMin "
              "ReduceProd"},
+    TraitRow{Trait::traps_on_empty, "Einsum Conv ConvTranspose RNN GRU LSTM"},
     TraitRow{Trait::selects, "NonZero Unique Compress"},
     TraitRow{Trait::reshapes, "Reshape Squeeze Unsqueeze Flatten Identity"},
 };

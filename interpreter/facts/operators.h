@@ -32,6 +32,8 @@ enum class Trait : uint16_t {
   reshapes = 1 << 9,
   /// The runtime's kernel is sound with an empty input. Many others divide by its size.
   takes_empty = 1 << 10,
+  /// The runtime's kernel is known to end the process on an empty input.
+  traps_on_empty = 1 << 11,
 };
 
 bool has_trait(const Operator* op, Trait trait);

@@ -54,7 +54,7 @@ bool is_imprecise(const Node& node, std::span<const TensorPtr> inputs) {
 }
 
 bool would_trap(const Node& node, std::span<const TensorPtr> inputs) {
-  if (node.op->is("Einsum") || node.op->is("Conv") || node.op->is("ConvTranspose")) {
+  if (has_trait(node.op, Trait::traps_on_empty)) {
     return std::ranges::any_of(inputs,
                                [](const TensorPtr& each) { return each && each->size() == 0; });
   }
@@ -71,8 +71,14 @@ bool is_undefined(const Node& node, std::span<const TensorPtr> inputs) {
   if (inputs.empty() || !inputs[0]) return false;
   if (would_trap(node, inputs)) return true;
   if (node.op->is("Cast") || node.op->is("CastLike")) return leaves_range(node, inputs);
+  // A sequence of no steps has no last state, and the runtime reads one from out of bounds.
+  if (node.op->is("RNN") && inputs.size() > 4 && inputs[4])
+    return any_element(inputs[4], [](double length) { return length < 1; });
   if (has_trait(node.op, Trait::orders) &&
       any_input(inputs, [](double x) { return std::isnan(x); }))
+    return true;
+  // By the shapes, the runtime either picks a branch or adds both, each times 0 or 1.
+  if (node.op->is("PRelu") && any_input(inputs, [](double x) { return !std::isfinite(x); }))
     return true;
   if (node.op->is("BitShift"))
     return any_element(inputs[1], [&](double x) { return x >= bit_width(inputs[0]->type); });

@@ -1,11 +1,14 @@
 #include "interpreter/facts/validity.h"
 
 #include <algorithm>
+#include <array>
 
 #include "interpreter/facts/operands.h"
 
 namespace rewrite {
 namespace {
+
+bool may_be_equal(const Dim& a, const Dim& b) { return are_equal(a, b) != false; }
 
 /// libonnx divides by these without looking.
 void require_positive_windows(const Node& node) {
@@ -57,8 +60,7 @@ void check_attention(const Node& node) {
   const Shape* keys = shape_of_input(node, 1);
   const Shape* values = shape_of_input(node, 2);
   require(!keys || !values || keys->size() != values->size() || keys->empty() ||
-              std::equal(keys->begin(), keys->end() - 1, values->begin(),
-                         [](const Dim& a, const Dim& b) { return are_equal(a, b) != false; }),
+              std::equal(keys->begin(), keys->end() - 1, values->begin(), may_be_equal),
           "its keys and values differ in shape");
   const Shape* queries = shape_of_input(node, 0);
   const Shape* mask = shape_of_input(node, 3);
@@ -80,6 +82,33 @@ void check_rotation(const Node& node) {
   const int64_t rotated = node.integer("rotary_embedding_dim", 0);
   require((rotated != 0 ? rotated : data->back().value() / heads) % 2 == 0,
           "it cannot pair an odd number of elements");
+}
+
+/// libonnx compares none of these, and the runtime aborts on some.
+void check_recurrence(const Node& node, int64_t gates) {
+  const Shape* data = shape_of_input(node, 0);
+  require(!data || data->size() == 3, "its input does not have rank 3");
+  const bool batch_first = node.integer("layout", 0) != 0;
+  const Dim batch = data ? (*data)[batch_first ? 0 : 1] : Dim::unknown();
+  const Dim hidden =
+      node.attribute("hidden_size") ? Dim(node.integer("hidden_size", 0)) : Dim::unknown();
+  const Attribute* direction = node.attribute("direction");
+  const auto* name = direction ? direction->get<std::string>() : nullptr;
+  const Dim directions = name && *name == "bidirectional" ? 2 : 1;
+  const Shape state =
+      batch_first ? Shape{batch, directions, hidden} : Shape{directions, batch, hidden};
+  const std::array expected{Shape{directions, hidden * gates, data ? data->back() : Dim::unknown()},
+                            Shape{directions, hidden * gates, hidden},
+                            Shape{directions, hidden * gates * 2},
+                            Shape{batch},
+                            state,
+                            state,
+                            Shape{directions, hidden * 3}};
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const Shape* actual = shape_of_input(node, i + 1);
+    require(!actual || std::ranges::equal(*actual, expected[i], may_be_equal),
+            "its weights or states do not fit its input");
+  }
 }
 
 /// libonnx and runtimes divide by the length of a chunk.
@@ -109,6 +138,9 @@ void require_valid_operands(const Node& node, const Schema& schema) {
   if (node.op->is("Conv") || node.op->is("ConvTranspose")) check_convolution(node);
   if (node.op->is("Attention")) check_attention(node);
   if (node.op->is("RotaryEmbedding")) check_rotation(node);
+  if (node.op->is("RNN")) check_recurrence(node, 1);
+  if (node.op->is("GRU")) check_recurrence(node, 3);
+  if (node.op->is("LSTM")) check_recurrence(node, 4);
   if (node.op->is("SplitToSequence")) check_chunk(node);
   if (node.op->is("PRelu") && schema.since >= 7) check_slope(node);
 }

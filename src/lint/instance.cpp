@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "interpreter/codec/encode.h"
 #include "interpreter/codec/libonnx.h"
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/inference.h"
@@ -29,6 +30,43 @@ Sizes usual_sizes(const Facts& facts) {
   for (const Dim& dim : facts.shape.value_or(Shape{2, 2}))
     sizes.push_back(dim.is_constant() ? dim.value() : 2);
   return sizes;
+}
+
+std::string Instance::fingerprint() const {
+  std::string out;
+  const auto number = [&](auto each) {
+    append_element(out, ElementType::int64, static_cast<int64_t>(each));
+  };
+  const auto text = [&](std::string_view bytes) {
+    number(bytes.size());
+    out += bytes;
+  };
+  std::vector<int> met{-1};
+  const auto slot = [&](int position) {
+    const auto rank = std::ranges::find(met, position) - met.begin();
+    number(rank);
+    if (rank < std::ssize(met)) return;
+    met.push_back(position);
+    const Slot& fresh = slots[position];
+    number(static_cast<int>(fresh.role) * 4 + int{fresh.exposed} * 2 + int{fresh.rankless});
+    if (fresh.role == Role::computed) return;
+    const bool is_constant = fresh.role == Role::constant;
+    const Sizes& dims = is_constant ? fresh.data->dims : fresh.dims;
+    number(is_constant ? fresh.data->type : fresh.type);
+    number(dims.size());
+    std::ranges::for_each(dims, number);
+    text(fresh.data ? fresh.data->data.view : "");
+  };
+  number(opset);
+  for (const Step& step : steps) {
+    text(step.op->full_name());
+    for (const Attribute& attribute : step.attributes) text(encode_attribute(attribute));
+    for (const std::vector<int>* positions : {&step.inputs, &step.outputs}) {
+      number(positions->size());
+      std::ranges::for_each(*positions, slot);
+    }
+  }
+  return out;
 }
 
 std::optional<Instance> Instance::of(const Model& model) {

@@ -44,6 +44,8 @@ struct Instance {
   static Slot constant(TensorPtr data) {
     return {Slot::Role::constant, data->type, data->dims, data};
   }
+  /// Equal for instances that differ only in the positions of their slots, or in unused ones.
+  std::string fingerprint() const;
   /// Empty for a model with subgraphs, functions or inputs that are not numeric tensors.
   static std::optional<Instance> of(const Model& model);
 };

@@ -18,9 +18,10 @@
 namespace rewrite {
 namespace {
 
-/// Effort grows with the depth and with the size of the pattern.
-constexpr int64_t candidates_per_effort = 1500;
-constexpr int64_t trials_per_effort = 160;
+/// Effort grows with the depth, the size of the pattern and the operators that it admits.
+constexpr int64_t candidates_per_effort = 1000;
+constexpr int64_t trials_per_effort = 120;
+constexpr size_t operators_per_effort = 32;
 constexpr int64_t max_landmarks = 32;
 /// An `@op` with no more choices than this has each explored in full.
 constexpr size_t few_operators = 4;
@@ -92,7 +93,7 @@ class Search {
     std::ranges::transform(seeds, std::back_inserter(landmarks_), squared);
     for (size_t i = seeds.size(); i < 2 * seeds.size(); ++i) consider(landmarks_[i]);
     explore_landmarks();
-    const int64_t effort = options_.depth * std::clamp(rule_.size, 3, 20);
+    const int64_t effort = options_.depth * effort_for_rule();
     for (const int round : {1, 2}) {
       trials_left_ = trials_per_effort * effort / 2;
       for (int64_t count = 0; count < candidates_per_effort * effort / 2 && is_open(); ++count) {
@@ -107,6 +108,13 @@ class Search {
 
  private:
   bool is_open() const { return !result_.counterexample && trials_left_ > 0; }
+
+  int64_t effort_for_rule() const {
+    size_t widest = 0;
+    for (const auto& choices : generator_.operators() | std::views::values)
+      widest = std::max(widest, choices.size());
+    return std::clamp(rule_.size, 3, 20) + static_cast<int64_t>(widest / operators_per_effort);
+  }
 
   void draw_one(const std::vector<Instance>& seeds, size_t from_tests) {
     const std::vector<Instance>& parents =
@@ -190,8 +198,10 @@ class Search {
   }
 
   void consider(const Instance& instance) {
+    const uint64_t identity = hash_text(instance.fingerprint());
+    if (result_.counterexample || !seen_.insert(identity).second) return;
     Built before(instance, declarations_);
-    if (result_.counterexample || !is_usable(before)) return;
+    if (!is_usable(before)) return;
     std::optional<Precedent> precedent;
     find_match(rule_, before.catalog,
                [&](const Match& match) { precedent.emplace(match, instance); });
@@ -199,8 +209,6 @@ class Search {
       if (result_.accepted.empty()) note_miss(instance, before);
       return;
     }
-    const uint64_t identity = hash_text(print_model(before.model));
-    if (!seen_.insert(identity).second) return;
     const bool thorough =
         ++kinds_[kind_of(before.model)] <= 3 || random_.chance(share_of_thorough_trials);
     const std::optional<Outcome> outcome = trial(instance, before, {identity, thorough});
@@ -243,13 +251,12 @@ class Search {
 
   void report(Instance instance, Outcome outcome, Sampling sampling) {
     int trials = 0;
-    std::unordered_set<std::string> shown{print_model(Built(instance, declarations_).model)};
+    std::unordered_set<std::string> shown{instance.fingerprint()};
     for (bool shrunk = true; std::exchange(shrunk, false);) {
       for (Instance& simpler : simplifications(instance)) {
+        if (trials >= max_shrinking_trials || !shown.insert(simpler.fingerprint()).second) continue;
         Built before(simpler, declarations_);
-        if (!is_usable(before) || trials >= max_shrinking_trials ||
-            !shown.insert(print_model(before.model)).second)
-          continue;
+        if (!is_usable(before)) continue;
         ++trials;
         std::optional<Outcome> smaller = trial(simpler, before, sampling);
         if (!smaller || smaller->kind != Outcome::Kind::differs) continue;

@@ -105,12 +105,16 @@ struct Character {
   std::multiset<const Operator*> rounding;
   bool sums = false;
   bool approximates = false;
-  bool symbolic = false;
+  /// The symbolic sizes of the inputs.
+  std::set<std::string> symbols;
 
   explicit Character(Catalog& catalog) {
     add(*catalog.model().graph, catalog, 0);
-    for (const Port& port : catalog.model().graph->inputs)
-      symbolic |= port.value->facts.shape && !constants_of(*port.value->facts.shape);
+    for (const Port& port : catalog.model().graph->inputs) {
+      for (const Dim& dim : port.value->facts.shape.value_or(Shape{})) {
+        if (!dim.is_constant()) symbols.insert(dim.text());
+      }
+    }
   }
 
   void add(const Graph& graph, Catalog& catalog, int depth) {
@@ -161,8 +165,9 @@ class Comparison {
     if (numerics_ == Numerics::exact && !character_.sums)
       plan.resize(plan.size() + 2, {extreme, {}});
     if (!thorough) plan.resize(2);
-    if (character_.symbolic)
-      plan.insert(plan.end(), {{ordinary, 1}, {ordinary, 0}, {ordinary, 0}, {ordinary, 7}});
+    if (!character_.symbols.empty())
+      plan.insert(plan.end(), {{ordinary, 1}, {ordinary, 0}, {ordinary, 7}});
+    if (character_.symbols.size() > 1) plan.emplace_back(ordinary, 0);
     Outcome best;
     for (size_t i = 0; i < plan.size(); ++i) {
       Outcome outcome = sample(plan[i].first, plan[i].second, fixed);

@@ -69,7 +69,11 @@ Site Generator::site_of(const Instance& instance, const Instance::Step& step, Bu
     site.inputs.push_back(slot < 0 ? std::nullopt
                                    : std::optional(built.value(instance, slot)->facts));
   const Facts first = site.input(0) ? *site.input(0) : Facts{};
-  draws_.begin(usual_sizes(first), is_plain(first.type) ? first.type : ElementType::float32);
+  // A fill takes its type from its attribute, and not from its input.
+  const ElementType type = step.op->is("ConstantOfShape") && step.outputs[0] >= 0
+                               ? built.value(instance, step.outputs[0])->facts.type
+                               : first.type;
+  draws_.begin(usual_sizes(first), is_plain(type) ? type : ElementType::float32);
   return site;
 }
 

@@ -104,8 +104,7 @@ std::vector<TensorPtr> NodeRunner::run(const Node& node, int64_t opset,
       throw RuntimeError("strings are not evaluated", true);
     if (inputs[i]) feed[input_name(i)] = inputs[i];
   }
-  const std::vector<Session::Output> outputs =
-      session_for(node, opset, inputs).run(feed, store_);
+  const std::vector<Session::Output> outputs = session_for(node, opset, inputs).run(feed, store_);
   std::vector<TensorPtr> results;
   auto next = outputs.begin();
   for (const Value* output : node.outputs) {

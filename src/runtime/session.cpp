@@ -125,8 +125,8 @@ std::vector<Session::Output> Session::run(const Feed& feed, TensorSource& store)
     std::vector<const char*> output_names;
     for (const std::string& name : native_->output_names) output_names.push_back(name.c_str());
     std::vector<Ort::Value> values =
-        native_->session.Run(Ort::RunOptions(nullptr), input_names.data(), inputs.data(), inputs.size(),
-                             output_names.data(), output_names.size());
+        native_->session.Run(Ort::RunOptions(nullptr), input_names.data(), inputs.data(),
+                             inputs.size(), output_names.data(), output_names.size());
     for (const auto& entry : feed) entry.second->data.release();
     std::vector<Output> outputs(values.size());
     for (size_t i = 0; i < values.size(); ++i) {

@@ -127,3 +127,9 @@ rules:
     numerics: lossy
     match: y = Tanh(x)
     replace: y = Softsign(x)
+
+  - id: prelu-in-another-layout
+    doc: The runtime's PRelu treats NaN and infinities differently in different layouts.
+    match: y = Transpose<perm=@p>(PRelu(x, slope))
+    where: size(slope) == 1
+    replace: y = PRelu(Transpose<perm=@p>(x), slope)

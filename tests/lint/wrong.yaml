@@ -175,3 +175,7 @@ rules:
     match: y = Relu(x)
     where: shape(x)[-1] == 768
     replace: y = x
+
+  - id: fill-of-any-value
+    match: y = Add(x, ConstantOfShape<value=_>(Shape(x)))
+    replace: y = x
