@@ -47,6 +47,11 @@ void check_convolution(const Node& node) {
   };
   require(std::ranges::equal(list("output_padding", 0), list("strides", 1), std::less()),
           "its output_padding is not below its strides");
+  // libonnx checks these only where it knows every shape.
+  const size_t axes = weights->size() - 2;
+  require(list("strides", 1).size() == axes && list("dilations", 1).size() == axes &&
+              (!node.attribute("pads") || list("pads", 0).size() == 2 * axes),
+          "its pads, strides or dilations do not fit its weights");
 }
 
 void check_slope(const Node& node) {

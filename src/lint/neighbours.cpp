@@ -189,9 +189,9 @@ std::vector<Instance> neighbours(const Instance& instance, std::span<const int64
   return Neighbours(instance, numerics).all(opsets);
 }
 
-Instance squared(Instance instance) {
+Instance with_equal_sizes(Instance instance, int64_t common) {
   for (const int64_t size : sizes_used(instance)) {
-    if (std::abs(size) > 1) resize(instance, size, 2, true);
+    if (std::abs(size) > 1) resize(instance, size, common, true);
   }
   return instance;
 }

@@ -13,7 +13,7 @@ std::vector<Instance> neighbours(const Instance& instance, std::span<const int64
                                  Numerics numerics);
 
 /// With one size in place of all above 1, so that no check of shapes can tell its axes apart.
-Instance squared(Instance instance);
+Instance with_equal_sizes(Instance instance, int64_t common);
 
 /// Variations that are smaller or plainer, for shrinking a counterexample.
 std::vector<Instance> simplifications(const Instance& instance);

@@ -20,9 +20,9 @@ namespace {
 
 /// Effort grows with the depth, the size of the pattern and the operators that it admits.
 constexpr int64_t candidates_per_effort = 1000;
-constexpr int64_t trials_per_effort = 120;
+constexpr int64_t trials_per_effort = 140;
 constexpr size_t operators_per_effort = 32;
-constexpr int64_t max_landmarks = 32;
+constexpr int64_t max_landmarks = 40;
 /// An `@op` with no more choices than this has each explored in full.
 constexpr size_t few_operators = 4;
 constexpr int draws_per_operator = 16;
@@ -90,8 +90,10 @@ class Search {
     const size_t from_tests = precedents_.size();
     // A test that a guard blocks is one step from much that the guard must also block.
     landmarks_.assign(seeds.begin(), seeds.end());
-    std::ranges::transform(seeds, std::back_inserter(landmarks_), squared);
-    for (size_t i = seeds.size(); i < 2 * seeds.size(); ++i) consider(landmarks_[i]);
+    for (const int64_t size : {2, 1}) {
+      for (const Instance& seed : seeds)
+        consider(landmarks_.emplace_back(with_equal_sizes(seed, size)));
+    }
     explore_landmarks();
     const int64_t effort = options_.depth * effort_for_rule();
     for (const int round : {1, 2}) {
@@ -157,7 +159,7 @@ class Search {
               precedents_.empty() ? nullptr : &precedents_[random_.below(precedents_.size())];
           if (const auto instance =
                   generator_.generate(precedent, {i % 4 == 2 ? Generator::every_slot : slot, op}))
-            consider(i % 2 == 0 ? *instance : squared(*instance));
+            consider(i % 2 == 0 ? *instance : with_equal_sizes(*instance, 2));
         }
       }
     }

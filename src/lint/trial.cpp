@@ -100,6 +100,10 @@ bool is_fill(const Node& node) {
   return node.op->is("ConstantOfShape") || (node.op->is("Expand") && node.inputs[0]->constant);
 }
 
+Outcome no_result_defined() {
+  return {Outcome::Kind::no_evidence, "ONNX defines no result for these inputs"};
+}
+
 struct Character {
   /// The operators that round, other than by adding.
   std::multiset<const Operator*> rounding;
@@ -193,9 +197,8 @@ class Comparison {
     ran_ = true;
     const bool values_count = numerics_ != Numerics::lossy;
     if (values_count &&
-        (expected->undefined || (numerics_ == Numerics::close && expected->overflowed))) {
-      return {Outcome::Kind::no_evidence, "ONNX defines no result for these inputs"};
-    }
+        (expected->undefined || (numerics_ == Numerics::close && expected->overflowed)))
+      return no_result_defined();
     if (!after_) return {Outcome::Kind::agrees};
     try {
       const Execution actual(*after_, feed, runner_);
@@ -210,6 +213,7 @@ class Comparison {
         if (!difference && values_count && find_difference(was, now, {}))
           difference = forgives_rounding_ ? beyond_rounding(was, now, i, feed)
                                           : find_difference(was, now, {});
+        if (difference && expected->undefined) return no_result_defined();
         if (difference && !is_repeatable(*expected, feed))
           return {Outcome::Kind::no_evidence, "the original gives another result on each run"};
         if (difference)
