@@ -66,6 +66,13 @@ void retype(Instance& instance, ElementType from, ElementType to) {
     }
     slot.data = tensor_of(to, slot.dims, numbers);
   }
+  for (Instance::Step& step : instance.steps) {
+    for (Attribute& attribute : step.attributes) {
+      auto* number = std::get_if<int64_t>(&attribute.payload);
+      if (number && names_element_type(attribute.name) && *number == static_cast<int64_t>(from))
+        *number = static_cast<int64_t>(to);
+    }
+  }
 }
 
 void change_rank(Instance& instance, std::optional<int64_t> added) {

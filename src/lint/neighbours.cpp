@@ -52,6 +52,7 @@ class Neighbours {
     for (size_t step = 0; step < centre_.steps.size(); ++step) {
       vary_indices(step);
       vary_attributes(step);
+      add_optional_input(step);
     }
     return std::move(all_);
   }
@@ -148,6 +149,24 @@ class Neighbours {
     }
   }
 
+  /// A mask or bias tends to be shaped much like the data.
+  void add_optional_input(size_t step) {
+    const std::vector<int>& inputs = centre_.steps[step].inputs;
+    const Schema* schema = onnx_schema(centre_.steps[step].op, centre_.opset);
+    const Formal* formal = schema ? schema->input(inputs.size()) : nullptr;
+    if (!formal || formal->arity != Formal::Arity::optional || inputs.empty() || inputs[0] < 0)
+      return;
+    const Slot& data = centre_.slots[inputs[0]];
+    if (data.role == Role::computed || !formal->types.contains(data.type)) return;
+    std::vector<Sizes> shapes{data.dims, {}};
+    for (size_t axis = 0; axis < data.dims.size(); ++axis)
+      std::ranges::move(shapes_near(data.dims, axis), std::back_inserter(shapes));
+    for (Sizes& dims : shapes) {
+      Instance& each = next();
+      each.steps[step].inputs.push_back(each.add({Role::input, data.type, std::move(dims)}));
+    }
+  }
+
   void vary_attributes(size_t step) {
     const std::vector<Attribute>& attributes = centre_.steps[step].attributes;
     for (size_t i = 0; i < attributes.size(); ++i) {
@@ -165,7 +184,7 @@ class Neighbours {
     }
   }
 
-  /// Two labels become one.
+  /// Two labels become one, or a label becomes a new one in one place.
   static std::vector<std::string> equations_near(const std::string& equation) {
     std::set<char> labels(equation.begin(), equation.end());
     std::erase_if(labels, [](unsigned char c) { return std::isalpha(c) == 0; });
@@ -173,6 +192,9 @@ class Neighbours {
     for (auto from = labels.begin(); from != labels.end(); ++from) {
       for (auto to = labels.begin(); to != from; ++to)
         std::ranges::replace(all.emplace_back(equation), *from, *to);
+    }
+    for (size_t i = 0; i < equation.size(); ++i) {
+      if (labels.contains(equation[i])) all.emplace_back(equation)[i] = 'Z';
     }
     return all;
   }

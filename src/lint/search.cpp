@@ -20,9 +20,9 @@ namespace {
 
 /// Effort grows with the depth, the size of the pattern and the operators that it admits.
 constexpr int64_t candidates_per_effort = 1000;
-constexpr int64_t trials_per_effort = 140;
+constexpr int64_t trials_per_effort = 130;
 constexpr size_t operators_per_effort = 32;
-constexpr int64_t max_landmarks = 40;
+constexpr int64_t max_landmarks = 32;
 /// An `@op` with no more choices than this has each explored in full.
 constexpr size_t few_operators = 4;
 constexpr int draws_per_operator = 16;
@@ -90,10 +90,7 @@ class Search {
     const size_t from_tests = precedents_.size();
     // A test that a guard blocks is one step from much that the guard must also block.
     landmarks_.assign(seeds.begin(), seeds.end());
-    for (const int64_t size : {2, 1}) {
-      for (const Instance& seed : seeds)
-        consider(landmarks_.emplace_back(with_equal_sizes(seed, size)));
-    }
+    for (const Instance& seed : seeds) consider(landmarks_.emplace_back(with_equal_sizes(seed, 2)));
     explore_landmarks();
     const int64_t effort = options_.depth * effort_for_rule();
     for (const int round : {1, 2}) {
@@ -104,6 +101,8 @@ class Search {
       if (round == 1) try_each_operator();
       explore_landmarks();
     }
+    // Last, since most faults hide where every size is 1, and nothing should be drawn from there.
+    for (const Instance& seed : seeds) explore(with_equal_sizes(seed, 1));
     if (result_.tried == 0 && result_.obstacle.empty()) result_.obstacle = obstacle_;
     return std::move(result_);
   }
@@ -136,14 +135,16 @@ class Search {
   /// Tries all the neighbours of each instance that was the first with some part of the pattern.
   void explore_landmarks() {
     for (; explored_ < std::min<int64_t>(std::ssize(landmarks_), max_landmarks * options_.depth);
-         ++explored_) {
-      if (result_.counterexample || !may_run_()) continue;
-      const Instance& landmark = landmarks_[explored_];
-      for (const auto& near : {neighbours(landmark, generator_.opsets(), rule_.numerics),
-                               generator_.with_other_attributes(landmark)}) {
-        for (const Instance& each : near) {
-          if (!result_.counterexample && may_run_()) consider(each);
-        }
+         ++explored_)
+      explore(landmarks_[explored_]);
+  }
+
+  void explore(const Instance& centre) {
+    if (result_.counterexample || !may_run_()) return;
+    for (const auto& near : {neighbours(centre, generator_.opsets(), rule_.numerics),
+                             generator_.with_other_attributes(centre)}) {
+      for (const Instance& each : near) {
+        if (!result_.counterexample && may_run_()) consider(each);
       }
     }
   }
