@@ -79,7 +79,7 @@ def large(settings: Settings) -> Iterator[Row]:
 def huge(settings: Settings) -> Iterator[Row]:
     for shape in ("chain", "wide"):
         tenth = repeated(settings, blocks(settings, 100_000, shape), 3).seconds
-        cost = repeated(settings, blocks(settings, 1_000_000, shape), 1)
+        cost = repeated(settings, blocks(settings, 1_000_000, shape), 3)
         growth = cost.seconds / tenth
         met = growth <= 13 and cost.mib <= 2048 and simplified(settings, 1_000_000)
         baseline = f"a tenth: {duration(tenth)} ({growth:.1f}x)"
