@@ -7,6 +7,7 @@
 #include "interpreter/facts/operands.h"
 #include "interpreter/facts/operators.h"
 #include "interpreter/facts/shapes.h"
+#include "interpreter/facts/validity.h"
 #include "interpreter/graph/expansion.h"
 #include "interpreter/graph/traversal.h"
 
@@ -342,9 +343,7 @@ bool refine_facts(Value& value, Facts facts) {
 
 bool contradicts(const Facts& a, const Facts& b) {
   if (is_typed(a) && is_typed(b) && (a.type != b.type || !a.container != !b.container)) return true;
-  return a.shape && b.shape &&
-         !std::ranges::equal(*a.shape, *b.shape,
-                             [](const Dim& x, const Dim& y) { return are_equal(x, y) != false; });
+  return a.shape && b.shape && !std::ranges::equal(*a.shape, *b.shape, may_be_equal);
 }
 
 }  // namespace rewrite

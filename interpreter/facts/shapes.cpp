@@ -61,9 +61,7 @@ MaybeShape elementwise(const Node& node, const Schema& schema) {
     const Shape* shape = shape_of_input(node, i);
     if (legacy) {
       require(!shape || node.integer("broadcast", 0) != 0 ||
-                  std::ranges::equal(
-                      *shape, *result,
-                      [](const Dim& a, const Dim& b) { return are_equal(a, b) != false; }),
+                  std::ranges::equal(*shape, *result, may_be_equal),
               "it does not broadcast in this opset");
     } else if (!shape) {
       return std::nullopt;

@@ -8,8 +8,6 @@
 namespace rewrite {
 namespace {
 
-bool may_be_equal(const Dim& a, const Dim& b) { return are_equal(a, b) != false; }
-
 /// libonnx divides by these without looking.
 void require_positive_windows(const Node& node) {
   for (const Attribute& attribute : node.attributes) {
@@ -130,6 +128,8 @@ void check_chunk(const Node& node) {
 void require(bool condition, const char* reason) {
   if (!condition) throw CannotRun{reason};
 }
+
+bool may_be_equal(const Dim& a, const Dim& b) { return are_equal(a, b) != false; }
 
 bool broadcasts_to(const Shape& part, const Shape& whole) {
   return part.size() <= whole.size() &&

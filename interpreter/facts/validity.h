@@ -6,6 +6,7 @@ namespace rewrite {
 
 /// Throws CannotRun.
 void require(bool condition, const char* reason);
+bool may_be_equal(const Dim& a, const Dim& b);
 /// False only if `part` certainly does not broadcast to `whole` as it is.
 bool broadcasts_to(const Shape& part, const Shape& whole);
 

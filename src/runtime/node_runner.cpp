@@ -4,6 +4,7 @@
 
 #include "interpreter/codec/encode.h"
 #include "interpreter/codec/type_codec.h"
+#include "interpreter/codec/wire.h"
 
 namespace rewrite {
 namespace {
@@ -47,11 +48,8 @@ std::string one_node_model(const Node& original, int64_t opset, std::span<const 
 
 /// What tells one node's session from another's. It is far cheaper to make than the model.
 std::string session_key(const Node& node, int64_t opset, std::span<const TensorPtr> inputs) {
-  std::string key;
-  const auto add = [&](auto number) {
-    const auto narrow = static_cast<int32_t>(number);
-    key.append(reinterpret_cast<const char*>(&narrow), sizeof narrow);
-  };
+  wire::Writer key;
+  const auto add = [&](auto number) { key.integer(1, static_cast<int64_t>(number)); };
   add(node.op->index);
   add(opset);
   add(inputs.size());
@@ -61,12 +59,8 @@ std::string session_key(const Node& node, int64_t opset, std::span<const TensorP
   }
   add(node.outputs.size());
   for (const Value* output : node.outputs) add(output != nullptr);
-  for (const Attribute& attribute : node.attributes) {
-    const std::string bytes = encode_attribute(attribute);
-    add(bytes.size());
-    key += bytes;
-  }
-  return key;
+  for (const Attribute& attribute : node.attributes) key.bytes(2, encode_attribute(attribute));
+  return key.flatten();
 }
 
 }  // namespace
