@@ -1,9 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(rewrite VERSION 1.0.0 LANGUAGES CXX)
+project(rewrite VERSION 1.1.0 LANGUAGES CXX)
 
 option(REWRITE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(REWRITE_OPS "Build librewrite_ops.so, the fused operators" ${PROJECT_IS_TOP_LEVEL})
 option(REWRITE_WERROR "Treat compiler warnings as errors" OFF)
+option(REWRITE_PYTHON "Build the Python module" OFF)
+set(REWRITE_DEFAULT_RUNTIME "" CACHE PATH "The folder with the ONNX Runtime to load unless told otherwise")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -33,27 +35,31 @@ find_package(nlohmann_json CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h REQUIRED
           PATH_SUFFIXES onnxruntime onnxruntime/core/session)
-find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
-find_path(LIBYAML_INCLUDE_DIR yaml.h REQUIRED)
-find_library(LIBYAML_LIBRARY yaml REQUIRED)
+find_package(yaml-cpp CONFIG REQUIRED)
 find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(LIBZIP_LIBRARY zip REQUIRED)
+
+# Nearly half of the time to compile a file goes to these.
+function(precompile_common_headers target)
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <deque> <filesystem> <functional> <map> <memory> <mutex> <ranges> <set> <span>
+    <unordered_map> <variant> <fmt/format.h> <fmt/ranges.h> <absl/container/flat_hash_map.h>
+    <absl/container/flat_hash_set.h> <absl/functional/function_ref.h>)
+endfunction()
 
 file(GLOB_RECURSE interpreter_sources CONFIGURE_DEPENDS interpreter/*.cpp)
 add_library(rewrite_interpreter STATIC ${interpreter_sources})
 target_include_directories(rewrite_interpreter PUBLIC ${PROJECT_SOURCE_DIR})
-target_include_directories(rewrite_interpreter SYSTEM PRIVATE ${LIBYAML_INCLUDE_DIR})
 target_link_libraries(rewrite_interpreter
   PUBLIC fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::strings
-  PRIVATE ONNX::onnx protobuf::libprotobuf ${LIBYAML_LIBRARY})
+  PRIVATE ONNX::onnx protobuf::libprotobuf utf8_range::utf8_validity yaml-cpp::yaml-cpp)
+precompile_common_headers(rewrite_interpreter)
 
+add_executable(embed_packs src/cmake/embed_packs.cpp)
+target_link_libraries(embed_packs PRIVATE rewrite_interpreter)
 file(GLOB packs CONFIGURE_DEPENDS rules/*.yaml)
-add_custom_command(
-  OUTPUT embedded_packs.cpp
-  COMMAND ${CMAKE_COMMAND} -DRULES=${PROJECT_SOURCE_DIR}/rules -DOUTPUT=embedded_packs.cpp
-          -P ${PROJECT_SOURCE_DIR}/src/cmake/embed_packs.cmake
-  DEPENDS ${packs} src/cmake/embed_packs.cmake
-  VERBATIM)
+add_custom_command(OUTPUT embedded_packs.cpp COMMAND embed_packs embedded_packs.cpp ${packs}
+                   DEPENDS embed_packs ${packs} VERBATIM)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
      src/model/*.cpp src/runtime/*.cpp src/passes/*.cpp src/job/*.cpp src/report/*.cpp src/lint/*.cpp)
@@ -62,7 +68,10 @@ target_include_directories(rewrite_core PUBLIC src/api)
 target_include_directories(rewrite_core SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR} ${LIBZIP_INCLUDE_DIR})
 target_link_libraries(rewrite_core
   PUBLIC rewrite_interpreter Threads::Threads
-  PRIVATE ${ONNXRUNTIME_LIBRARY} ${LIBZIP_LIBRARY} nlohmann_json::nlohmann_json)
+  PRIVATE ${CMAKE_DL_LIBS} ${LIBZIP_LIBRARY} nlohmann_json::nlohmann_json)
+set_source_files_properties(src/runtime/library.cpp PROPERTIES
+  COMPILE_DEFINITIONS REWRITE_DEFAULT_RUNTIME="${REWRITE_DEFAULT_RUNTIME}")
+precompile_common_headers(rewrite_core)
 
 # The public entry, compiled once for both the library and the command line.
 add_library(rewrite_entry OBJECT src/api/rewrite.cpp)
@@ -99,6 +108,9 @@ if(REWRITE_TESTS)
 endif()
 if(REWRITE_OPS)
   add_subdirectory(kernels)
+endif()
+if(REWRITE_PYTHON)
+  add_subdirectory(src/python)
 endif()
 if(REWRITE_TESTS)
   add_subdirectory(tests)

@@ -8,19 +8,29 @@ dependencies:
   - mold
   - clang-tools=22.1.0
   - clang-22
-  - cuda-nvcc=13.0
-  - cuda-cudart-dev=13.0
-  - cuda-cudart-static=13.0
+  # The major version of ONNX Runtime's own GPU wheels, so it needs no newer driver than they do.
+  - cuda-nvcc=12.9
+  - cuda-cudart-dev=12.9
+  - cuda-cudart-static=12.9
   - libonnx=1.22
   - libprotobuf=7.35
   - libabseil
+  # For its headers. The library is loaded when it is needed, and by default it is pip's.
   - onnxruntime-cpp=1.24.2=*cpu*
-  - yaml=0.2.5
+  - yaml-cpp=0.8
   - fmt=12.2
   - doctest=2.5
   - cli11=2.7
   - nlohmann_json=3.12
   - libzip=1
-  - python=3
+  - python=3.11
   - ruff
   - mypy
+  - pip
+  - pip:
+      # Not pinned: these are what a user installs today.
+      - onnxruntime
+      - onnx
+      - nanobind==3.1.0
+      - nanobind-backend
+      - pytest

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -20,10 +21,16 @@ def tidy(build: Path, source: str) -> bool:
 
 def main(build: Path) -> int:
     entries = json.loads((build / "compile_commands.json").read_text())
+    # Clang cannot read the headers that GCC has precompiled.
+    for entry in entries:
+        entry["command"] = re.sub(r"-include \S*cmake_pch\S*", "", entry["command"])
+    commands = build / "tidy"
+    commands.mkdir(exist_ok=True)
+    (commands / "compile_commands.json").write_text(json.dumps(entries))
     files = {Path(entry["file"]) for entry in entries}
     sources = sorted(str(f) for f in files if f.suffix == ".cpp" and build not in f.parents)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(lambda source: tidy(build, source), sources))
+        results = list(pool.map(lambda source: tidy(commands, source), sources))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
     return 0 if results and all(results) else 1
 

@@ -53,6 +53,7 @@ target_link_options(kernels_host_test PRIVATE -fsanitize=address,undefined)
 add_test(kernels_host kernels_host_test)
 
 if(TARGET rewrite_ops)
+  find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
   add_executable(kernels_runtime_test tests/runtime_test.cpp)
   target_include_directories(kernels_runtime_test SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
   target_link_libraries(kernels_runtime_test PRIVATE ${ONNXRUNTIME_LIBRARY} ONNX::onnx protobuf::libprotobuf)

@@ -20,6 +20,15 @@ template <class T>
 constexpr auto element_type = std::is_same_v<T, float> ? ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT
                                                        : ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16;
 
+/// The wrapper's own way to an input's elements takes a call that came with 1.23.
+template <class T>
+const T* elements_of(const Ort::ConstValue& input) {
+  void* elements = nullptr;
+  Ort::ThrowOnError(Ort::GetApi().GetTensorMutableData(
+      const_cast<OrtValue*>(static_cast<const OrtValue*>(input)), &elements));
+  return static_cast<const T*>(elements);
+}
+
 template <class Work>
 void in_parallel(const Ort::KernelContext& context, int64_t parts, Work work) {
   if (parts <= 1) return parts == 1 ? work(0) : void();
@@ -43,7 +52,7 @@ struct ElementwiseKernel {
     Broadcast::Operands<T> operands{};
     for (size_t i = 0; i < arity; ++i) {
       shapes.push_back(context.GetInput(i).GetTensorTypeAndShapeInfo().GetShape());
-      operands.inputs[i] = static_cast<const T*>(context.GetInput(i).GetTensorRawData());
+      operands.inputs[i] = elements_of<T>(context.GetInput(i));
     }
     Dims shape;
     const Broadcast plan = plan_broadcast(shapes, shape);
@@ -69,7 +78,7 @@ struct TranspositionKernel {
     const Dims shape = context.GetInput(0).GetTensorTypeAndShapeInfo().GetShape();
     if (shape.size() != 2) throw std::invalid_argument("the input must have rank 2");
     const Transposition<From, To> job{
-        static_cast<const From*>(context.GetInput(0).GetTensorRawData()),
+        elements_of<From>(context.GetInput(0)),
         static_cast<To*>(context.GetOutput(0, Dims{shape[1], shape[0]}).GetTensorMutableRawData()),
         shape[0], shape[1]};
     if constexpr (OnGpu) {

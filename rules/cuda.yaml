@@ -1,5 +1,8 @@
 # Fused operators for memory-bound chains. librewrite_ops.so holds their kernels.
 version: 1
+targets:
+  cuda:
+    doc: ONNX Runtime with librewrite_ops.so, on a GPU or a CPU.
 define:
   fusable: [float, float16]
 ops:

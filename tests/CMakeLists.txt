@@ -4,7 +4,9 @@ add_executable(rewrite_tests
   harness.cpp
   cli/cli_test.cpp
   engine/guarantees_test.cpp
+  engine/language_test.cpp
   engine/models_test.cpp
+  engine/real_files_test.cpp
   graph/dim_test.cpp
   language/pack_test.cpp
   lint/lint_test.cpp
@@ -19,12 +21,34 @@ target_compile_definitions(rewrite_tests PRIVATE
   REWRITE_PROGRAM="$<TARGET_FILE:rewrite>")
 # The tests spend their time in the program, so optimising them only slows the build.
 target_compile_options(rewrite_tests PRIVATE -O0)
+target_precompile_headers(rewrite_tests PRIVATE <filesystem> <functional> <map> <fmt/format.h>)
 add_dependencies(rewrite_tests rewrite)
 
-foreach(suite cases cli dims external-data faults guarantees lint options packs preparation random-graphs)
-  add_test(NAME ${suite} COMMAND rewrite_tests --test-suite=${suite})
-  set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
-endforeach()
+add_library(faulty_disk MODULE model/faulty_disk.cpp)
+target_compile_options(faulty_disk PRIVATE -fno-sanitize=all)
+target_link_libraries(faulty_disk PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(rewrite_tests PRIVATE FAULTY_DISK="$<TARGET_FILE:faulty_disk>")
+add_dependencies(rewrite_tests faulty_disk)
+
+# `runtime` ones run again on the oldest ONNX Runtime, and `quick` ones under the sanitizers in CI.
+function(add_suites labels)
+  foreach(suite IN LISTS ARGN)
+    add_test(NAME ${suite} COMMAND rewrite_tests --test-suite=${suite})
+    set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " LABELS "${labels}")
+  endforeach()
+endfunction()
+add_suites("runtime;quick" cases external-data guarantees language options preparation real-files threads)
+add_suites("quick" dims faults packs)
+add_suites("runtime" cli lint random-graphs)
+
+add_test(NAME built-in-rules COMMAND rewrite lint --tests-only ${PROJECT_SOURCE_DIR}/rules ${PROJECT_SOURCE_DIR}/rules/examples)
+set_tests_properties(built-in-rules PROPERTIES LABELS "runtime;unsanitized")
+
+if(REWRITE_PYTHON)
+  add_test(NAME python COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}
+           python -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_LIST_DIR}/python)
+  add_test(NAME kernels_library COMMAND python ${PROJECT_SOURCE_DIR}/kernels/tests/library_test.py ${PROJECT_BINARY_DIR})
+endif()
 
 add_test(NAME tutorial
   COMMAND bash tests/tutorial_test.sh $<TARGET_FILE:rewrite> docs/tutorial.md

@@ -26,6 +26,7 @@ struct Scope {
   int depth = outer ? outer->depth + 1 : 0;
   HashMap<std::string_view, Value*> values;
   std::vector<Waiting> waiting;
+  std::vector<std::string_view> device_configurations;
 
   Value* local(std::string_view name) const {
     const auto found = values.find(name);
@@ -194,11 +195,16 @@ class Decoder {
     return value;
   }
 
+  /// Refuses a damaged declaration while its place is known.
+  std::string_view read_declaration(std::string_view declaration) {
+    std::optional<std::string> opened = with_negative_sizes_open(declaration);
+    return opened ? model_.retain(std::move(*opened)) : declaration;
+  }
+
   void add_input(std::string_view name, std::string_view declaration, Scope& scope) {
     Value* value = define(name, scope);
     value->origin = Value::Origin::input;
-    declared_facts(declaration);  // refuses a damaged declaration while the place is known
-    scope.graph->inputs.push_back({value, declaration});
+    scope.graph->inputs.push_back({value, read_declaration(declaration)});
   }
 
   void add_output(std::string_view name, std::string_view declaration, Scope& scope) {
@@ -211,7 +217,7 @@ class Decoder {
       model_.link(*copy);
     }
     ++value->output_count;
-    declared_facts(declaration);
+    declaration = read_declaration(declaration);
     if (value->recorded.empty()) value->recorded = declaration;
     scope.graph->outputs.push_back({value, declaration});
   }
@@ -252,17 +258,27 @@ class Decoder {
     scope.graph->sparse_initializers.push_back({value, message});
   }
 
+  static void keep_value(std::string_view name, const Scope& scope) {
+    if (Value* value = scope.visible(name)) {
+      value->kept = true;
+      if (value->producer) value->producer->kept = true;
+    }
+  }
+
   /// Annotations name tensors, which must then stay.
-  static void keep_annotated(std::string_view annotation, Scope& scope) {
+  static void keep_annotated(std::string_view annotation, const Scope& scope) {
     for (wire::Reader field(annotation); field.next();) {
-      if (field.number > fields::annotation::parameters) continue;
-      const std::string_view name = field.number == fields::annotation::tensor_name
-                                        ? field.bytes()
-                                        : wire::find_bytes(field.bytes(), fields::entry::value);
-      if (Value* value = scope.visible(name)) {
-        value->kept = true;
-        if (value->producer) value->producer->kept = true;
-      }
+      if (field.number == fields::annotation::tensor_name) keep_value(field.bytes(), scope);
+      if (field.number == fields::annotation::parameters)
+        keep_value(wire::find_bytes(field.bytes(), fields::entry::value), scope);
+    }
+  }
+
+  /// So do the specifications of how a node's tensors are spread over devices.
+  static void keep_sharded(std::string_view configuration, const Scope& scope) {
+    for (wire::Reader field(configuration); field.next();) {
+      if (field.number == fields::device_configuration::sharding_spec)
+        keep_value(wire::find_bytes(field.bytes(), fields::sharding_spec::tensor_name), scope);
     }
   }
 
@@ -289,7 +305,10 @@ class Decoder {
         case f::attribute:
           node.attributes.push_back(read_attribute(field.bytes(), &node, &scope));
           break;
-        case f::device_configurations: node.kept = true; break;
+        case f::device_configurations:
+          node.kept = true;
+          scope.device_configurations.push_back(field.bytes());
+          break;
         case f::input: {
           const std::string_view name = field.bytes();
           node.inputs.push_back(name.empty() ? nullptr : scope.visible(name));
@@ -303,7 +322,9 @@ class Decoder {
     node.op = operator_named(op_type, domain);
     for (const std::string_view name : std::span(output_names_).subspan(first_output)) {
       node.outputs.push_back(name.empty() ? nullptr : define(name, scope));
-      if (!name.empty()) node.outputs.back()->producer = &node;
+      if (name.empty()) continue;
+      node.outputs.back()->producer = &node;
+      node.outputs.back()->position = static_cast<uint32_t>(node.outputs.size() - 1);
     }
     output_names_.resize(first_output);
     if (op_type.empty())
@@ -361,13 +382,15 @@ class Decoder {
     for (const std::string_view node : parts[f::node]) read_node(node, scope);
     resolve_waiting(scope);
     for (const std::string_view info : parts[f::value_info]) {
-      declared_facts(info);
-      if (Value* value = scope.local(name_in(info))) value->recorded = info;
+      const std::string_view declaration = read_declaration(info);
+      if (Value* value = scope.local(name_in(info))) value->recorded = declaration;
     }
     for (const std::string_view output : parts[f::output])
       add_output(name_in(output), output, scope);
     for (const std::string_view annotation : parts[f::quantization_annotation])
       keep_annotated(annotation, scope);
+    for (const std::string_view configuration : scope.device_configurations)
+      keep_sharded(configuration, scope);
     std::erase_if(graph.inputs, [](const Port& port) {
       if (port.value->constant) port.value->recorded = port.source;
       return port.value->constant != nullptr;

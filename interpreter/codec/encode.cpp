@@ -51,13 +51,9 @@ class Encoder {
         declaration(f::input, *value, declaration_of(value->facts));
     }
     for (const Port& port : graph.outputs) declaration(f::output, *port.value, port.source);
-    for (const Node* each : part.nodes) {
-      for (const Value* value : each->outputs) {
-        if (value && value->output_count == 0 && !value->recorded.empty() && record_holds(*value)) {
-          declaration(f::value_info, *value, value->recorded);
-        }
-      }
-    }
+    // Before IR version 4 the constants have just been declared, as inputs.
+    if (model_->ir_version >= 4) value_infos(part.constants);
+    for (const Node* each : part.nodes) value_infos(each->outputs);
     for (const Port& port : graph.sparse_initializers)
       out_.bytes(f::sparse_initializer, port.source);
     out_.copy(graph.source, {f::sparse_initializer}, f::quantization_annotation);
@@ -150,6 +146,13 @@ class Encoder {
     });
   }
 
+  void value_infos(const std::vector<Value*>& values) {
+    for (const Value* value : values) {
+      if (value && value->output_count == 0 && !value->recorded.empty() && record_holds(*value))
+        declaration(fields::graph::value_info, *value, value->recorded);
+    }
+  }
+
   void node(const Node& node) {
     namespace f = fields::node;
     for (const Value* input : node.inputs) out_.bytes(f::input, layout_->name(input));
@@ -160,6 +163,7 @@ class Encoder {
       out_.message(f::attribute, [&] { attribute(each); });
     if (!node.op->domain.empty()) out_.bytes(f::domain, node.op->domain);
     out_.copy(node.source, {f::domain}, f::doc_string);
+    out_.copy(node.heritage, {f::domain, f::overload}, f::doc_string, f::metadata_props);
   }
 
   wire::Writer& out_;

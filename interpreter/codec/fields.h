@@ -21,7 +21,13 @@ constexpr uint32_t name = 1, input = 4, output = 5, attribute = 6, node = 7, ops
 }
 namespace node {
 constexpr uint32_t input = 1, output = 2, name = 3, op_type = 4, attribute = 5, doc_string = 6,
-                   domain = 7, overload = 8, device_configurations = 10;
+                   domain = 7, overload = 8, metadata_props = 9, device_configurations = 10;
+}
+namespace device_configuration {
+constexpr uint32_t sharding_spec = 2;
+}
+namespace sharding_spec {
+constexpr uint32_t tensor_name = 1;
 }
 namespace attribute {
 constexpr uint32_t name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8, strings = 9,

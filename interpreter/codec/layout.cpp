@@ -122,9 +122,14 @@ void Layout::name_nodes(const Part& part) {
   Namer namer(made_names_, 0);
   std::vector<const Node*> clashing;
   for (const Node* node : part.nodes) {
-    if (!node->name.empty() && !namer.claim(node->name)) clashing.push_back(node);
+    if (!node->name.empty() && (node->auxiliary || !namer.claim(node->name)))
+      clashing.push_back(node);
   }
-  for (const Node* node : clashing) new_names_[node] = namer.invent(node->name);
+  for (const Node* node : clashing) {
+    new_names_[node] = namer.invent(
+        node->auxiliary ? made_names_.emplace_back(std::string(node->name) + "_" + node->op->name)
+                        : node->name);
+  }
 }
 
 }  // namespace rewrite

@@ -100,11 +100,14 @@ void decode_fields(Tensor& tensor, TensorSource& source) {
     }
   };
   if (external) {
+    // Some writers put 0 for a length that they leave to the shape.
+    if (place.length == 0 && wanted != 0) place.length.reset();
     if (sized) place.length = place.length.value_or(wanted);
     require_size(place.length.value_or(0));
     tensor.data = source.external(place);
   } else if (!raw) {
     tensor.data = unpack_typed(tensor, source);
+    tensor.compact = tensor.source.view.size() < tensor.data.view.size();
   }
   require_size(std::ssize(tensor.data.view));
 }
@@ -131,7 +134,9 @@ TensorPtr decode_tensor(const Bytes& message, TensorSource& source) {
 
 void encode_tensor(wire::Writer& out, const Tensor& tensor, std::string_view name,
                    const TensorPlacer& place) {
-  if (tensor.opaque) {
+  const std::optional<ExternalPlace> external =
+      place && !tensor.opaque ? place(tensor) : std::nullopt;
+  if (tensor.opaque || (tensor.compact && !external)) {
     out.copy(tensor.source.view, {f::name});
     if (!name.empty()) out.bytes(f::name, name);
     return;
@@ -139,7 +144,6 @@ void encode_tensor(wire::Writer& out, const Tensor& tensor, std::string_view nam
   for (const int64_t dim : tensor.dims) out.integer(f::dims, dim);
   out.integer(f::data_type, static_cast<int32_t>(tensor.type));
   if (!name.empty()) out.bytes(f::name, name);
-  const std::optional<ExternalPlace> external = place ? place(tensor) : std::nullopt;
   if (!external) out.borrowed(f::raw_data, tensor.data);
   out.copy(tensor.source.view, {f::external_data, f::data_location}, f::uint64_data + 1);
   tensor.source.release();

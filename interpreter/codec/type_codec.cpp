@@ -1,5 +1,7 @@
 #include "interpreter/codec/type_codec.h"
 
+#include <algorithm>
+#include <array>
 #include "interpreter/codec/fields.h"
 #include "interpreter/codec/tensor_codec.h"
 
@@ -21,6 +23,27 @@ Dim decode_dimension(std::string_view dimension) {
     }
   }
   return dim;
+}
+
+/// The field numbers that lead from a ValueInfoProto to the size of an axis.
+constexpr std::array path_to_size{fields::value_info::type, fields::type::tensor,
+                                  fields::tensor_type::shape, fields::shape::dim,
+                                  fields::dimension::value};
+
+/// Returns whether it left one out.
+bool copy_without_negative_sizes(wire::Writer& out, std::string_view message, size_t depth) {
+  bool found = false;
+  for (wire::Reader field(message); field.next();) {
+    if (field.number == path_to_size[depth] && depth + 1 < path_to_size.size()) {
+      out.message(field.number,
+                  [&] { found |= copy_without_negative_sizes(out, field.bytes(), depth + 1); });
+    } else if (field.number == path_to_size[depth] && field.integer() < 0) {
+      found = true;
+    } else {
+      out.raw(field.whole);
+    }
+  }
+  return found;
 }
 
 void copy_without_shapes(wire::Writer& out, std::string_view type, int depth) {
@@ -87,6 +110,14 @@ void encode_type(wire::Writer& out, const Facts& facts) {
       }
     });
   });
+}
+
+std::optional<std::string> with_negative_sizes_open(std::string_view value_info) {
+  const Facts facts = declared_facts(value_info);
+  if (!facts.shape || std::ranges::none_of(*facts.shape, &Dim::is_unknown)) return std::nullopt;
+  wire::Writer out;
+  if (!copy_without_negative_sizes(out, value_info, 0)) return std::nullopt;
+  return out.flatten();
 }
 
 std::string declaration_of(const Facts& facts) { return redeclare({}, facts); }

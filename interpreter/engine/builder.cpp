@@ -39,19 +39,35 @@ class Builder {
     if (output) hint_ = output->name, root_type_ = output->facts.type;
   }
 
-  std::variant<Patch, Miss> build() {
-    if (!std::ranges::all_of(match_.rule->replace, [&](const Line& each) { return line(each); }) ||
-        !collect_results())
-      return std::move(miss_);
-    for (Node* node : patch_.nodes) {
-      const bool is_last = node == patch_.nodes.back() || match_.root->name.empty();
-      node->name = is_last ? match_.root->name
-                           : model_.retain(fmt::format("{}_{}", match_.root->name, node->op->name));
-    }
-    return std::move(patch_);
+  std::variant<Replacement, Miss> build() {
+    if (!build_lines() || !collect_results()) return std::move(miss_);
+    for (Node* node : result_.nodes) node->auxiliary = node != result_.nodes.back();
+    return std::move(result_);
+  }
+
+  std::optional<Patch> build_middle() {
+    unbuilt_call_ = &match_.rule->replace.back().term;
+    if (!build_lines()) return std::nullopt;
+    for (Node* node : result_.nodes) node->auxiliary = true;
+    return Patch{std::move(result_.nodes), std::move(unbuilt_inputs_)};
   }
 
  private:
+  bool build_lines() {
+    return std::ranges::all_of(match_.rule->replace, [&](const Line& each) { return line(each); });
+  }
+
+  /// The `once` rules that must not take a new node: this one, and those that made its like.
+  std::vector<std::string_view> makers_of(const Operator* op) const {
+    std::vector<std::string_view> makers;
+    if (match_.rule->once) makers.push_back(match_.rule->id);
+    for (const Node* node : match_.nodes) {
+      for (const std::string_view id : node->made_by) {
+        if (node->op == op && std::ranges::count(makers, id) == 0) makers.push_back(id);
+      }
+    }
+    return makers;
+  }
   bool refuse(Stage stage, const Span& span, std::string reason) {
     miss_ = {stage, 0, span, std::move(reason)};
     return false;
@@ -69,10 +85,7 @@ class Builder {
     if (line.outputs.size() > 1 || line.outputs[0].kind == Kind::tensors)
       return several_outputs(line, expected);
     // An optional output that this node lacks needs no replacement.
-    if (old && !replaced &&
-        match_.rule->variables[line.outputs[0].rest_slot].line ==
-            std::ssize(match_.rule->match) - 1)
-      return true;
+    if (old && !replaced && match_.rule->variables[line.outputs[0].rest_slot].replaced) return true;
     Operand result;
     if (!operand(line.term, expected, result) || !materialise(result, expected)) return false;
     if (replaced && result.numbers.is_concrete()) take_shape(*result.value, replaced->facts);
@@ -90,6 +103,7 @@ class Builder {
   bool several_outputs(const Line& line, ElementType expected) {
     std::vector<size_t> counts;
     size_t total = 0;
+    std::vector<size_t> omitted;
     const auto is_lacked = [&](const Term& output) {
       return output.optional && counterpart(output) && !counterpart(output)->value;
     };
@@ -103,13 +117,15 @@ class Builder {
       if (std::ranges::all_of(std::span(line.outputs).subspan(counts.size()), is_lacked)) count = 0;
       if (count < 0 || count > max_list_length)
         return refuse(Stage::no_form, output.span, "this is no count of outputs");
+      if (output.kind == Kind::absent) omitted.push_back(total);
       total += counts.emplace_back(count);
     }
     std::vector<Value*> outputs;
     if (line.term.kind == Kind::tensors) {
       const auto values = tensors(line.term.slot);
       outputs.assign(values.begin(), values.end());
-    } else if (line.term.kind != Kind::call || !call(line.term, total, expected, outputs)) {
+    } else if (line.term.kind != Kind::call ||
+               !call(line.term, total, expected, outputs, omitted)) {
       return line.term.kind == Kind::call ? false
                                           : refuse(Stage::contradiction, line.term.span,
                                                    "only an operator has several outputs");
@@ -151,13 +167,13 @@ class Builder {
   /// Only a missing part or a missing form passes an alternative over. Any other failure is the
   /// rule's, or a part of the computation could be lost without a word.
   bool first_available(const Term& choice, ElementType expected, Operand& out) {
-    const size_t kept = patch_.nodes.size();
+    const size_t kept = result_.nodes.size();
     for (const Term& each : std::span(choice.operands).first(choice.operands.size() - 1)) {
       lacks_part_ = false;
       const bool built = operand(each, expected, out);
       if (built && (out.value || out.numbers.is_concrete())) return true;
       if (!built && !lacks_part_ && miss_.stage != Stage::opset) return false;
-      patch_.nodes.resize(kept);
+      result_.nodes.resize(kept);
     }
     return operand(choice.operands.back(), expected, out);
   }
@@ -342,7 +358,7 @@ class Builder {
   }
 
   bool call(const Term& call, size_t output_count, ElementType expected,
-            std::vector<Value*>& outputs) {
+            std::vector<Value*>& outputs, std::span<const size_t> omitted = {}) {
     const Operator* op = operator_of(call);
     lacks_part_ = op == nullptr;
     if (!op)
@@ -357,6 +373,8 @@ class Builder {
     }
     std::vector<Operand> operands;
     Node& node = *model_.new_node(op, {}, match_.root->scope);
+    node.name = match_.root->name;
+    node.made_by = makers_of(op);
     if (!gather_operands(call, op, expected, operands) || !add_attributes(call, node, expected) ||
         !lower_inputs(node, operands))
       return false;
@@ -368,7 +386,14 @@ class Builder {
       node.inputs.push_back(operands[i].value);
     }
     while (!node.inputs.empty() && !node.inputs.back()) node.inputs.pop_back();
+    if (&call == unbuilt_call_) {
+      unbuilt_inputs_ = std::move(node.inputs);
+      outputs.assign(1, match_.root->outputs[0]);
+      return true;
+    }
     for (size_t i = 0; i < output_count; ++i) outputs.push_back(model_.add_output(node, hint_));
+    for (const size_t position : omitted) outputs[position] = node.outputs[position] = nullptr;
+    while (!node.outputs.empty() && !node.outputs.back()) node.outputs.pop_back();
     return settle(call, node);
   }
 
@@ -379,8 +404,7 @@ class Builder {
     const Inferred inferred = infer_node(node, catalog_);
     if (!inferred.fault.empty()) {
       const Schema* schema = catalog_.schema(node.op);
-      lacks_part_ = inferred.fault.ends_with("is missing") ||
-                    (schema && node.inputs.size() < schema->min_inputs);
+      lacks_part_ = schema && (lacks_input(node, *schema) || lacks_attribute(node, *schema));
       if (schema && !find_misfit(node, *schema).empty())
         return refuse_form(call, node, inferred.fault);
       if (model_.opset() < 8 && has_trait(node.op, Trait::broadcasts)) return refuse_opset(call, 8);
@@ -388,60 +412,72 @@ class Builder {
                     fmt::format("the new {} cannot run: {}", node.op->full_name(), inferred.fault));
     }
     if (!folder_.can_fold(node, inferred.outputs)) {
-      for (size_t i = 0; i < node.outputs.size(); ++i)
-        assign_facts(*node.outputs[i], inferred.outputs[i]);
-      patch_.nodes.push_back(&node);
+      if (const Target* target = catalog_.target_lacking(node.op))
+        return refuse(Stage::opset, call.name,
+                      fmt::format("the target {} lacks {}", target->name, node.op->full_name()));
+      for (size_t i = 0; i < node.outputs.size(); ++i) {
+        if (node.outputs[i]) assign_facts(*node.outputs[i], inferred.outputs[i]);
+      }
+      result_.nodes.push_back(&node);
       return true;
     }
     const auto tensors = folder_.fold(node, inferred.outputs);
     if (!tensors)
       return refuse(Stage::no_form, call.name,
                     fmt::format("the constant {} cannot be evaluated", node.op->name));
-    const auto is_sound = [](const Value* input) { return !input || is_finite(*input->constant); };
-    if (match_.rule->numerics == Numerics::close && !is_finite(*tensors->front()) &&
-        std::ranges::all_of(node.inputs, is_sound)) {
+    if (match_.rule->numerics == Numerics::close && tensors->front() &&
+        !is_finite(*tensors->front()) && has_finite_inputs(node)) {
       return refuse(Stage::no_form, call.name,
                     fmt::format("the constant {} overflows", node.op->name));
     }
-    for (size_t i = 0; i < node.outputs.size(); ++i) set_constant(*node.outputs[i], (*tensors)[i]);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i]) set_constant(*node.outputs[i], (*tensors)[i]);
+    }
     node.inputs.clear();
     return true;
   }
 
-  bool collect_results() {
-    const Rule& rule = *match_.rule;
-    const std::vector<Value*>& outputs = match_.root->outputs;
-    patch_.results.resize(outputs.size());
-    size_t position = 0;
-    for (size_t i = 0; i < rule.results.size(); ++i) {
-      const Term& term = rule.root().outputs[i];
-      if (term.slot < 0) {
-        ++position;
-        continue;
+  bool add_swaps(int old_slot, int new_slot) {
+    const std::span<Value* const> olds = tensors(old_slot);
+    const std::vector<Value*>& news = made_[new_slot];
+    const Span& span = match_.rule->variables[new_slot].span;
+    for (size_t k = 0; k < olds.size(); ++k) {
+      if (!olds[k] || !olds[k]->is_read()) continue;
+      if (k >= news.size() || !news[k])
+        return refuse(Stage::no_form, span,
+                      fmt::format("{} has no value in this match", span.view()));
+      if (olds[k]->scope != match_.root->scope)
+        return refuse(Stage::no_form, span,
+                      fmt::format("{} is outside this subgraph", span.view()));
+      if (contradicts(olds[k]->facts, news[k]->facts)) {
+        return refuse(Stage::contradiction, span,
+                      fmt::format("the replacement makes {} {}, where it was {}", span.view(),
+                                  news[k]->facts.text(), olds[k]->facts.text()));
       }
-      const std::span<Value* const> olds = tensors(term.slot);
-      const std::vector<Value*>& news = made_[rule.results[i]];
-      const Span& span = rule.variables[rule.results[i]].span;
-      for (size_t k = 0; k < olds.size(); ++k, ++position) {
-        if (!olds[k] || !olds[k]->is_read()) continue;
-        if (k >= news.size() || !news[k])
-          return refuse(Stage::no_form, span,
-                        fmt::format("{} has no value in this match", span.view()));
-        if (contradicts(olds[k]->facts, news[k]->facts)) {
-          return refuse(Stage::contradiction, span,
-                        fmt::format("the replacement makes {} {}, where it was {}", span.view(),
-                                    news[k]->facts.text(), olds[k]->facts.text()));
-        }
-        if (position >= outputs.size() || outputs[position] != olds[k])
-          position = std::ranges::find(outputs, olds[k]) - outputs.begin();
-        patch_.results[position] = news[k];
-      }
+      result_.swaps.push_back({olds[k], news[k]});
     }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (outputs[i] && outputs[i]->is_read() && !patch_.results[i]) {
+    return true;
+  }
+
+  bool collect_results() {
+    for (const auto& [old_slot, new_slot] : match_.rule->results) {
+      if (!add_swaps(old_slot, new_slot)) return false;
+    }
+    result_.roots = match_.roots;
+    HashSet<const Node*> roots(match_.roots.begin(), match_.roots.end());
+    HashSet<const Value*> replaced;
+    for (const auto& [old, fresh] : result_.swaps) {
+      if (!replaced.insert(old).second)
+        return refuse(Stage::no_form, match_.rule->root().term.span,
+                      fmt::format("\"{}\" would be replaced twice", old->name));
+      if (roots.insert(old->producer).second) result_.roots.push_back(old->producer);
+    }
+    for (const Node* root : result_.roots) {
+      for (const Value* output : root->outputs) {
+        if (!output || !output->is_read() || replaced.contains(output)) continue;
         return refuse(
-            Stage::no_form, rule.root().term.name,
-            fmt::format("the output \"{}\" is read, and nothing replaces it", outputs[i]->name));
+            Stage::no_form, match_.rule->root().term.span,
+            fmt::format("the output \"{}\" is read, and nothing replaces it", output->name));
       }
     }
     return true;
@@ -455,7 +491,10 @@ class Builder {
   std::vector<std::vector<Value*>> made_;
   std::string_view hint_ = "value";
   ElementType root_type_ = ElementType::unknown;
-  Patch patch_;
+  Replacement result_;
+  /// A call of which only the inputs are wanted.
+  const Term* unbuilt_call_ = nullptr;
+  std::vector<Value*> unbuilt_inputs_;
   Miss miss_;
   /// The last refusal was for an input, attribute or operator that this match does not have.
   bool lacks_part_ = false;
@@ -469,15 +508,32 @@ bool term_may_have_form(const Term& term, Catalog& catalog) {
 
 }  // namespace
 
-std::variant<Patch, Miss> build_replacement(const Match& match, Catalog& catalog, Folder& folder) {
+std::optional<Patch> build_middle(const Match& match, Catalog& catalog, Folder& folder) {
+  // One neighbour on each side is enough to give numbers their type.
+  Match narrow = match;
+  const Splice splice = match.rule->splice.value_or(Splice{});
+  std::span<Value* const>& before = narrow.bindings[splice.before].values;
+  std::span<Value* const>& after = narrow.bindings[splice.after].values;
+  before = before.last(std::min<size_t>(before.size(), 1));
+  after = after.first(std::min<size_t>(after.size(), 1));
+  std::optional<Patch> patch = Builder(narrow, catalog, folder).build_middle();
+  if (!patch || patch->results.size() < before.size() + after.size() ||
+      std::ranges::count(patch->results, nullptr) > 0)
+    return std::nullopt;
+  patch->results = {patch->results.begin() + std::ssize(before),
+                    patch->results.end() - std::ssize(after)};
+  return patch;
+}
+
+std::variant<Replacement, Miss> build_replacement(const Match& match, Catalog& catalog,
+                                                  Folder& folder) {
   return Builder(match, catalog, folder).build();
 }
 
 bool may_have_form(const Rule& rule, Catalog& catalog) {
   const auto is_required = [&](const Line& line) {
-    return std::ranges::none_of(rule.root().outputs, [&](const Term& output) {
-      return output.optional && output.slot == line.outputs[0].rest_slot;
-    });
+    const int old = line.outputs[0].rest_slot;
+    return old < 0 || !rule.variables[old].replaced || rule.variables[old].certain;
   };
   return rule.allows_opset(catalog.model().opset()) &&
          std::ranges::all_of(rule.replace, [&](const Line& line) {

@@ -13,8 +13,10 @@ namespace rewrite {
 namespace {
 
 constexpr uint32_t not_queued = std::numeric_limits<uint32_t>::max();
+/// Counted down from here, deferred candidates come after all others of their rank, last first.
+constexpr uint64_t deferred_order = uint64_t{1} << 33;
 constexpr size_t remembered_changes = 64;
-constexpr int64_t changes_per_progress = 1024;
+constexpr int64_t changes_per_progress = 128;
 
 template <class T>
 T& grown(std::vector<T>& table, size_t index, T filler) {
@@ -28,7 +30,7 @@ Driver::Driver(Catalog& catalog, std::vector<Pass*> passes, DriverOptions option
     : model_(catalog.model()),
       passes_(std::move(passes)),
       options_(std::move(options)),
-      editor_(catalog, worklist_, *this),
+      editor_(catalog, worklist_, *this, options_.growth),
       node_limit_(100'000 + 100 * model_.linked_count()) {
   const auto queued = std::ranges::stable_partition(passes_, [](const Pass* pass) {
     return pass->description().priority == Pass::at_once && pass->size() == 0;
@@ -50,26 +52,21 @@ Driver::Driver(Catalog& catalog, std::vector<Pass*> passes, DriverOptions option
   }
 }
 
-void Driver::run(bool with_targets, bool confirm) {
-  const auto rank_limit = with_targets ? static_cast<uint32_t>(passes_.size()) : first_target_rank_;
-  if (!std::exchange(started_, true)) {
-    for (current_rank_ = 0; current_rank_ < passes_.size(); ++current_rank_)
-      passes_[current_rank_]->start(editor_);
-    worklist_.fill(all_sorted_nodes(*model_.graph));
-  }
-  int64_t settled_at = changes_;
-  drain(rank_limit);
+void Driver::run() {
+  for (current_rank_ = 0; current_rank_ < passes_.size(); ++current_rank_)
+    passes_[current_rank_]->start(editor_);
   // Neighbours are revisited as far as matches looked. One more look at all proves the fixed point.
-  while (confirm && changes_ != settled_at && !exhausted()) {
+  for (int64_t settled_at = -1; changes_ != settled_at && !exhausted();) {
     settled_at = changes_;
+    for (Pass* pass : passes_) pass->forget();
     worklist_.fill(all_sorted_nodes(*model_.graph));
-    drain(rank_limit);
+    drain();
   }
 }
 
-void Driver::drain(uint32_t rank_limit) {
+void Driver::drain() {
   while (!exhausted()) {
-    const bool has_candidate = !candidates_.empty() && candidates_.top().rank < rank_limit;
+    const bool has_candidate = !candidates_.empty();
     if (const Worklist::Item item =
             worklist_.next(!has_candidate || candidates_.top().rank >= first_target_rank_);
         item.node) {
@@ -80,6 +77,11 @@ void Driver::drain(uint32_t rank_limit) {
     const Candidate candidate = candidates_.top();
     candidates_.pop();
     if (!candidate.node->linked || queued_ranks_[candidate.id] != candidate.rank) continue;
+    if (candidate.order <= UINT32_MAX && passes_[candidate.rank]->defers(*candidate.node)) {
+      candidates_.push(
+          {candidate.rank, deferred_order - candidate.order, candidate.id, candidate.node});
+      continue;
+    }
     queued_ranks_[candidate.id] = not_queued;
     level_end_ = level_ends_[candidate.rank];
     if (!run_pass(candidate.rank, *candidate.node)) offer(*candidate.node, candidate.rank + 1);
@@ -106,7 +108,8 @@ void Driver::offer(Node& node, uint32_t first_rank) {
     // By the time a lower priority has its turn, most nodes are gone or have changed.
     if (option->rank < level_end_ && !passes_[option->rank]->wants(node)) continue;
     queued = option->rank;
-    candidates_.push({option->rank, node.order, node.id, &node});
+    const uint32_t order = passes_[queued]->prefers_old_nodes() ? 0 : node.order;
+    candidates_.push({queued, order, node.id, &node});
   }
 }
 
@@ -136,14 +139,31 @@ const std::vector<Driver::Option>& Driver::options_for(const Operator* op) {
   return options;
 }
 
-bool Driver::before_change(const Node* root, std::span<Node* const> matched, const Patch& patch) {
+void Driver::too_large(const Node& root, int64_t bytes) {
+  oversize_[&root] = {passes_[current_rank_]->description().id, root.describe(), bytes};
+}
+
+std::vector<Oversize> Driver::oversize() const {
+  std::vector<Oversize> all;
+  for (const auto& [node, entry] : oversize_) {
+    if (node->linked) all.push_back(entry);
+  }
+  std::ranges::sort(all, {}, [](const Oversize& each) {
+    return std::tuple(-each.bytes, std::string_view(each.node), std::string_view(each.id));
+  });
+  return all;
+}
+
+bool Driver::before_change(const Replacement& replacement, std::span<Node* const> matched) {
+  const Node* root = replacement.roots.empty() ? nullptr : replacement.roots[0];
   if (exhausted()) return false;
   Tally& tally = tallies_[current_rank_];
   if (root && options_.keep_examples && !tally.example)
-    tally.example = Example::of(*root, matched, patch);
+    tally.example = Example::of(replacement, matched);
+  if (options_.watch) options_.watch(*tally.description, replacement, matched);
   ++tally.count;
   ++changes_;
-  if (exhausted()) last_change_ = tally.description->id + (root ? " at " + root->describe() : "");
+  if (exhausted()) last_change_ = {tally.description, root ? root->describe() : ""};
   recent_.push_back(current_rank_);
   if (recent_.size() > remembered_changes) recent_.pop_front();
   if (options_.progress && changes_ % changes_per_progress == 0) options_.progress(changes_);
@@ -155,6 +175,13 @@ void Driver::fail_endless(const Node& node) const {
   for (const uint32_t rank : recent_) {
     if (std::ranges::count(recent_, rank) > 1 || rank == current_rank_)
       ids.insert(passes_[rank]->description().id);
+  }
+  if (ids.size() == 1) {
+    throw NeverEnds(
+        fmt::format("rule {} matches its own result, so it never ends (at a {} node); if it "
+                    "wraps what it matches, give it \"once: true\"",
+                    *ids.begin(), node.op->full_name()),
+        {*ids.begin()});
   }
   throw NeverEnds(fmt::format("these rules never end, as they undo each other or grow the graph "
                               "without bound: {} (at a {} node)",

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "interpreter/engine/pass.h"
 #include "interpreter/engine/sketch.h"
 
@@ -22,19 +23,32 @@ class NeverEnds : public std::runtime_error {
   std::vector<std::string> ids;
 };
 
+/// Sees each change before it is made, with the nodes that it matched.
+using ChangeWatcher =
+    std::function<void(const Description&, const Replacement&, std::span<Node* const>)>;
+
 struct DriverOptions {
   int64_t max_changes = std::numeric_limits<int64_t>::max();
   /// How often one place may be rewritten without the graph getting smaller.
   uint32_t patience = 1000;
+  GrowthBudget growth;
   bool keep_examples = false;
   /// Called now and then with the number of changes so far.
   std::function<void(int64_t)> progress;
+  ChangeWatcher watch;
 };
 
 struct Tally {
   const Description* description = nullptr;
   int64_t count = 0;
   std::optional<Example> example;
+};
+
+/// A change that was not made because the file would have grown too much.
+struct Oversize {
+  std::string id;
+  std::string node;
+  int64_t bytes = 0;
 };
 
 /// Runs passes to a fixed point. Of all the places where a rule applies, the one whose rule runs
@@ -44,15 +58,21 @@ class Driver final : private EditListener {
   /// The model must have its facts. Passes that run at once do so in the order given.
   Driver(Catalog& catalog, std::vector<Pass*> passes, DriverOptions options = {});
 
-  /// Rules for a target run only `with_targets`; a later call can add them. Throws NeverEnds.
-  /// Without `confirm` it may stop short of the fixed point, which is enough for a count.
-  void run(bool with_targets, bool confirm = true);
+  /// Throws NeverEnds.
+  void run();
 
   /// One for each pass.
   const std::vector<Tally>& tallies() const { return tallies_; }
   int64_t change_count() const { return changes_; }
-  /// The change that reached `max_changes`, as in `merge-casts at Cast "c"`; otherwise empty.
-  const std::string& last_change() const { return last_change_; }
+  struct Change {
+    const Description* description = nullptr;
+    /// Empty for a change to constants only.
+    std::string node;
+  };
+  /// The change that reached `max_changes`, if one did.
+  const Change& last_change() const { return last_change_; }
+  /// Those whose nodes are still there, largest first.
+  std::vector<Oversize> oversize() const;
 
  private:
   struct Option {
@@ -61,7 +81,8 @@ class Driver final : private EditListener {
   };
   struct Candidate {
     uint32_t rank;
-    uint32_t order;
+    /// Decides within a rank: the node's order, unless its pass wants another.
+    uint64_t order;
     uint32_t id;
     Node* node;
     bool operator<(const Candidate& other) const {
@@ -69,9 +90,10 @@ class Driver final : private EditListener {
     }
   };
 
-  bool before_change(const Node* root, std::span<Node* const> matched, const Patch& patch) override;
+  bool before_change(const Replacement& replacement, std::span<Node* const> matched) override;
+  void too_large(const Node& root, int64_t bytes) override;
   bool exhausted() const { return changes_ >= options_.max_changes; }
-  void drain(uint32_t rank_limit);
+  void drain();
   void visit(const Worklist::Item& item);
   /// Queues the node for the first pass from `first_rank` on that wants it.
   void offer(Node& node, uint32_t first_rank);
@@ -99,10 +121,10 @@ class Driver final : private EditListener {
   std::vector<uint32_t> idle_rewrites_;
   std::deque<uint32_t> recent_;
   uint32_t current_rank_ = 0;
-  std::string last_change_;
+  Change last_change_;
+  std::map<const Node*, Oversize> oversize_;
   int64_t changes_ = 0;
   size_t node_limit_;
-  bool started_ = false;
 };
 
 }  // namespace rewrite

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "interpreter/facts/inference.h"
+#include "interpreter/graph/hash_map.h"
 #include "interpreter/graph/traversal.h"
 
 namespace rewrite {
@@ -15,50 +16,70 @@ constexpr size_t few_readers = 16;
 /// Whether a graph output can take over the producer of `result`, whose name then goes.
 bool can_take_producer(const Value& output, const Value& result) {
   return result.producer && result.scope == output.scope && result.output_count == 0 &&
-         !result.kept;
+         !result.kept && (!output.misdeclared || result.uses.size() <= 1);
 }
 
-bool is_needed_identity(const Node& root, const Patch& patch) {
-  if (!patch.nodes.empty() || patch.results.size() != 1 || patch.results[0] != root.input(0) ||
-      !root.op->is("Identity"))
+/// The place that holds a value among its producer's outputs.
+Value*& output_slot(const Value& value) {
+  std::vector<Value*>& outputs = value.producer->outputs;
+  const bool is_there = value.position < outputs.size() && outputs[value.position] == &value;
+  return is_there ? outputs[value.position] : *std::ranges::find(outputs, &value);
+}
+
+bool is_needed_identity(const Replacement& replacement) {
+  if (!replacement.nodes.empty() || replacement.swaps.size() != 1 || replacement.roots.size() != 1)
     return false;
-  const Value& output = *root.outputs[0];
-  return output.output_count > 0 && !patch.results[0]->constant &&
-         !can_take_producer(output, *patch.results[0]);
+  const auto [old, fresh] = replacement.swaps[0];
+  const Node& root = *replacement.roots[0];
+  return root.op->is("Identity") && fresh == root.input(0) && old->output_count > 0 &&
+         !fresh->constant && !can_take_producer(*old, *fresh);
 }
 
-/// Whether each graph output of `root` can have its result: that may take an Identity or a Constant
+/// Whether each graph output can have its result: that may take an Identity or a Constant
 /// node, and those hold only some types.
-bool has_legal_outputs(const Node& root, const Patch& patch, int64_t opset) {
-  for (size_t i = 0; i < patch.results.size(); ++i) {
-    const Value* output = root.output(i);
-    const Value* result = patch.results[i];
-    if (!output || !result || output->output_count == 0) continue;
-    if (result->constant) {
-      if (output->scope->owner && !fits_constant_node(result->facts.type, opset)) return false;
-    } else if (opset == 0 || output->facts.container || result->facts.container) {
-      if (std::ranges::count(patch.results, result) > 1 || !can_take_producer(*output, *result))
-        return false;
-    }
-  }
-  return true;
+bool has_legal_outputs(const Replacement& replacement, int64_t opset) {
+  return std::ranges::all_of(replacement.swaps, [&](const Replacement::Swap& swap) {
+    const auto [old, fresh] = swap;
+    if (fresh->misdeclared && fresh->uses.empty() && !fresh->constant) return false;
+    if (old->output_count == 0) return true;
+    if (fresh->constant) return !old->scope->owner || fits_constant_node(fresh->facts.type, opset);
+    if (opset > 0 && !old->facts.container && !fresh->facts.container) return true;
+    return std::ranges::count(replacement.swaps, fresh, &Replacement::Swap::fresh) == 1 &&
+           can_take_producer(*old, *fresh);
+  });
 }
 
 }  // namespace
 
-bool changes_nothing(const Node& root, const Patch& patch) {
-  return is_needed_identity(root, patch) && root.outputs[0]->uses.empty();
+bool changes_nothing(const Replacement& replacement) {
+  return is_needed_identity(replacement) && replacement.swaps[0].old->uses.empty();
 }
 
-bool Editor::replace(Node& root, const Patch& patch, std::span<Node* const> matched) {
-  if (root.kept || changes_nothing(root, patch) ||
-      !has_legal_outputs(root, patch, model_.opset()) ||
-      !listener_.before_change(&root, matched, patch))
+bool Editor::affords(const Node& root, int64_t cost) {
+  if (growth_.affords(cost)) return true;
+  listener_.too_large(root, cost);
+  return false;
+}
+
+bool Editor::has_room(Node& root, int64_t bytes) {
+  return affords(root, GrowthBudget::cost_of({{&root}}, bytes));
+}
+
+bool Editor::replace(const Replacement& replacement, std::span<Node* const> matched) {
+  if (std::ranges::any_of(replacement.roots, &Node::kept) || changes_nothing(replacement) ||
+      !has_legal_outputs(replacement, model_.opset()))
     return false;
-  if (is_needed_identity(root, patch)) {
-    forward_uses(*root.outputs[0], *patch.results[0]);
+  const Placement placement(replacement);
+  const int64_t cost = GrowthBudget::cost_of(replacement);
+  if (placement.makes_cycle() || !affords(*replacement.roots[0], cost) ||
+      !listener_.before_change(replacement, matched))
+    return false;
+  growth_.spend(cost);
+  placement.apply(replacement);
+  if (is_needed_identity(replacement)) {
+    forward_uses(*replacement.swaps[0].old, *replacement.swaps[0].fresh);
   } else {
-    commit(root, patch);
+    commit(replacement);
   }
   return true;
 }
@@ -66,8 +87,9 @@ bool Editor::replace(Node& root, const Patch& patch, std::span<Node* const> matc
 bool Editor::inline_body(Node& root, Graph& body) {
   Patch patch;
   for (const Port& port : body.outputs) patch.results.push_back(port.value);
+  const Replacement replacement = Replacement::of(root, patch);
   if (root.kept || !body.sparse_initializers.empty() ||
-      !has_legal_outputs(root, patch, model_.opset()) || !listener_.before_change(&root, {}, patch))
+      !has_legal_outputs(replacement, model_.opset()) || !listener_.before_change(replacement, {}))
     return false;
   for (const Port& port : std::exchange(body.outputs, {})) --port.value->output_count;
   for (Node* node : std::exchange(body.nodes, {})) {
@@ -81,37 +103,46 @@ bool Editor::inline_body(Node& root, Graph& body) {
   }
   std::ranges::move(std::exchange(body.unread_constants, {}),
                     std::back_inserter(root.scope->unread_constants));
-  commit(root, patch);
+  commit(replacement);
   return true;
 }
 
 bool Editor::merge_constant(Value& duplicate, Value& original) {
-  if (!listener_.before_change(nullptr, {}, {})) return false;
+  if (!listener_.before_change({}, {})) return false;
+  growth_.spend(-duplicate.constant->stored_bytes());
   forward_uses(duplicate, original);
   return true;
 }
 
-bool Editor::allow_dropping_constant() { return listener_.before_change(nullptr, {}, {}); }
+bool Editor::allow_dropping_constant() { return listener_.before_change({}, {}); }
 
-void Editor::commit(Node& root, const Patch& patch) {
-  for (Node* node : patch.nodes) {
-    node->order = root.order;
+void Editor::commit(const Replacement& replacement) {
+  const Node& root = *replacement.roots[0];
+  if (Node* last = replacement.nodes.empty() ? nullptr : replacement.nodes.back();
+      last && last->source.empty())
+    last->heritage = root.source.empty() ? root.heritage : root.source;
+  uint32_t first_new_id = model_.node_id_bound();
+  for (Node* node : replacement.nodes) {
+    first_new_id = std::min(first_new_id, node->id);
     model_.link(*node);
     catalog_.note_emitted(node->op);
     worklist_.add(*node, true);
   }
-  std::vector<Value*> results = patch.results;
-  for (size_t i = 0; i < results.size(); ++i) {
-    Value* output = root.output(i);
-    Value* result = results[i];
-    if (!output || !result || !output->is_read()) continue;
-    Node* producer = result->producer;
-    root.outputs[i] = nullptr;
-    redirect(*output, *result, std::ranges::count(patch.nodes, producer) > 0 && result->generated);
-    if (producer && output->producer == producer) std::ranges::replace(results, result, output);
+  // A result that has handed its producer to one old value is that value from then on.
+  HashMap<const Value*, Value*> heirs;
+  for (auto [old, fresh] : replacement.swaps) {
+    if (!old->is_read()) continue;
+    if (const auto heir = heirs.find(fresh); heir != heirs.end()) fresh = heir->second;
+    const Node* producer = fresh->producer;
+    output_slot(*old) = nullptr;
+    redirect(
+        *old, *fresh,
+        producer && producer->id >= first_new_id && fresh->generated && !heirs.contains(fresh));
+    if (producer && old->producer == producer && replacement.swaps.size() > 1)
+      heirs[fresh] = heirs[old] = old;
   }
-  remove(root);
-  for (Node* node : patch.nodes) {
+  for (Node* node : replacement.roots) remove(*node);
+  for (Node* node : replacement.nodes) {
     if (node->linked && !node->is_read()) remove(*node);
   }
 }
@@ -134,7 +165,8 @@ void Editor::redirect(Value& output, Value& result, bool is_new) {
   } else {
     forward_uses(output, result);
     Node* copy = model_.new_node(Operator::get("Identity"), {&result}, output.scope);
-    copy->order = output.producer->order;
+    copy->order = std::max(output.producer->order, result.producer ? result.producer->order : 0);
+    copy->heritage = output.producer->source;
     copy->name = output.producer->name;
     copy->outputs = {&output};
     output.producer = copy;
@@ -144,8 +176,9 @@ void Editor::redirect(Value& output, Value& result, bool is_new) {
 }
 
 void Editor::take_producer(Value& output, Value& result) {
+  output_slot(result) = &output;
+  output.position = result.position;
   output.producer = std::exchange(result.producer, nullptr);
-  std::ranges::replace(output.producer->outputs, &result, &output);
   output.watch_depth = std::max(output.watch_depth, result.watch_depth);
   Model::move_uses(result, output);
   worklist_.add(*output.producer);
@@ -166,6 +199,8 @@ void Editor::remove(Node& node) {
     released_.clear();
     for_each_read(next, [&](Value& value) { released_.push_back(&value); });
     model_.unlink(next);
+    next.inputs = std::vector<Value*>();
+    next.use_positions = std::vector<uint32_t>();
     for (Value* value : released_) lost_reader(*value);
   }
 }

@@ -3,9 +3,10 @@
 #include <span>
 #include <vector>
 
+#include "interpreter/engine/growth.h"
+#include "interpreter/engine/replacement.h"
 #include "interpreter/engine/worklist.h"
 #include "interpreter/facts/catalog.h"
-#include "interpreter/graph/expansion.h"
 
 namespace rewrite {
 
@@ -13,27 +14,34 @@ namespace rewrite {
 class EditListener {
  public:
   virtual ~EditListener() = default;
-  /// Returns whether the change may go ahead. `root` is null for a change to constants only.
-  virtual bool before_change(const Node* root, std::span<Node* const> matched,
-                             const Patch& patch) = 0;
+  /// Returns whether the change may go ahead. One to constants only has no roots.
+  virtual bool before_change(const Replacement& replacement, std::span<Node* const> matched) = 0;
+  /// A change at this node is not made, as the file would grow by this many bytes.
+  virtual void too_large(const Node& root, int64_t bytes) = 0;
 };
 
-/// Whether `root` is an Identity that the patch would only put back.
-bool changes_nothing(const Node& root, const Patch& patch);
+/// Whether the root is an Identity that the replacement would only put back.
+bool changes_nothing(const Replacement& replacement);
 
 /// The only way in which rules and passes change a model. It keeps the interface, the scopes
 /// and the worklist right. Each method is one change, and returns whether it was made.
 class Editor {
  public:
-  Editor(Catalog& catalog, Worklist& worklist, EditListener& listener)
-      : catalog_(catalog), model_(catalog.model()), worklist_(worklist), listener_(listener) {}
+  Editor(Catalog& catalog, Worklist& worklist, EditListener& listener, GrowthBudget growth)
+      : catalog_(catalog),
+        model_(catalog.model()),
+        worklist_(worklist),
+        listener_(listener),
+        growth_(growth) {}
 
   Catalog& catalog() const { return catalog_; }
   Model& model() const { return model_; }
 
-  /// Puts `patch` in the place of `root`, and removes what only `root` read. The patch has a
-  /// result for each output that is read. `matched` is for reports.
-  bool replace(Node& root, const Patch& patch, std::span<Node* const> matched = {});
+  /// Also removes what only the roots read. `matched` is for reports.
+  bool replace(const Replacement& replacement, std::span<Node* const> matched = {});
+  bool replace(Node& root, const Patch& patch) { return replace(Replacement::of(root, patch)); }
+  /// Whether a constant of this size could replace the node. Ask before computing one.
+  bool has_room(Node& root, int64_t bytes);
   /// Puts the nodes of one of its bodies in the place of `root`.
   bool inline_body(Node& root, Graph& body);
   /// Makes the readers of one constant read an equal one.
@@ -45,7 +53,8 @@ class Editor {
   void refresh(Node& node);
 
  private:
-  void commit(Node& root, const Patch& patch);
+  bool affords(const Node& root, int64_t cost);
+  void commit(const Replacement& replacement);
   void redirect(Value& output, Value& result, bool is_new);
   void take_producer(Value& output, Value& result);
   void forward_uses(Value& from, Value& to);
@@ -56,6 +65,7 @@ class Editor {
   Model& model_;
   Worklist& worklist_;
   EditListener& listener_;
+  GrowthBudget growth_;
   std::vector<Node*> doomed_;
   std::vector<Value*> released_;
 };

@@ -11,7 +11,6 @@
 namespace rewrite {
 namespace {
 
-constexpr int64_t limits_in_allowance = 256;
 /// Above this, a result is computed only if it takes about as long as reading its inputs.
 constexpr int64_t max_multiplications = int64_t{1} << 36;
 
@@ -19,21 +18,32 @@ std::optional<std::vector<int64_t>> static_dims(const Facts& facts) {
   return facts.shape ? constants_of(*facts.shape) : std::nullopt;
 }
 
-/// Of each distinct input once; with `only_owned`, of those that nothing else reads.
-int64_t input_bytes(const Node& node, bool only_owned) {
+/// Of each distinct input once.
+int64_t input_bytes(const Node& node) {
   std::vector<const Value*> inputs(node.inputs.begin(), node.inputs.end());
   std::ranges::sort(inputs);
   inputs.erase(std::ranges::unique(inputs).begin(), inputs.end());
   int64_t total = 0;
   for (const Value* input : inputs) {
-    if (input && (!only_owned || input->uses.size() <= 1))
-      total += std::ssize(input->constant->data.view);
+    if (input) total += std::ssize(input->constant->data.view);
   }
   return total;
 }
 
-/// An upper bound, or nothing if none is known.
-std::optional<int64_t> output_bytes(const Node& node, std::span<const Facts> outputs) {
+bool is_too_slow(const Node& node, int64_t result_bytes) {
+  const auto work =
+      std::sqrt(static_cast<double>(input_bytes(node)) / 4) * static_cast<double>(result_bytes) / 4;
+  return has_trait(node.op, Trait::sums) && work > max_multiplications;
+}
+
+/// Runtimes compute a chain of float16 nodes in float, where this would have stayed finite.
+bool overflows_half(const Node& node, const Tensor& result) {
+  return result.type == ElementType::float16 && !is_finite(result) && has_finite_inputs(node);
+}
+
+}  // namespace
+
+std::optional<int64_t> Folder::output_bytes(const Node& node, std::span<const Facts> outputs) {
   int64_t total = 0;
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!node.outputs[i]) continue;
@@ -51,19 +61,8 @@ std::optional<int64_t> output_bytes(const Node& node, std::span<const Facts> out
   return total;
 }
 
-bool is_too_slow(const Node& node, int64_t result_bytes) {
-  const auto work = std::sqrt(static_cast<double>(input_bytes(node, false)) / 4) *
-                    static_cast<double>(result_bytes) / 4;
-  return has_trait(node.op, Trait::sums) && work > max_multiplications;
-}
-
-}  // namespace
-
 Folder::Folder(Catalog& catalog, Evaluator& evaluator, int64_t limit)
-    : catalog_(catalog),
-      evaluator_(evaluator),
-      limit_(std::min(limit, max_tensor_bytes)),
-      allowance_(limits_in_allowance * limit_ + std::ssize(catalog.model().source)) {}
+    : catalog_(catalog), evaluator_(evaluator), limit_(std::min(limit, max_tensor_bytes)) {}
 
 bool Folder::can_fold(const Node& node, std::span<const Facts> outputs) const {
   const auto is_data = [](const Value* input) {
@@ -72,9 +71,7 @@ bool Folder::can_fold(const Node& node, std::span<const Facts> outputs) const {
   if (node.inputs.empty() || !std::ranges::all_of(node.inputs, is_data) || !catalog_.is_pure(node))
     return false;
   const std::optional<int64_t> bytes = output_bytes(node, outputs);
-  return bytes && *bytes <= std::max(limit_, input_bytes(node, false)) &&
-         !is_too_slow(node, *bytes) &&
-         (*bytes - input_bytes(node, true) <= allowance_ || *bytes <= 512);
+  return bytes && *bytes <= std::max(limit_, input_bytes(node)) && !is_too_slow(node, *bytes);
 }
 
 std::optional<std::vector<TensorPtr>> Folder::compute(const Node& node,
@@ -106,16 +103,19 @@ std::optional<std::vector<TensorPtr>> Folder::fold(const Node& node,
                                                    std::span<const Facts> outputs) {
   auto results = compute(node, outputs);
   if (!results) return std::nullopt;
-  int64_t growth = -input_bytes(node, true);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const TensorPtr& result = (*results)[i];
     if (!result) continue;
     // Where the runtime and ONNX disagree on a shape, neither is baked in.
     if (contradicts(outputs[i], facts_of(*result))) return std::nullopt;
-    growth += std::ssize(result->data.view);
+    if (overflows_half(node, *result)) return std::nullopt;
   }
-  allowance_ -= growth;
   return results;
+}
+
+bool has_finite_inputs(const Node& node) {
+  return std::ranges::all_of(
+      node.inputs, [](const Value* input) { return !input || is_finite(*input->constant); });
 }
 
 std::vector<Facts> output_facts(const Node& node) {

@@ -27,6 +27,8 @@ class Folder {
 
   /// Whether the node may be computed now, and its results are known to fit the budget.
   bool can_fold(const Node& node, std::span<const Facts> outputs) const;
+  /// An upper bound on the size of the results, or nothing if none is known.
+  static std::optional<int64_t> output_bytes(const Node& node, std::span<const Facts> outputs);
   /// Empty if it cannot be evaluated.
   std::optional<std::vector<TensorPtr>> fold(const Node& node, std::span<const Facts> outputs);
 
@@ -36,10 +38,10 @@ class Folder {
   Catalog& catalog_;
   Evaluator& evaluator_;
   int64_t limit_;
-  /// How many bytes the model may still gain from all folds together.
-  int64_t allowance_;
 };
 
+/// Of a node whose inputs are all constant.
+bool has_finite_inputs(const Node& node);
 std::vector<Facts> output_facts(const Node& node);
 /// The tensor whose every element the facts give, or null.
 TensorPtr known_tensor(const Facts& facts);

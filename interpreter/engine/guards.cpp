@@ -44,6 +44,7 @@ const Variable* find_output_variable(const Match& match, const Node& node, const
 /// A reader that would keep the value's producer alive, or move its work into a body.
 const Node* outside_reader(const Match& match, const Value& value) {
   for (const Use& use : value.uses) {
+    if (match.absorbed && match.absorbed->contains(use.node)) continue;
     if (use.node->scope != value.scope ||
         std::ranges::find(match.nodes, use.node) == match.nodes.end())
       return use.node;
@@ -52,7 +53,8 @@ const Node* outside_reader(const Match& match, const Value& value) {
 }
 
 std::optional<Miss> check_readers(const Match& match, bool explain) {
-  for (const Node* node : std::span(match.nodes).subspan(1)) {
+  for (const Node* node : match.nodes) {
+    if (std::ranges::count(match.roots, node) > 0) continue;
     for (Value* value : node->outputs) {
       if (!value) continue;
       const Node* reader = outside_reader(match, *value);
@@ -79,18 +81,56 @@ std::optional<Miss> check_readers(const Match& match, bool explain) {
   return std::nullopt;
 }
 
-std::optional<Miss> check_where(Match& match, int64_t opset, bool explain) {
-  const Environment environment{match.bindings, opset};
-  for (const Statement& statement : match.rule->where) {
+/// With several roots, two lines that took one node would replace it twice.
+std::optional<Miss> check_lines_differ(const Match& match) {
+  HashMap<const Node*, int> lines;
+  for (size_t slot = 0; slot < match.bindings.size(); ++slot) {
+    const Variable& variable = match.rule->variables[slot];
+    const Value* value = match.bindings[slot].value;
+    const Term* term = variable.line < 0 ? nullptr : &match.rule->match[variable.line].term;
+    if (term && term->kind == Term::Kind::call && !term->span.text->used_in && value &&
+        value->producer &&
+        lines.try_emplace(value->producer, variable.line).first->second != variable.line)
+      return Miss{Stage::pattern, 0, variable.span, "another line has taken this node"};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Miss> check_operands(const Match& match, bool explain) {
+  std::optional<Miss> miss = match.roots.size() > 1 ? check_lines_differ(match) : std::nullopt;
+  if (!miss) miss = check_types(match, explain);
+  return miss ? miss : check_readers(match, explain);
+}
+
+bool may_pass(Match& match, const Model& model) {
+  Environment environment = match.environment(model);
+  environment.partial = true;
+  return std::ranges::all_of(match.rule->where, [&](const Statement& statement) {
+    Datum value = evaluate(statement.expression, environment);
+    if (!statement.is_let()) return value.boolean() != false;
+    match.bindings[statement.slot] = {.bound = true, .datum = std::move(value)};
+    return true;
+  });
+}
+
+std::optional<Miss> check_where(Match& match, std::span<const Statement> where, const Model& model,
+                                bool explain) {
+  const Environment environment = match.environment(model);
+  for (const Statement& statement : where) {
     Datum value = evaluate(statement.expression, environment);
     if (statement.is_let()) {
       match.bindings[statement.slot].datum = std::move(value);
       match.bindings[statement.slot].bound = true;
       continue;
     }
-    if (value.boolean() == true) continue;
-    Miss miss{Stage::where, static_cast<size_t>(&statement - match.rule->where.data()),
-              statement.span};
+    if (value.boolean() == true || is_about_names(value)) continue;
+    // The conditions on each sibling come before the rule's own.
+    const size_t earlier = match.rule->siblings && where.data() == match.rule->where.data()
+                               ? match.rule->siblings->where.size()
+                               : 0;
+    Miss miss{Stage::where, earlier + (&statement - where.data()), statement.span};
     if (explain) {
       const auto* unknown = value.get<Datum::Unknown>();
       const std::string values = describe_values(statement.expression, environment);
@@ -103,13 +143,10 @@ std::optional<Miss> check_where(Match& match, int64_t opset, bool explain) {
   return std::nullopt;
 }
 
-}  // namespace
-
-std::optional<Miss> check_guards(Match& match, int64_t opset, bool explain) {
-  std::optional<Miss> miss = check_types(match, explain);
-  if (!miss) miss = check_readers(match, explain);
-  if (!miss) miss = check_where(match, opset, explain);
+std::optional<Miss> check_conditions(Match& match, const Model& model, bool explain) {
   const Rule& rule = *match.rule;
+  const int64_t opset = model.opset();
+  std::optional<Miss> miss = check_where(match, rule.where, model, explain);
   if (miss || rule.allows_opset(opset)) return miss;
   return Miss{
       Stage::opset, 0, rule.opset_span,

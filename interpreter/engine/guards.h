@@ -6,8 +6,17 @@
 
 namespace rewrite {
 
-/// Checks `types`, other readers, `where` and `opset` for a pattern that has matched, and gives
-/// each `let` its value. Returns what refused, with a reason only if `explain`.
-std::optional<Miss> check_guards(Match& match, int64_t opset, bool explain);
+// Each of these returns what refused, with a reason only if `explain`.
+
+/// Checks the `types` and the other readers of a pattern that has matched.
+std::optional<Miss> check_operands(const Match& match, bool explain);
+/// Checks conditions, and gives each `let` its value.
+std::optional<Miss> check_where(Match& match, std::span<const Statement> where, const Model& model,
+                                bool explain);
+/// Checks the rule's own `where`, and its `opset`.
+std::optional<Miss> check_conditions(Match& match, const Model& model, bool explain);
+
+/// False if the rule's `where` refuses every match that has the bindings made so far.
+bool may_pass(Match& match, const Model& model);
 
 }  // namespace rewrite

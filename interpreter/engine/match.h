@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "interpreter/graph/hash_map.h"
 #include "interpreter/language/evaluate.h"
 #include "interpreter/language/rule.h"
 
@@ -10,13 +11,22 @@ namespace rewrite {
 
 struct Match {
   const Rule* rule = nullptr;
+  /// Where the match started: the node of the last line.
   Node* root = nullptr;
+  /// That one, and those of the other lines that no later line reads.
+  std::vector<Node*> roots;
   /// The root comes first. A node that two calls matched is there twice.
   std::vector<Node*> nodes;
   /// For each node, the call that matched it.
   std::vector<const Term*> calls;
   /// One for each of the rule's variables.
   std::vector<Binding> bindings;
+  /// Nodes that earlier matches of the same step have taken, and that no longer count as readers.
+  const HashSet<const Node*>* absorbed = nullptr;
+
+  Environment environment(const Model& model) const {
+    return {bindings, model.opset(), model.anonymous};
+  }
 };
 
 /// Why a rule did not fire at a node.

@@ -9,6 +9,7 @@
 #include "interpreter/codec/print.h"
 #include "interpreter/engine/guards.h"
 #include "interpreter/engine/literals.h"
+#include "interpreter/engine/partners.h"
 #include "interpreter/engine/signature.h"
 #include "interpreter/facts/operators.h"
 
@@ -22,6 +23,11 @@ constexpr int64_t max_steps = 200'000;
 /// A node with many inputs earns the steps to try each of them.
 constexpr int64_t steps_per_input = 64;
 constexpr size_t max_permuted_inputs = 4;
+/// For all the further roots of one match together.
+constexpr int max_partners = 2048;
+constexpr int64_t steps_per_partner = 1000;
+/// A shorter range of lengths is as quickly tried as ruled out.
+constexpr size_t shortest_probed_range = 8;
 
 std::string origin_of(const Value* value) {
   if (!value) return "the input is absent";
@@ -47,8 +53,13 @@ bool same_binding(const Binding& a, const Binding& b) {
 
 }  // namespace
 
-bool Matcher::match(const Rule& rule, Node& root, Accept accept, std::vector<Miss>* misses) {
+void Matcher::start(const Rule& rule, Node& root, std::vector<Miss>* misses) {
   match_.rule = &rule;
+  match_.roots.assign(1, &root);
+  match_.absorbed = nullptr;
+  cut_ = nullptr;
+  probe_.reset();
+  partners_left_ = max_partners;
   match_.root = &root;
   match_.nodes.clear();
   match_.calls.clear();
@@ -61,12 +72,57 @@ bool Matcher::match(const Rule& rule, Node& root, Accept accept, std::vector<Mis
   steps_left_ = max_steps;
   widest_ = 0;
   progress_ = 0;
-  return line(rule.root(), rule.root().term, nullptr, nullptr, {nullptr, 0}, [&] {
-    steps_left_ -= std::ssize(rule.where);
-    std::optional<Miss> refusal = check_guards(match_, opset_, misses_ != nullptr);
-    if (refusal && misses_ && misses_->size() < 20000) misses_->push_back(std::move(*refusal));
-    return !refusal && accept(match_);
-  });
+}
+
+bool Matcher::match(const Rule& rule, Node& root, Accept accept, std::vector<Miss>* misses) {
+  if (rule.siblings) return match_siblings(rule, root, accept, misses);
+  start(rule, root, misses);
+  return roots(0, [&] { return passes_guards() && accept(match_); });
+}
+
+bool Matcher::match_at(const Rule& rule, Node& root, const Cut& cut, Accept accept) {
+  start(rule, root, nullptr);
+  cut_ = &cut;
+  match_.absorbed = cut.absorbed;
+  return roots(0, [&] { return passes_guards() && accept(match_); });
+}
+
+bool Matcher::passes_guards() {
+  steps_left_ -= std::ssize(match_.rule->where);
+  if (probe_) {
+    probe_ = *probe_ || may_pass(match_, model_);
+    return false;
+  }
+  const bool explain = misses_ != nullptr;
+  return passes(check_operands(match_, explain)) &&
+         passes(check_conditions(match_, model_, explain));
+}
+
+bool Matcher::passes(std::optional<Miss> refusal) {
+  if (refusal && misses_ && misses_->size() < 20000) misses_->push_back(std::move(*refusal));
+  return !refusal;
+}
+
+bool Matcher::roots(size_t index, Next next) {
+  const Rule& rule = *match_.rule;
+  // The graph of a test's `expect` has one root, and no list of them.
+  if (index >= std::max<size_t>(rule.roots.size(), 1) || (index > 0 && probe_)) return next();
+  const Line& root = index == 0 ? rule.root() : rule.match[rule.roots[index].line];
+  const auto match_line = [&] {
+    return line(root, root.term, nullptr, nullptr, {nullptr, 0},
+                [&] { return roots(index + 1, next); });
+  };
+  if (index == 0) return match_line();
+  const std::vector<Node*> partners =
+      find_partners(match_, rule.roots[index].links, Reach::nearest);
+  for (size_t i = 0; i < partners.size() && partners_left_-- > 0; ++i) {
+    steps_left_ += steps_per_partner;
+    match_.roots.push_back(partners[i]);
+    if (match_line()) return true;
+    match_.roots.pop_back();
+  }
+  return partners.empty() &&
+         miss(root.term.span, [] { return "no other node beside it has this form"; });
 }
 
 bool Matcher::bind(const Term& term, int slot, Binding&& binding, Next next) {
@@ -136,12 +192,11 @@ bool Matcher::term(const Term& term, Value* value, Place place, Next next) {
 bool Matcher::tensor(const Term& term, Value* value, Place place, Next next) {
   if (!value && !term.optional)
     return miss(term.span, [&] { return fmt::format("{} is absent", term.name.view()); });
-  const int defined_by = match_.rule->variables[term.slot].line;
-  if (!value || defined_by < 0 || match_.bindings[term.slot].bound)
+  const Line* definition = match_.rule->definition_of(term);
+  if (!value || !definition || match_.bindings[term.slot].bound)
     return bind(term, term.slot, {.value = value, .reads = Reads::tensor}, next);
-  const Line& definition = match_.rule->match[defined_by];
-  return line(definition, definition.term,
-              &*std::ranges::find(definition.outputs, term.slot, &Term::slot), value, place, next);
+  return line(*definition, definition->term,
+              &*std::ranges::find(definition->outputs, term.slot, &Term::slot), value, place, next);
 }
 
 bool Matcher::known(const Term& term, Value* value, Place place, Next next) {
@@ -156,7 +211,8 @@ bool Matcher::known(const Term& term, Value* value, Place place, Next next) {
       std::ranges::find(place.reader->inputs, value) - place.reader->inputs.begin();
   const Formal* formal =
       schema && position < std::ssize(place.reader->inputs) ? schema->input(position) : nullptr;
-  const bool is_list = match_.rule->variables[term.slot].type.depth > 0;
+  const Variable& variable = match_.rule->variables[term.slot];
+  const bool is_list = variable.type.depth > (variable.gathered ? 1 : 0);
   const bool as_number = !is_list && (value->constant->dims.empty() ||
                                       (formal && formal->types.contains(ElementType::float32)));
   return bind(term, term.slot, {.value = value, .as_number = as_number, .reads = Reads::constant},
@@ -193,7 +249,7 @@ bool Matcher::line(const Line& line, const Term& term, const Term* wanted, Value
       return this->line(line, each, wanted, value, place, next);
     });
   }
-  Node* node = wanted ? value->producer : match_.root;
+  Node* node = wanted ? value->producer : match_.roots.back();
   if (!node || (term.op && term.op != node->op)) {
     return wanted && miss(term.name, [&] {
              return fmt::format("{}, and is not an output of {}", origin_of(value),
@@ -206,7 +262,10 @@ bool Matcher::line(const Line& line, const Term& term, const Term* wanted, Value
 bool Matcher::is_matchable(const Term& call, size_t named_outputs, const Node& node) {
   const Rule& rule = *match_.rule;
   if (rule.message) return true;
-  if (node.kept && &node == match_.root) return miss(call.name, [] { return "the node is kept"; });
+  if (rule.once && std::ranges::count(node.made_by, rule.id) > 0)
+    return miss(call.name, [] { return "this rule made the node, and applies once"; });
+  if (node.kept && &node == match_.roots.back())
+    return miss(call.name, [] { return "the node is kept"; });
   if (node.invalid && rule.numerics != Numerics::lossy)
     return miss(call.name, [&] {
       return node.describe() + " breaks its operator's rules, so it is left alone";
@@ -284,9 +343,11 @@ bool Matcher::outputs(const Term& call, std::span<const Term> terms, Values valu
     return false;
   }
   Value* value = values.empty() ? nullptr : values[0];
-  if (first.kind == Kind::anything) {
-    // Nothing would stand for this output of the root.
-    if (value && value->is_read() && value->producer == match_.root && !match_.rule->message)
+  if (first.kind == Kind::anything || first.kind == Kind::absent) {
+    // Nothing would stand for this output of a root.
+    if (value && value->is_read() &&
+        (first.kind == Kind::absent ||
+         (value->producer == match_.roots.back() && !match_.rule->message)))
       return outputs(call, {}, values, next);
     return continue_after(1);
   }
@@ -342,6 +403,12 @@ Value* Matcher::moved_input(const Node& node, size_t index) {
 
 bool Matcher::inputs(const Term& call, Node& node, int depth, Next next) {
   const Place place{&node, depth + 1};
+  if (cut_ && place.depth == 1) {
+    const Term& before = call.operands[0];
+    return bind(before, before.slot, {.values = cut_->before, .reads = Reads::tensors}, [&] {
+      return sequence(call, std::span(call.operands).subspan(1), cut_->rest, place, next);
+    });
+  }
   std::vector<Value*> arranged;
   // A call of @op sees the node as it is written, so that it can be written back.
   for (const MovedAttribute& moved : moved_attributes(node.op)) {
@@ -399,22 +466,58 @@ bool Matcher::sequence(const Term& call, std::span<const Term> terms, Values val
   }
   const Binding* known =
       first.slot >= 0 && match_.bindings[first.slot].bound ? &match_.bindings[first.slot] : nullptr;
-  if (const int defined_by = first.slot < 0 ? -1 : match_.rule->variables[first.slot].line;
-      defined_by >= 0 && !known) {
+  if (const Line* definition = match_.rule->definition_of(first); definition && !known) {
     // The first of them leads to the node whose outputs they are.
-    const Line& definition = match_.rule->match[defined_by];
     return !values.empty() && values[0] &&
-           line(definition, definition.term, &first, values[0], place,
+           line(*definition, definition->term, &first, values[0], place,
                 [&] { return sequence(call, terms, values, place, next); });
   }
   const size_t most = known ? std::min(known->values.size(), values.size()) : values.size();
-  for (size_t count = known || terms.size() == 1 ? most : 0; count <= most; ++count) {
+  return lengths(call, terms, values, place, known || terms.size() == 1 ? most : 0, most, next);
+}
+
+bool Matcher::lengths(const Term& call, std::span<const Term> terms, Values values, Place place,
+                      size_t least, size_t most, Next next) {
+  // An explanation needs a guard to refuse, so there only what would take too long is passed over.
+  const bool may_probe =
+      !probe_ && values.size() > (misses_ ? wide_inputs * wide_inputs : wide_inputs);
+  if (may_probe && most - least >= shortest_probed_range) {
+    const size_t middle = least + (most - least) / 2;
+    const bool keeps_first = misses_ && least == 0;
+    return (keeps_first || may_have_length(terms, values.size(), least, most, next)) &&
+           (lengths(call, terms, values, place, least, middle, next) ||
+            lengths(call, terms, values, place, middle + 1, most, next));
+  }
+  for (size_t count = least; count <= most; ++count) {
     take_step();
-    if (bind(first, first.slot, {.values = values.first(count), .reads = Reads::tensors},
-             [&] { return continue_after(count); }))
-      return true;
+    ++progress_;
+    const bool matched =
+        bind(terms[0], terms[0].slot, {.values = values.first(count), .reads = Reads::tensors},
+             [&] { return sequence(call, terms.subspan(1), values.subspan(count), place, next); });
+    --progress_;
+    if (matched) return true;
   }
   return false;
+}
+
+bool Matcher::may_have_length(std::span<const Term> terms, size_t total, size_t least, size_t most,
+                              Next next) {
+  const Term& before = terms.front();
+  const Term& after = terms.back();
+  const auto is_plain_spread = [&](const Term& term) {
+    return term.is_spread() && (term.slot < 0 || (!match_.rule->variables[term.slot].repeated &&
+                                                  !match_.rule->definition_of(term)));
+  };
+  if (match_.rule->where.empty() || std::ranges::count_if(terms, &Term::is_spread) != 2 ||
+      !is_plain_spread(before) || !is_plain_spread(after))
+    return true;
+  const Dim length = Dim::between(static_cast<int64_t>(least), static_cast<int64_t>(most));
+  // Optional inputs in the middle may lie past the end, which leaves none after them.
+  const Dim others = larger(static_cast<int64_t>(total + 2) - std::ssize(terms) - length, 0);
+  probe_ = false;
+  bind(before, before.slot, {.datum = length, .reads = Reads::count},
+       [&] { return bind(after, after.slot, {.datum = others, .reads = Reads::count}, next); });
+  return std::exchange(probe_, std::nullopt).value_or(true);
 }
 
 }  // namespace rewrite

@@ -24,6 +24,13 @@ class Pass {
   }
 
   virtual void start(Editor& /*editor*/) {}
+  /// Called before every node is looked at once more.
+  virtual void forget() {}
+  /// Whether its places are taken oldest node first, and not in the order of the graph. What merges
+  /// siblings in pairs then builds a balanced tree.
+  virtual bool prefers_old_nodes() const { return false; }
+  /// Whether it had better wait at this node until later ones have had their turn.
+  virtual bool defers(Node& /*node*/) { return false; }
   /// Whether `run` is worth a turn at this node.
   virtual bool wants(Node& /*node*/) { return true; }
   /// Returns whether it changed anything.

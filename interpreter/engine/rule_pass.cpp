@@ -6,9 +6,46 @@
 #include <unordered_map>
 
 #include "interpreter/engine/builder.h"
+#include "interpreter/engine/partners.h"
+#include "interpreter/engine/splicing.h"
 #include "interpreter/graph/traversal.h"
 
 namespace rewrite {
+
+namespace {
+
+std::string format_message(const Match& match, const Model& model) {
+  if (!match.rule->message) return {};
+  const Message& message = *match.rule->message;
+  std::string text = message.texts[0];
+  for (size_t i = 0; i < message.values.size(); ++i)
+    text += evaluate(message.values[i], match.environment(model)).text() + message.texts[i + 1];
+  return text;
+}
+
+/// Visits each node, in order, with each of the rules that might match there, until one says stop.
+void for_each_place(std::span<const Rule* const> rules, const Model& model,
+                    absl::FunctionRef<bool(const Rule&, Node&)> visit) {
+  if (rules.empty()) return;
+  HashMap<const Operator*, std::vector<std::pair<const Rule*, std::vector<Signature>>>> by_root;
+  for (Node* node : all_sorted_nodes(*model.graph)) {
+    const auto [entry, fresh] = by_root.try_emplace(node->op);
+    for (size_t i = 0; fresh && i < rules.size(); ++i) {
+      if (auto required = Signature::required_by(*rules[i], node->op); !required.empty())
+        entry->second.emplace_back(rules[i], std::move(required));
+    }
+    if (entry->second.empty()) continue;
+    const Signature signature = Signature::of(*node);
+    for (const auto& [rule, required] : entry->second) {
+      if (std::ranges::any_of(required,
+                              [&](const Signature& each) { return signature.covers(each); }) &&
+          visit(*rule, *node))
+        break;
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<Signature> RulePass::requirements(const Operator* op) const {
   std::vector<Signature> required = Signature::required_by(rule_, op);
@@ -16,59 +53,70 @@ std::vector<Signature> RulePass::requirements(const Operator* op) const {
   return required;
 }
 
+/// In a chain of nodes that each take in the one before, the last can take them all in one step.
+bool RulePass::defers(Node& node) {
+  return rule_.splice && std::ranges::any_of(node.inputs, [&](const Value* input) {
+           return input && input->producer && input->producer->op == node.op &&
+                  input->producer->inputs.size() > wide_inputs;
+         });
+}
+
 bool RulePass::wants(Node& node) {
-  return matcher_.match(rule_, node, [](const Match& /*match*/) { return true; });
+  // Gathering siblings costs as much as rewriting them.
+  return rule_.siblings || matcher_.match(rule_, node, [](const Match& /*match*/) { return true; });
 }
 
 bool RulePass::run(Node& node, Editor& editor) {
+  if (rule_.splice && node.inputs.size() > wide_inputs && node.outputs.size() == 1 && wants(node)) {
+    if (const auto spliced = splice_inputs(rule_, node, matcher_, catalog_, folder_))
+      return editor.replace(*spliced);
+  }
   return matcher_.match(rule_, node, [&](const Match& match) {
-    const std::variant<Patch, Miss> built = build_replacement(match, catalog_, folder_);
-    if (const auto* patch = std::get_if<Patch>(&built))
-      return editor.replace(node, *patch, match.nodes);
-    const auto& miss = std::get<Miss>(built);
-    if (miss.stage == Miss::Stage::contradiction && !dropped_) {
-      dropped_ = {
-          Severity::warning, "dropped-rewrite",
-          fmt::format("rule {} was dropped at {}: {}", rule_.id, node.describe(), miss.reason),
-          miss.span.location(), rule_.id};
-    }
+    std::variant<Replacement, Miss> built = build_replacement(match, catalog_, folder_);
+    if (const auto* replacement = std::get_if<Replacement>(&built))
+      return editor.replace(*replacement, match.nodes);
+    Miss& miss = std::get<Miss>(built);
+    if (miss.stage == Miss::Stage::contradiction && !dropped_)
+      dropped_ = {node.describe(), std::move(miss)};
     return false;
   });
-}
-
-std::string format_message(const Match& match, int64_t opset) {
-  if (!match.rule->message) return {};
-  const Message& message = *match.rule->message;
-  std::string text = message.texts[0];
-  for (size_t i = 0; i < message.values.size(); ++i)
-    text += evaluate(message.values[i], {match.bindings, opset}).text() + message.texts[i + 1];
-  return text;
 }
 
 std::vector<Diagnostic> run_analyses(std::span<const Rule* const> rules, Catalog& catalog) {
   std::vector<Diagnostic> found;
   Matcher matcher(catalog);
-  std::unordered_map<const Operator*, std::vector<const Rule*>> by_root;
   std::unordered_map<const Rule*, Location> locations;
-  for (Node* node :
-       rules.empty() ? std::vector<Node*>{} : all_sorted_nodes(*catalog.model().graph)) {
-    const auto [entry, fresh] = by_root.try_emplace(node->op);
-    if (fresh)
-      std::ranges::copy_if(rules, std::back_inserter(entry->second), [&](const Rule* rule) {
-        return !Signature::required_by(*rule, node->op).empty();
-      });
-    for (const Rule* rule : entry->second) {
-      matcher.match(*rule, *node, [&](const Match& match) {
-        if (!locations.contains(rule)) locations[rule] = rule->root().term.span.location();
-        found.push_back({rule->message ? rule->message->severity : Severity::note, rule->id,
-                         fmt::format("{}: {}", node->describe(),
-                                     format_message(match, catalog.model().opset())),
-                         locations[rule], rule->id});
-        return true;
-      });
-    }
-  }
+  HashSet<std::pair<const Rule*, const Node*>> reported;
+  for_each_place(rules, catalog.model(), [&](const Rule& rule, Node& node) {
+    if (reported.contains({&rule, &node})) return false;
+    matcher.match(rule, node, [&](const Match& match) {
+      if (!locations.contains(&rule)) locations[&rule] = rule.root().term.span.in_rule().location();
+      for (const Node* root : std::span(match.roots)) reported.emplace(&rule, root);
+      found.push_back(
+          {rule.message ? rule.message->severity : Severity::note, rule.id,
+           fmt::format("{}: {}", node.describe(), format_message(match, catalog.model())),
+           locations[&rule], rule.id});
+      return true;
+    });
+    return false;
+  });
   return found;
+}
+
+int64_t count_matches(std::span<const Rule* const> rules, Catalog& catalog) {
+  Matcher matcher(catalog);
+  HashSet<const Node*> taken;
+  int64_t count = 0;
+  for_each_place(rules, catalog.model(), [&](const Rule& rule, Node& node) {
+    return taken.contains(&node) || matcher.match(rule, node, [&](const Match& match) {
+      if (std::ranges::any_of(match.nodes, [&](const Node* each) { return taken.contains(each); }))
+        return false;
+      taken.insert(match.nodes.begin(), match.nodes.end());
+      ++count;
+      return true;
+    });
+  });
+  return count;
 }
 
 Attempt attempt_rule(const Rule& rule, Node& node, Catalog& catalog, Folder& folder) {
@@ -76,15 +124,21 @@ Attempt attempt_rule(const Rule& rule, Node& node, Catalog& catalog, Folder& fol
   attempt.fires = Matcher(catalog).match(
       rule, node,
       [&](const Match& match) {
-        attempt.message = format_message(match, catalog.model().opset());
+        attempt.message = format_message(match, catalog.model());
+        attempt.nodes = match.nodes;
         if (rule.message) return true;
-        std::variant<Patch, Miss> built = build_replacement(match, catalog, folder);
-        const auto* patch = std::get_if<Patch>(&built);
-        if (patch && !changes_nothing(node, *patch)) return true;
+        std::variant<Replacement, Miss> built = build_replacement(match, catalog, folder);
+        const auto* replacement = std::get_if<Replacement>(&built);
+        if (!replacement) {
+          attempt.misses.push_back(std::move(std::get<Miss>(built)));
+          return false;
+        }
+        const bool makes_cycle = Placement(*replacement).makes_cycle();
+        if (!makes_cycle && !changes_nothing(*replacement)) return true;
         attempt.misses.push_back(
-            patch ? Miss{Miss::Stage::no_form, 0, rule.root().term.name,
-                         "the interface is frozen, and two of its names would merge"}
-                  : std::move(std::get<Miss>(built)));
+            {Miss::Stage::no_form, 0, rule.root().term.span,
+             makes_cycle ? "the replacement would read what depends on it, which is a cycle"
+                         : "the interface is frozen, and two of its names would merge"});
         return false;
       },
       &attempt.misses);

@@ -17,29 +17,39 @@ class RulePass final : public Pass {
   const Description& description() const override { return rule_; }
   int size() const override { return rule_.size; }
   std::vector<Signature> requirements(const Operator* op) const override;
+  void forget() override { matcher_.forget(); }
+  bool prefers_old_nodes() const override { return rule_.roots.size() > 1; }
+  bool defers(Node& node) override;
   bool wants(Node& node) override;
   bool run(Node& node, Editor& editor) override;
 
-  /// A warning for the first replacement that contradicted what it was to replace.
-  const std::optional<Diagnostic>& dropped() const { return dropped_; }
+  /// A replacement that contradicted what it was to replace.
+  struct Dropped {
+    std::string node;
+    Miss miss;
+  };
+  /// The first of them.
+  const std::optional<Dropped>& dropped() const { return dropped_; }
 
  private:
   const Rule& rule_;
   Catalog& catalog_;
   Matcher& matcher_;
   Folder& folder_;
-  std::optional<Diagnostic> dropped_;
+  std::optional<Dropped> dropped_;
 };
 
 /// What the `warning` and `error` rules among these say of the model.
 std::vector<Diagnostic> run_analyses(std::span<const Rule* const> rules, Catalog& catalog);
 
-/// The text of a rule's `warning` or `error` for one match.
-std::string format_message(const Match& match, int64_t opset);
+/// At how many places these rules match, with no node in two of them. Nothing is changed.
+int64_t count_matches(std::span<const Rule* const> rules, Catalog& catalog);
 
 /// What a rule would do at one node, found without changing anything.
 struct Attempt {
   bool fires = false;
+  /// The nodes of the match that does.
+  std::vector<Node*> nodes;
   /// Of a `warning` or `error` rule that fires.
   std::string message;
   /// Nearest first.

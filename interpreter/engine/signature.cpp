@@ -107,8 +107,8 @@ class Requirements {
   Choices of(const Term& term, const Operator* reader, int depth) {
     Choices choices(1);
     if (depth > max_depth || term.optional || ++steps_ > max_steps) return choices;
-    if (term.kind == Term::Kind::tensor && rule_.variables[term.slot].line >= 0)
-      return of(rule_.match[rule_.variables[term.slot].line].term, reader, depth);
+    if (const Line* line = rule_.definition_of(term); line && !term.is_spread())
+      return of(line->term, reader, depth);
     if (term.kind == Term::Kind::choice) {
       choices.clear();
       for (const Term& each : term.operands) {

@@ -10,6 +10,7 @@ namespace rewrite {
 namespace {
 
 constexpr size_t max_operands = 8;
+constexpr size_t max_steps = 64;
 constexpr size_t max_attribute_text = 200;
 
 class Sketcher {
@@ -26,7 +27,7 @@ class Sketcher {
   }
 
   void step(const Node& node) {
-    if (std::ranges::count(drawn_, &node) > 0) return;
+    if (drawn_.size() == max_steps || std::ranges::count(drawn_, &node) > 0) return;
     drawn_.push_back(&node);
     Sketch::Step added{node.op->name, std::string(node.name),
                        print_attributes(node).substr(0, max_attribute_text)};
@@ -48,18 +49,16 @@ class Sketcher {
 
 }  // namespace
 
-Example Example::of(const Node& root, std::span<Node* const> matched, const Patch& patch) {
+Example Example::of(const Replacement& replacement, std::span<Node* const> matched) {
   Sketcher before;
   Sketcher after;
   for (const Node* node : matched | std::views::reverse) before.step(*node);
-  before.step(root);
-  for (const Node* node : patch.nodes) after.step(*node);
-  for (size_t i = 0; i < std::min(root.outputs.size(), max_operands); ++i) {
-    if (root.outputs[i]) before.sketch.results.push_back(before.tensor(*root.outputs[i]));
-    if (i >= patch.results.size() || !patch.results[i]) continue;
-    const size_t result = after.sketch.results.emplace_back(after.tensor(*patch.results[i]));
-    if (root.outputs[i] && patch.results[i]->generated)
-      after.sketch.tensors[result].name = root.outputs[i]->name;
+  for (const Node* root : replacement.roots) before.step(*root);
+  for (const Node* node : replacement.nodes) after.step(*node);
+  for (const auto& [old, fresh] : replacement.swaps | std::views::take(max_operands)) {
+    before.sketch.results.push_back(before.tensor(*old));
+    const size_t result = after.sketch.results.emplace_back(after.tensor(*fresh));
+    if (fresh->generated) after.sketch.tensors[result].name = old->name;
   }
   return {std::move(before.sketch), std::move(after.sketch)};
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "interpreter/engine/replacement.h"
 #include "interpreter/graph/expansion.h"
 
 namespace rewrite {
@@ -35,7 +36,7 @@ struct Example {
   Sketch before;
   Sketch after;
 
-  static Example of(const Node& root, std::span<Node* const> matched, const Patch& patch);
+  static Example of(const Replacement& replacement, std::span<Node* const> matched);
 };
 
 }  // namespace rewrite

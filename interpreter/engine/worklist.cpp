@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <utility>
+#include "interpreter/engine/partners.h"
 
 namespace rewrite {
 namespace {
-
-constexpr size_t wide_inputs = 32;
 
 uint64_t key_of(const Node& node) { return uint64_t{node.order} << 32 | node.id; }
 

@@ -6,6 +6,7 @@
 #include "interpreter/codec/decode.h"
 #include "interpreter/codec/fields.h"
 #include "interpreter/facts/operators.h"
+#include "interpreter/graph/hash_map.h"
 #include "interpreter/graph/traversal.h"
 
 namespace rewrite {
@@ -34,8 +35,21 @@ bool same_body(const Function& a, const Function& b) {
 
 }  // namespace
 
-Catalog::Catalog(Model& model, Declarations declarations)
-    : model_(model), declarations_(std::move(declarations)) {
+Declarations declared_with(const Declarations& all, std::span<const std::string> targets) {
+  Declarations chosen;
+  std::ranges::copy_if(all, std::back_inserter(chosen),
+                       [](const auto& each) { return each->target.empty(); });
+  for (const auto& each : all) {
+    if (std::ranges::count(targets, each->target) > 0 && !each->target.empty() &&
+        std::ranges::count(chosen, each->schema.op,
+                           [](const auto& other) { return other->schema.op; }) == 0)
+      chosen.push_back(each);
+  }
+  return chosen;
+}
+
+Catalog::Catalog(Model& model, Declarations declarations, std::vector<const Target*> targets)
+    : model_(model), declarations_(std::move(declarations)), targets_(std::move(targets)) {
   for (const Function& function : model.functions) {
     if (function.overload.empty())
       entry_at(function.op).function = &functions_.emplace_back(function);
@@ -56,7 +70,7 @@ Catalog::Entry& Catalog::entry(const Operator* op) {
 void Catalog::fill(const Operator* op, Entry& entry) {
   entry.filled = true;
   if (!schema_history(op).empty()) {
-    const int64_t imported = model_.opset(op->domain);
+    const int64_t imported = this->opset(op->domain);
     const int64_t opset =
         imported == 0 && !op->domain.empty() ? schema_history(op).back().since : imported;
     // A local function with the name of an ONNX operator means what each runtime makes of it.
@@ -84,7 +98,10 @@ const Function* Catalog::usable_definition(const Declaration& declaration) {
     Function function = decode_function(model_, Bytes::own(bytes));
     function.op = declaration.schema.op;
     function.from_pack = true;
-    if (has_form(function)) return &functions_.emplace_back(std::move(function));
+    function.describes_kernel = !declaration.stored;
+    if (function.describes_kernel) function.opsets.try_emplace("", default_definition_opset);
+    if (function.describes_kernel || has_form(function))
+      return &functions_.emplace_back(std::move(function));
   }
   return nullptr;
 }
@@ -118,12 +135,56 @@ int64_t Catalog::domain_version(const Operator* op) {
   return found.schema ? found.schema->since : 1;
 }
 
+Catalog& Catalog::inside(const Function& function) {
+  if (!function.describes_kernel || function.opsets.at("") == opset()) return *this;
+  std::unique_ptr<Catalog>& other = at_other_opsets_[function.opsets.at("")];
+  if (!other) other = std::make_unique<Catalog>(model_, declarations_);
+  other->own_opset_ = function.opsets.at("");
+  return *other;
+}
+
+Patch Catalog::expand(const Node& call, const Function& function) {
+  Patch patch = expand_call(model_, call, function);
+  if (function.describes_kernel) inside(function).drop_readers_of_absent(patch);
+  return patch;
+}
+
+/// So that one definition serves for every choice of optional inputs: Add and Concat pass over
+/// what is absent, and any other node that needs it is absent too.
+void Catalog::drop_readers_of_absent(Patch& patch) {
+  HashSet<const Value*> absent{nullptr};
+  const auto clear_absent = [&](std::vector<Value*>& values) {
+    std::ranges::replace_if(
+        values, [&](const Value* value) { return absent.contains(value); }, nullptr);
+  };
+  std::erase_if(patch.nodes, [&](Node* node) {
+    clear_absent(node->inputs);
+    const bool skips = node->op->is("Add") || node->op->is("Concat");
+    if (skips && std::erase(node->inputs, nullptr) > 0 && node->inputs.size() == 1) {
+      node->op = Operator::get("Identity");
+      node->attributes.clear();
+    }
+    const Schema* known = schema(node->op);
+    if (!known || !lacks_input(*node, *known)) return false;
+    absent.insert(node->outputs.begin(), node->outputs.end());
+    return true;
+  });
+  clear_absent(patch.results);
+}
+
+const Target* Catalog::target_lacking(const Operator* op) const {
+  const auto found =
+      std::ranges::find_if(targets_, [&](const Target* each) { return each->lacks(op); });
+  return found == targets_.end() ? nullptr : *found;
+}
+
 const Schema* Catalog::schema(const Operator* op) { return entry(op).schema; }
 bool Catalog::can_emit(const Operator* op) { return entry(op).emittable; }
 void Catalog::note_emitted(const Operator* op) { entry(op).emitted = true; }
 
 const Function* Catalog::function(const Node& node) {
-  if (node.op->domain.empty() && entry(node.op).schema) return nullptr;
+  if (const Schema* known = schema(node.op); node.op->domain.empty() && known && known->native)
+    return nullptr;
   const std::string_view overload = wire::find_bytes(node.source, fields::node::overload);
   if (overload.empty()) return entry(node.op).function;
   const auto found = std::ranges::find_if(model_.functions, [&](const Function& each) {
@@ -138,14 +199,15 @@ bool Catalog::is_pure(const Node& node) {
          !is_random(node, model_.opset()) && node.bodies().empty();
 }
 
-void Catalog::store(const Operator* op) {
-  if (op->domain.empty()) return;
-  model_.opsets[op->domain] = domain_version(op);
+void Catalog::store(const Operator* op, bool all) {
+  // No model may define a function in ONNX's own domain.
+  if (op->domain.empty() && !(all && entry(op).declaration)) return;
+  if (!op->domain.empty()) model_.opsets[op->domain] = domain_version(op);
   const Function* function = entry(op).function;
-  if (!function || !function->from_pack ||
+  if (!function || !function->from_pack || function->describes_kernel ||
       std::ranges::count(model_.functions, op, &Function::op) > 0)
     return;
-  for_each_node(*function->body, [&](const Node& node) { store(node.op); });
+  for_each_node(*function->body, [&](const Node& node) { store(node.op, all); });
   model_.functions.push_back(*function);
   model_.ir_version = std::max(model_.ir_version, first_ir_with_functions);
 }
@@ -153,10 +215,11 @@ void Catalog::store(const Operator* op) {
 void Catalog::store_definitions(bool all) {
   std::map<std::string, const Operator*> used;
   for_each_node(*model_.graph, [&](const Node& node) {
-    if (!node.op->domain.empty() && (all || entry(node.op).emitted))
+    if (all ? !node.op->domain.empty() || entry(node.op).declaration
+            : !node.op->domain.empty() && entry(node.op).emitted)
       used[node.op->full_name()] = node.op;
   });
-  for (const auto& [name, op] : used) store(op);
+  for (const auto& [name, op] : used) store(op, all);
 }
 
 }  // namespace rewrite

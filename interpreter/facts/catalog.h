@@ -6,7 +6,10 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "interpreter/facts/schema.h"
+#include "interpreter/facts/target.h"
+#include "interpreter/graph/expansion.h"
 
 namespace rewrite {
 
@@ -17,16 +20,37 @@ struct Declaration {
   int64_t version = 1;
   /// FunctionProtos that say the same; the first that has a form in a model's opset is used.
   std::vector<std::string> definitions;
+  /// False for an operator of the runtime itself, whose definition only says what its kernel does.
+  bool stored = true;
+  /// It is declared only with this target; empty for always.
+  std::string target;
 };
 
 using Declarations = std::vector<std::shared_ptr<const Declaration>>;
 
+/// Those that hold with these targets. One for no target hides one for a target.
+Declarations declared_with(const Declarations& all, std::span<const std::string> targets);
+
+/// The opset of a definition that is not stored, unless it names another.
+constexpr int64_t default_definition_opset = 18;
+
 /// The operators of one model: ONNX's at its opsets, its own functions, and those packs declare.
 class Catalog {
  public:
-  Catalog(Model& model, Declarations declarations);
+  Catalog(Model& model, Declarations declarations, std::vector<const Target*> targets = {});
 
   Model& model() const { return model_; }
+  /// The model's, except inside a definition that has its own.
+  int64_t opset(std::string_view domain = "") const {
+    return domain.empty() && own_opset_ != 0 ? own_opset_ : model_.opset(domain);
+  }
+  /// The catalog by which the body of a function is read.
+  Catalog& inside(const Function& function);
+  /// The nodes that a call stands for, not linked.
+  Patch expand(const Node& call, const Function& function);
+  /// A target of this run that cannot run the operator, or null.
+  const Target* target_lacking(const Operator* op) const;
+
   /// Null for an operator that is not understood.
   const Schema* schema(const Operator* op);
   /// The body that a node calls, or null.
@@ -59,10 +83,14 @@ class Catalog {
   void fill(const Operator* op, Entry& entry);
   const Function* usable_definition(const Declaration& declaration);
   bool has_form(Function& function);
-  void store(const Operator* op);
+  void store(const Operator* op, bool all);
+  void drop_readers_of_absent(Patch& patch);
 
   Model& model_;
   Declarations declarations_;
+  std::vector<const Target*> targets_;
+  int64_t own_opset_ = 0;
+  std::map<int64_t, std::unique_ptr<Catalog>> at_other_opsets_;
   std::deque<Entry> entries_;
   std::deque<Function> functions_;
 };

@@ -1,6 +1,7 @@
 // Follows the elements of small integer tensors, which is how exported models compute shapes.
+#include "interpreter/facts/contents.h"
+
 #include <algorithm>
-#include <map>
 
 #include "interpreter/facts/operands.h"
 #include "interpreter/facts/operators.h"
@@ -10,7 +11,6 @@ namespace rewrite {
 namespace {
 
 using Contents = std::optional<std::vector<Dim>>;
-using Elements = std::span<const Dim>;
 
 Dim from_truth(std::optional<bool> truth) { return truth ? Dim(*truth) : Dim::unknown(); }
 Dim negated(const Dim& truth) { return truth.is_constant() ? Dim(truth.is(0)) : Dim::unknown(); }
@@ -30,33 +30,6 @@ Dim modulo(const Dim& a, const Dim& b) {
 Dim choose(const Dim& condition, const Dim& yes, const Dim& no) {
   if (condition.is_constant()) return condition.is(0) ? no : yes;
   return yes == no ? yes : Dim::unknown();
-}
-
-using ElementRule = Dim (*)(Elements);
-
-ElementRule element_rule(const Node& node) {
-  static const std::map<std::string_view, ElementRule> rules{
-      {"Add", [](Elements x) { return x[0] + x[1]; }},
-      {"Sub", [](Elements x) { return x[0] - x[1]; }},
-      {"Mul", [](Elements x) { return x[0] * x[1]; }},
-      {"Div", [](Elements x) { return quotient(x[0], x[1]); }},
-      {"Mod", [](Elements x) { return modulo(x[0], x[1]); }},
-      {"Neg", [](Elements x) { return 0 - x[0]; }},
-      {"Abs", [](Elements x) { return larger(x[0], 0 - x[0]); }},
-      {"Min", [](Elements x) { return x.size() == 2 ? smaller(x[0], x[1]) : Dim::unknown(); }},
-      {"Max", [](Elements x) { return x.size() == 2 ? larger(x[0], x[1]) : Dim::unknown(); }},
-      {"Equal", [](Elements x) { return from_truth(are_equal(x[0], x[1])); }},
-      {"Less", [](Elements x) { return from_truth(is_less(x[0], x[1])); }},
-      {"Greater", [](Elements x) { return from_truth(is_less(x[1], x[0])); }},
-      {"LessOrEqual", [](Elements x) { return negated(from_truth(is_less(x[1], x[0]))); }},
-      {"GreaterOrEqual", [](Elements x) { return negated(from_truth(is_less(x[0], x[1]))); }},
-      {"Not", [](Elements x) { return negated(x[0]); }},
-      {"And", [](Elements x) { return x[1].is(0) ? x[1] : choose(x[0], x[1], 0); }},
-      {"Or", [](Elements x) { return x[1].is(1) ? x[1] : choose(x[0], 1, x[1]); }},
-      {"Where", [](Elements x) { return choose(x[0], x[1], x[2]); }},
-  };
-  const auto found = rules.find(node.op->name);
-  return found == rules.end() ? nullptr : found->second;
 }
 
 Contents input_contents(const Node& node, size_t index) {
@@ -162,7 +135,7 @@ Contents contents_by_operator(const Node& node, ElementType type, size_t count) 
   if (has_trait(node.op, Trait::reshapes) || op == "Expand") {
     return spread(node, 0, count);
   }
-  if (op == "Cast" || op == "CastLike") return cast(node, type);
+  if (has_trait(node.op, Trait::casts)) return cast(node, type);
   if (op == "ConstantOfShape") return filled(node, count);
   if (op == "Range") return range(node, count);
   if (op == "Gather" && on_vector) return gather(node);
@@ -172,11 +145,34 @@ Contents contents_by_operator(const Node& node, ElementType type, size_t count) 
     const Contents factors = input_contents(node, 0);
     return factors ? Contents(std::vector{product(*factors)}) : std::nullopt;
   }
-  const ElementRule rule = element_rule(node);
+  const ElementRule rule = record_of(node.op).element;
   return rule && !node.attribute("broadcast") ? elementwise(node, rule, count) : std::nullopt;
 }
 
 }  // namespace
+
+namespace elements {
+
+Dim add(Elements x) { return x[0] + x[1]; }
+Dim subtract(Elements x) { return x[0] - x[1]; }
+Dim multiply(Elements x) { return x[0] * x[1]; }
+Dim divide(Elements x) { return quotient(x[0], x[1]); }
+Dim remainder(Elements x) { return modulo(x[0], x[1]); }
+Dim negate(Elements x) { return 0 - x[0]; }
+Dim absolute(Elements x) { return larger(x[0], 0 - x[0]); }
+Dim minimum(Elements x) { return x.size() == 2 ? smaller(x[0], x[1]) : Dim::unknown(); }
+Dim maximum(Elements x) { return x.size() == 2 ? larger(x[0], x[1]) : Dim::unknown(); }
+Dim equal(Elements x) { return from_truth(are_equal(x[0], x[1])); }
+Dim less(Elements x) { return from_truth(is_less(x[0], x[1])); }
+Dim greater(Elements x) { return from_truth(is_less(x[1], x[0])); }
+Dim less_or_equal(Elements x) { return negated(from_truth(is_less(x[1], x[0]))); }
+Dim greater_or_equal(Elements x) { return negated(from_truth(is_less(x[0], x[1]))); }
+Dim logical_not(Elements x) { return negated(x[0]); }
+Dim logical_and(Elements x) { return x[1].is(0) ? x[1] : choose(x[0], x[1], 0); }
+Dim logical_or(Elements x) { return x[1].is(1) ? x[1] : choose(x[0], 1, x[1]); }
+Dim select(Elements x) { return choose(x[0], x[1], x[2]); }
+
+}  // namespace elements
 
 std::shared_ptr<const std::vector<Dim>> infer_contents(const Node& node, const Facts& output) {
   if (!tracks_contents(output.type) || !output.shape || !node.op->domain.empty()) return nullptr;

@@ -4,6 +4,7 @@
 
 #include "interpreter/codec/tensor_codec.h"
 #include "interpreter/codec/type_codec.h"
+#include "interpreter/facts/contents.h"
 #include "interpreter/facts/operands.h"
 #include "interpreter/facts/operators.h"
 #include "interpreter/facts/shapes.h"
@@ -83,6 +84,15 @@ void distrust(const Node& node, const Schema& schema, Facts& facts) {
       scaled |= !holds(ElementType::int32, scales->constant->real_at(i) * 64);
   }
   const Shape* input = shape_of_input(node, 0);
+  // Where `output_shape` crops, libonnx gives up in the middle of the shape.
+  if (op == "ConvTranspose" && node.attribute("output_shape")) {
+    const auto* sizes = node.attribute("output_shape")->get<std::vector<int64_t>>();
+    if (!input || !sizes || sizes->size() + 2 != input->size() || facts.shape->size() < 2)
+      return facts.shape.reset();
+    facts.shape->resize(2);
+    for (const int64_t size : *sizes) facts.shape->push_back(size < 0 ? Dim::unknown() : size);
+    return;
+  }
   for (size_t i = 0; i < facts.shape->size(); ++i) {
     Dim& dim = (*facts.shape)[i];
     const bool unchanged = input && i < input->size() && dim == (*input)[i];
@@ -175,14 +185,18 @@ class Inferencer {
   void call(const Node& node, const Function& function, Inferred& inferred) {
     expanded_ += function.body->nodes.size();
     Model& model = catalog_.model();
+    Catalog& inside = catalog_.inside(function);
     const bool same_opset =
-        !function.opsets.contains("") || function.opsets.at("") == model.opset();
+        !function.opsets.contains("") || function.opsets.at("") == inside.opset();
     if (call_depth_ >= max_call_depth || expanded_ > max_expanded_nodes || !same_opset) return;
     const uint32_t first_inner_id = model.value_id_bound();
-    const Patch patch = expand_call(model, node, function);
-    ++call_depth_;
-    nodes(patch.nodes);
-    --call_depth_;
+    const Patch patch = catalog_.expand(node, function);
+    Inferencer body(inside);
+    body.call_depth_ = call_depth_ + 1;
+    body.loop_depth_ = loop_depth_;
+    body.expanded_ = expanded_;
+    body.nodes(patch.nodes);
+    expanded_ = body.expanded_;
     for (size_t i = 0; i < inferred.outputs.size() && i < patch.results.size(); ++i) {
       if (!patch.results[i]) continue;
       Facts& facts = inferred.outputs[i] = patch.results[i]->facts;
@@ -195,8 +209,8 @@ class Inferencer {
     for (const Node* inner : patch.nodes) {
       if (inner->invalid)
         inferred.fault = "the " + inner->op->name + " in its definition cannot run";
-      for (const Graph* body : inner->bodies()) {
-        for (Node* linked : body->nodes) model.unlink(*linked);
+      for (const Graph* graph : inner->bodies()) {
+        for (Node* linked : graph->nodes) model.unlink(*linked);
       }
     }
   }
@@ -290,11 +304,17 @@ class Inferencer {
 Inferred infer_node(Node& node, Catalog& catalog) { return Inferencer(catalog).node(node); }
 
 void infer_model(Catalog& catalog) {
-  const Graph& graph = *catalog.model().graph;
+  const Model& model = catalog.model();
   std::vector<Facts> declared;
-  declared.reserve(graph.inputs.size());
-  for (const Port& port : graph.inputs) declared.push_back(declared_facts(port.source));
-  Inferencer(catalog).graph(graph, declared);
+  declared.reserve(model.graph->inputs.size());
+  for (const Port& port : model.graph->inputs) {
+    std::optional<Shape>& shape = declared.emplace_back(declared_facts(port.source)).shape;
+    for (size_t axis = 0; shape && axis < shape->size() && !model.trusts_dim_names; ++axis) {
+      Dim& size = (*shape)[axis];
+      if (size.is_symbol()) size = Dim::input_axis(size.text(), port.value->id, axis);
+    }
+  }
+  Inferencer(catalog).graph(*model.graph, declared);
 }
 
 void assign_facts(Value& value, Facts facts) {

@@ -149,6 +149,8 @@ class Context final : public onnx::InferenceContext {
 
 }  // namespace
 
+void load_onnx_schemas() { schema_history(Operator::get("Identity")); }
+
 std::span<const Schema> schema_history(const Operator* op) {
   static std::map<const Operator*, std::vector<Schema>> histories;
   const std::scoped_lock lock(registry_mutex);
@@ -180,6 +182,33 @@ std::vector<const Operator*> onnx_operators() {
     return all;
   }();
   return operators;
+}
+
+std::string onnx_function_body(const Node& node, const Schema& schema, int64_t opset) {
+  const auto& native = *static_cast<const onnx::OpSchema*>(schema.native);
+  const int version = static_cast<int>(opset);
+  onnx::NodeProto call;
+  std::vector<onnx::TypeProto> types;
+  const Context context(node);
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    call.add_input(node.inputs[i] ? "input" : "");
+    types.push_back(node.inputs[i] ? *context.getInputType(i) : onnx::TypeProto());
+  }
+  for (const Value* output : node.outputs) call.add_output(output ? "output" : "");
+  for (const Attribute& attribute : node.attributes) {
+    if (const auto* proto = context.getAttribute(attribute.name)) *call.add_attribute() = *proto;
+  }
+  try {
+    onnx::FunctionProto built;
+    const onnx::FunctionProto* body = native.HasFunction() ? native.GetFunction(version) : nullptr;
+    if (!body && native.HasContextDependentFunction() &&
+        native.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(call, types), built,
+                                             version))
+      body = &built;
+    return body ? body->SerializeAsString() : "";
+  } catch (const std::exception&) {
+    return "";
+  }
 }
 
 std::string run_onnx_inference(const Node& node, const Schema& schema,

@@ -82,6 +82,20 @@ std::string find_misfit(const Node& node, const Schema& schema) {
   return find_input_misfit(node, schema);
 }
 
+bool lacks_input(const Node& node, const Schema& schema) {
+  for (size_t i = 0; i < node.inputs.size() && !schema.open; ++i) {
+    if (!node.inputs[i] && schema.input(i) && schema.input(i)->arity != Formal::Arity::optional)
+      return true;
+  }
+  return node.inputs.size() < schema.min_inputs;
+}
+
+bool lacks_attribute(const Node& node, const Schema& schema) {
+  return std::ranges::any_of(schema.attributes, [&](const AttributeSpec& spec) {
+    return spec.required && !node.attribute(spec.name);
+  });
+}
+
 const Schema* onnx_schema(const Operator* op, int64_t opset) {
   const Schema* found = nullptr;
   for (const Schema& schema : schema_history(op)) {

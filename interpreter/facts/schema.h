@@ -56,6 +56,13 @@ Schema open_schema(const Operator* op);
 /// Why the node does not fit the schema in its counts, attributes or element types; else empty.
 std::string find_misfit(const Node& node, const Schema& schema);
 
+/// Whether an input that the schema requires is not there.
+bool lacks_input(const Node& node, const Schema& schema);
+bool lacks_attribute(const Node& node, const Schema& schema);
+
+/// Has libonnx register its schemas. Until it has, only one thread may use it.
+void load_onnx_schemas();
+
 /// Every version of an operator that libonnx defines, oldest first.
 std::span<const Schema> schema_history(const Operator* op);
 /// Null if the operator is not in that opset, or the opset is newer than libonnx.
@@ -65,6 +72,9 @@ int64_t newest_opset(std::string_view domain = "");
 std::vector<const Operator*> onnx_operators();
 /// The default of an attribute in the first version of the operator that has it, or null.
 const Attribute* original_default(const Operator* op, std::string_view attribute);
+
+/// The FunctionProto by which ONNX defines this node at an opset. Empty if it has none.
+std::string onnx_function_body(const Node& node, const Schema& schema, int64_t opset);
 
 /// Runs libonnx's inference on a node that fits its schema. Returns the reason if it is refused.
 std::string run_onnx_inference(const Node& node, const Schema& schema, std::vector<Facts>& outputs);

@@ -13,8 +13,6 @@
 namespace rewrite {
 namespace {
 
-using MaybeShape = std::optional<Shape>;
-
 constexpr int max_steps_back = 8;
 
 Shape unknown_shape(size_t rank) {
@@ -104,6 +102,57 @@ bool survives_zero(const Shape& target, size_t axis, const Node& node) {
   }
   return true;
 }
+
+void split(const Node& node, std::vector<Facts>& outputs) {
+  const Shape* input = shape_of_input(node, 0);
+  if (!input) return;
+  const size_t axis = normal_axis(node.integer("axis", 0), input->size());
+  const Dim& whole = (*input)[axis];
+  const auto count = std::ssize(outputs);
+  Shape sizes = unknown_shape(outputs.size());
+  if (has_operand(node, 1)) {
+    sizes = operand_values(node, 1).value_or(sizes);
+    require(sizes.size() == outputs.size(), "its sizes do not match its outputs");
+    require(are_equal(std::accumulate(sizes.begin(), sizes.end(), Dim()), whole) != false,
+            "its sizes do not add up");
+  } else {
+    require(node.integer("num_outputs", count) == count, "num_outputs does not match its outputs");
+    const bool may_be_uneven = node.attribute("num_outputs") != nullptr;
+    require(may_be_uneven || !whole.is_constant() || whole.value() % count == 0,
+            "its input does not split evenly");
+    std::ranges::fill(sizes, floor_quotient(may_be_uneven ? whole + (count - 1) : whole, count));
+    if (may_be_uneven) sizes.back() = whole - sizes.front() * (count - 1);
+  }
+  for (size_t i = 0; i < outputs.size(); ++i)
+    outputs[i].shape.emplace(*input)[axis] = as_size(sizes[i]);
+}
+
+MaybeShape sizes_in(const Node& node, size_t index) {
+  MaybeShape shape = operand_values(node, index);
+  if (shape) std::ranges::transform(*shape, shape->begin(), as_size);
+  return shape;
+}
+
+/// Only where the count does not hang on the precision in which a runtime divides.
+Dim real_range_count(const Node& node) {
+  std::array<double, 3> bounds{};
+  for (size_t i = 0; i < bounds.size(); ++i) {
+    const TensorPtr& tensor = node.inputs[i]->constant;
+    if (!tensor || !tensor->is_readable() || tensor->size() != 1) return Dim::unknown();
+    bounds[i] = tensor->real_at(0);
+  }
+  const ElementType type = node.inputs[0]->facts.type;
+  const double span = round_to(type, bounds[1] - bounds[0]);
+  const double count = std::ceil(span / bounds[2]);
+  const bool agreed = count == std::ceil(round_to(type, span / bounds[2])) &&
+                      count == std::ceil((bounds[1] - bounds[0]) / bounds[2]);
+  return agreed && std::abs(count) < 0x1p53 ? Dim(std::max<int64_t>(0, static_cast<int64_t>(count)))
+                                            : Dim::unknown();
+}
+
+}  // namespace
+
+namespace shapes {
 
 MaybeShape reshape(const Node& node) {
   const auto target = operand_values(node, 1);
@@ -195,27 +244,36 @@ MaybeShape transpose(const Node& node) {
   return shape;
 }
 
+/// Runtimes ignore the other sizes of an input that is empty, such as a dummy cache. So those come
+/// from the inputs that cannot be, or else from any that need not be.
 MaybeShape concat(const Node& node) {
   MaybeShape result;
   Dim length;
   size_t axis = 0;
+  int best_standing = 0;
+  bool all_ranked = true;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const Shape* shape = shape_of_input(node, i);
     if (!shape) {
-      length = Dim::unknown();
+      all_ranked = false;
       continue;
     }
-    if (!result) result = *shape;
-    require(shape->size() == result->size(), "its inputs differ in rank");
+    require(!result || shape->size() == result->size(), "its inputs differ in rank");
     axis = normal_axis(node.integer("axis", 1), shape->size());
-    length = length + (*shape)[axis];
-    for (size_t d = 0; d < shape->size(); ++d) {
+    const Dim& own = (*shape)[axis];
+    length = length + own;
+    const int standing = own.is(0) ? 1 : own.lower() > 0 ? 3 : 2;
+    if (standing > best_standing) result = *shape, best_standing = standing;
+    for (size_t d = 0; d < shape->size() && standing == best_standing; ++d) {
+      Dim& size = (*result)[d];
       if (d == axis) continue;
-      require(are_equal((*shape)[d], (*result)[d]) != false, "its inputs differ in shape");
-      if ((*shape)[d].is_constant()) (*result)[d] = (*shape)[d];
+      require(standing < 3 || may_be_equal((*shape)[d], size), "its inputs differ in shape");
+      if (standing < 3) size = either(size, (*shape)[d]);
+      if (standing == 3 && (*shape)[d].is_constant()) size = (*shape)[d];
     }
   }
-  if (result) (*result)[axis] = length;
+  if (result && !all_ranked && best_standing < 3) return unknown_shape(result->size());
+  if (result) (*result)[axis] = all_ranked ? length : Dim::unknown();
   return result;
 }
 
@@ -246,30 +304,6 @@ MaybeShape slice(const Node& node) {
   return shape;
 }
 
-void split(const Node& node, std::vector<Facts>& outputs) {
-  const Shape* input = shape_of_input(node, 0);
-  if (!input) return;
-  const size_t axis = normal_axis(node.integer("axis", 0), input->size());
-  const Dim& whole = (*input)[axis];
-  const auto count = std::ssize(outputs);
-  Shape sizes = unknown_shape(outputs.size());
-  if (has_operand(node, 1)) {
-    sizes = operand_values(node, 1).value_or(sizes);
-    require(sizes.size() == outputs.size(), "its sizes do not match its outputs");
-    require(are_equal(std::accumulate(sizes.begin(), sizes.end(), Dim()), whole) != false,
-            "its sizes do not add up");
-  } else {
-    require(node.integer("num_outputs", count) == count, "num_outputs does not match its outputs");
-    const bool may_be_uneven = node.attribute("num_outputs") != nullptr;
-    require(may_be_uneven || !whole.is_constant() || whole.value() % count == 0,
-            "its input does not split evenly");
-    std::ranges::fill(sizes, floor_quotient(may_be_uneven ? whole + (count - 1) : whole, count));
-    if (may_be_uneven) sizes.back() = whole - sizes.front() * (count - 1);
-  }
-  for (size_t i = 0; i < outputs.size(); ++i)
-    outputs[i].shape.emplace(*input)[axis] = as_size(sizes[i]);
-}
-
 MaybeShape gather(const Node& node) {
   const Shape* data = shape_of_input(node, 0);
   const Shape* indices = shape_of_input(node, 1);
@@ -278,12 +312,6 @@ MaybeShape gather(const Node& node) {
   const auto at = shape.erase(
       shape.begin() + static_cast<ptrdiff_t>(normal_axis(node.integer("axis", 0), data->size())));
   shape.insert(at, indices->begin(), indices->end());
-  return shape;
-}
-
-MaybeShape sizes_in(const Node& node, size_t index) {
-  MaybeShape shape = operand_values(node, index);
-  if (shape) std::ranges::transform(*shape, shape->begin(), as_size);
   return shape;
 }
 
@@ -316,23 +344,6 @@ MaybeShape pad(const Node& node) {
     size = as_size(size + (*pads)[i] + (*pads)[i + axes->size()]);
   }
   return shape;
-}
-
-/// Only where the count does not hang on the precision in which a runtime divides.
-Dim real_range_count(const Node& node) {
-  std::array<double, 3> bounds{};
-  for (size_t i = 0; i < bounds.size(); ++i) {
-    const TensorPtr& tensor = node.inputs[i]->constant;
-    if (!tensor || !tensor->is_readable() || tensor->size() != 1) return Dim::unknown();
-    bounds[i] = tensor->real_at(0);
-  }
-  const ElementType type = node.inputs[0]->facts.type;
-  const double span = round_to(type, bounds[1] - bounds[0]);
-  const double count = std::ceil(span / bounds[2]);
-  const bool agreed = count == std::ceil(round_to(type, span / bounds[2])) &&
-                      count == std::ceil((bounds[1] - bounds[0]) / bounds[2]);
-  return agreed && std::abs(count) < 0x1p53 ? Dim(std::max<int64_t>(0, static_cast<int64_t>(count)))
-                                            : Dim::unknown();
 }
 
 MaybeShape range(const Node& node) {
@@ -428,38 +439,11 @@ MaybeShape shape_op(const Node& node) {
   return Shape{static_cast<int64_t>(last - first)};
 }
 
-using ShapeRule = MaybeShape (*)(const Node&);
+MaybeShape constant_of_shape(const Node& node) { return sizes_in(node, 0); }
 
-ShapeRule rule_for(const Operator* op) {
-  static const auto rules = [] {
-    const std::initializer_list<std::pair<std::string_view, ShapeRule>> named{
-        {"Concat", concat},
-        {"Einsum", einsum},
-        {"Expand", expand},
-        {"Flatten", flatten},
-        {"Gather", gather},
-        {"Gemm", gemm},
-        {"MatMul", matmul},
-        {"Pad", pad},
-        {"Range", range},
-        {"Reshape", reshape},
-        {"Shape", shape_op},
-        {"Slice", slice},
-        {"Squeeze", squeeze},
-        {"Tile", tile},
-        {"Transpose", transpose},
-        {"Unsqueeze", unsqueeze},
-        {"ConstantOfShape", [](const Node& node) { return sizes_in(node, 0); }},
-        {"Size", [](const Node& /*node*/) { return MaybeShape(Shape{}); }}};
-    std::unordered_map<const Operator*, ShapeRule> table;
-    for (const auto& [name, rule] : named) table[Operator::get(name)] = rule;
-    return table;
-  }();
-  if (const auto found = rules.find(op); found != rules.end()) return found->second;
-  return op->domain.empty() && op->name.starts_with("Reduce") ? reduce : nullptr;
-}
+MaybeShape scalar(const Node& /*node*/) { return Shape{}; }
 
-}  // namespace
+}  // namespace shapes
 
 bool infer_symbolic_shapes(const Node& node, const Schema& schema, std::vector<Facts>& outputs) {
   require_valid_operands(node, schema);
@@ -467,7 +451,7 @@ bool infer_symbolic_shapes(const Node& node, const Schema& schema, std::vector<F
     outputs[0].shape = node.inputs[0]->facts.shape;
   } else if (has_trait(node.op, Trait::broadcasts)) {
     outputs[0].shape = elementwise(node, schema);
-  } else if (const ShapeRule rule = rule_for(node.op)) {
+  } else if (const ShapeRule rule = record_of(node.op).shape) {
     outputs[0].shape = rule(node);
   } else if (node.op->is("Split")) {
     split(node, outputs);

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "interpreter/facts/operators.h"
 #include "interpreter/facts/schema.h"
 
 namespace rewrite {
@@ -10,7 +11,27 @@ namespace rewrite {
 /// Returns false for other operators. Throws CannotRun.
 bool infer_symbolic_shapes(const Node& node, const Schema& schema, std::vector<Facts>& outputs);
 
-/// The elements of the node's first output, given its type and shape. Null if none is known.
-std::shared_ptr<const std::vector<Dim>> infer_contents(const Node& node, const Facts& output);
+/// For `OperatorRecord::shape`.
+namespace shapes {
+MaybeShape concat(const Node& node);
+MaybeShape constant_of_shape(const Node& node);
+MaybeShape einsum(const Node& node);
+MaybeShape expand(const Node& node);
+MaybeShape flatten(const Node& node);
+MaybeShape gather(const Node& node);
+MaybeShape gemm(const Node& node);
+MaybeShape matmul(const Node& node);
+MaybeShape pad(const Node& node);
+MaybeShape range(const Node& node);
+MaybeShape reduce(const Node& node);
+MaybeShape reshape(const Node& node);
+MaybeShape scalar(const Node& node);
+MaybeShape shape_op(const Node& node);
+MaybeShape slice(const Node& node);
+MaybeShape squeeze(const Node& node);
+MaybeShape tile(const Node& node);
+MaybeShape transpose(const Node& node);
+MaybeShape unsqueeze(const Node& node);
+}  // namespace shapes
 
 }  // namespace rewrite

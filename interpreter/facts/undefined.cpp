@@ -70,7 +70,7 @@ bool would_trap(const Node& node, std::span<const TensorPtr> inputs) {
 bool is_undefined(const Node& node, std::span<const TensorPtr> inputs) {
   if (inputs.empty() || !inputs[0]) return false;
   if (would_trap(node, inputs)) return true;
-  if (node.op->is("Cast") || node.op->is("CastLike")) return leaves_range(node, inputs);
+  if (has_trait(node.op, Trait::casts)) return leaves_range(node, inputs);
   // A sequence of no steps has no last state, and the runtime reads one from out of bounds.
   if (node.op->is("RNN") && inputs.size() > 4 && inputs[4])
     return any_element(inputs[4], [](double length) { return length < 1; });
@@ -83,8 +83,7 @@ bool is_undefined(const Node& node, std::span<const TensorPtr> inputs) {
   if (node.op->is("BitShift"))
     return any_element(inputs[1], [&](double x) { return x >= bit_width(inputs[0]->type); });
   // What a reduction of nothing gives was left open for long, and runtimes still differ.
-  const bool reduces = has_trait(node.op, Trait::sums) || node.op->name.starts_with("Reduce") ||
-                       node.op->name.starts_with("Arg");
+  const bool reduces = has_trait(node.op, Trait::sums | Trait::reduction);
   if (reduces && inputs[0]->size() == 0) return true;
   if (!is_integer(inputs[0]->type)) return false;
   // Runtimes take some integer arithmetic through floats, where it does not wrap.

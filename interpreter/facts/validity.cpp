@@ -4,6 +4,7 @@
 #include <array>
 
 #include "interpreter/facts/operands.h"
+#include "interpreter/facts/operators.h"
 
 namespace rewrite {
 namespace {
@@ -20,71 +21,6 @@ void require_positive_windows(const Node& node) {
       throw CannotRun{name + " must be positive"};
     }
   }
-}
-
-void check_convolution(const Node& node) {
-  const Shape* data = shape_of_input(node, 0);
-  const Shape* weights = shape_of_input(node, 1);
-  if (!weights) return;
-  require(weights->size() > 2 && (!data || data->size() == weights->size()),
-          "its weights do not fit its input");
-  const Dim group = node.integer("group", 1);
-  const bool transposed = node.op->is("ConvTranspose");
-  require(
-      !data || are_equal((*data)[1], transposed ? (*weights)[0] : (*weights)[1] * group) != false,
-      "its channels differ");
-  const Shape* bias = shape_of_input(node, 2);
-  require(
-      !bias || (bias->size() == 1 && are_equal(bias->front(), transposed ? (*weights)[1] * group
-                                                                         : (*weights)[0]) != false),
-      "its bias does not fit its weights");
-  const auto list = [&](std::string_view name, int64_t filler) {
-    const Attribute* attribute = node.attribute(name);
-    const auto* given = attribute ? attribute->get<std::vector<int64_t>>() : nullptr;
-    return given ? *given : std::vector(weights->size() - 2, filler);
-  };
-  require(std::ranges::equal(list("output_padding", 0), list("strides", 1), std::less()),
-          "its output_padding is not below its strides");
-  // libonnx checks these only where it knows every shape.
-  const size_t axes = weights->size() - 2;
-  require(list("strides", 1).size() == axes && list("dilations", 1).size() == axes &&
-              (!node.attribute("pads") || list("pads", 0).size() == 2 * axes),
-          "its pads, strides or dilations do not fit its weights");
-}
-
-void check_slope(const Node& node) {
-  const Shape* data = shape_of_input(node, 0);
-  const Shape* slope = shape_of_input(node, 1);
-  require(!data || !slope || broadcasts_to(*slope, *data), "its slope does not fit its input");
-}
-
-/// Runtimes do not compare these, and read past the end of what is too short.
-void check_attention(const Node& node) {
-  const Shape* keys = shape_of_input(node, 1);
-  const Shape* values = shape_of_input(node, 2);
-  require(!keys || !values || keys->size() != values->size() || keys->empty() ||
-              std::equal(keys->begin(), keys->end() - 1, values->begin(), may_be_equal),
-          "its keys and values differ in shape");
-  const Shape* queries = shape_of_input(node, 0);
-  const Shape* mask = shape_of_input(node, 3);
-  if (!queries || !keys || !mask || queries->size() < 3 || keys->size() < 3) return;
-  const Dim heads = queries->size() == 4 ? (*queries)[1] : Dim(node.integer("q_num_heads", 1));
-  // A mask may be shorter than the keys, and is then padded.
-  const Dim length =
-      mask->empty() || node.input(4) || is_less(keys->end()[-2], mask->back()) != true
-          ? Dim::unknown()
-          : keys->end()[-2];
-  require(broadcasts_to(*mask, {queries->front(), heads, queries->end()[-2], length}),
-          "its mask does not fit its scores");
-}
-
-void check_rotation(const Node& node) {
-  const Shape* data = shape_of_input(node, 0);
-  if (!data || data->empty() || !data->back().is_constant()) return;
-  const int64_t heads = data->size() == 3 ? std::max<int64_t>(1, node.integer("num_heads", 1)) : 1;
-  const int64_t rotated = node.integer("rotary_embedding_dim", 0);
-  require((rotated != 0 ? rotated : data->back().value() / heads) % 2 == 0,
-          "it cannot pair an odd number of elements");
 }
 
 /// libonnx compares none of these, and the runtime aborts on some.
@@ -114,8 +50,78 @@ void check_recurrence(const Node& node, int64_t gates) {
   }
 }
 
+}  // namespace
+
+namespace checks {
+
+void convolution(const Node& node, const Schema& /*schema*/) {
+  const Shape* data = shape_of_input(node, 0);
+  const Shape* weights = shape_of_input(node, 1);
+  if (!weights) return;
+  require(weights->size() > 2 && (!data || data->size() == weights->size()),
+          "its weights do not fit its input");
+  const Dim group = node.integer("group", 1);
+  const bool transposed = node.op->is("ConvTranspose");
+  require(
+      !data || are_equal((*data)[1], transposed ? (*weights)[0] : (*weights)[1] * group) != false,
+      "its channels differ");
+  const Shape* bias = shape_of_input(node, 2);
+  require(
+      !bias || (bias->size() == 1 && are_equal(bias->front(), transposed ? (*weights)[1] * group
+                                                                         : (*weights)[0]) != false),
+      "its bias does not fit its weights");
+  const auto list = [&](std::string_view name, int64_t filler) {
+    const Attribute* attribute = node.attribute(name);
+    const auto* given = attribute ? attribute->get<std::vector<int64_t>>() : nullptr;
+    return given ? *given : std::vector(weights->size() - 2, filler);
+  };
+  require(std::ranges::equal(list("output_padding", 0), list("strides", 1), std::less()),
+          "its output_padding is not below its strides");
+  // libonnx checks these only where it knows every shape.
+  const size_t axes = weights->size() - 2;
+  require(list("strides", 1).size() == axes && list("dilations", 1).size() == axes &&
+              (!node.attribute("pads") || list("pads", 0).size() == 2 * axes),
+          "its pads, strides or dilations do not fit its weights");
+}
+
+void slope(const Node& node, const Schema& schema) {
+  const Shape* data = shape_of_input(node, 0);
+  const Shape* slope = shape_of_input(node, 1);
+  require(schema.since < 7 || !data || !slope || broadcasts_to(*slope, *data),
+          "its slope does not fit its input");
+}
+
+/// Runtimes do not compare these, and read past the end of what is too short.
+void attention(const Node& node, const Schema& /*schema*/) {
+  const Shape* keys = shape_of_input(node, 1);
+  const Shape* values = shape_of_input(node, 2);
+  require(!keys || !values || keys->size() != values->size() || keys->empty() ||
+              std::equal(keys->begin(), keys->end() - 1, values->begin(), may_be_equal),
+          "its keys and values differ in shape");
+  const Shape* queries = shape_of_input(node, 0);
+  const Shape* mask = shape_of_input(node, 3);
+  if (!queries || !keys || !mask || queries->size() < 3 || keys->size() < 3) return;
+  const Dim heads = queries->size() == 4 ? (*queries)[1] : Dim(node.integer("q_num_heads", 1));
+  // A mask may be shorter than the keys, and is then padded.
+  const Dim length =
+      mask->empty() || node.input(4) || is_less(keys->end()[-2], mask->back()) != true
+          ? Dim::unknown()
+          : keys->end()[-2];
+  require(broadcasts_to(*mask, {queries->front(), heads, queries->end()[-2], length}),
+          "its mask does not fit its scores");
+}
+
+void rotation(const Node& node, const Schema& /*schema*/) {
+  const Shape* data = shape_of_input(node, 0);
+  if (!data || data->empty() || !data->back().is_constant()) return;
+  const int64_t heads = data->size() == 3 ? std::max<int64_t>(1, node.integer("num_heads", 1)) : 1;
+  const int64_t rotated = node.integer("rotary_embedding_dim", 0);
+  require((rotated != 0 ? rotated : data->back().value() / heads) % 2 == 0,
+          "it cannot pair an odd number of elements");
+}
+
 /// libonnx and runtimes divide by the length of a chunk.
-void check_chunk(const Node& node) {
+void chunk(const Node& node, const Schema& /*schema*/) {
   const auto lengths = operand_integers(node, 1);
   const Shape* shape = shape_of_input(node, 1);
   const int64_t least = shape && shape->empty() ? 1 : 0;
@@ -123,7 +129,11 @@ void check_chunk(const Node& node) {
           "its chunks have no length");
 }
 
-}  // namespace
+void rnn(const Node& node, const Schema& /*schema*/) { check_recurrence(node, 1); }
+void gru(const Node& node, const Schema& /*schema*/) { check_recurrence(node, 3); }
+void lstm(const Node& node, const Schema& /*schema*/) { check_recurrence(node, 4); }
+
+}  // namespace checks
 
 void require(bool condition, const char* reason) {
   if (!condition) throw CannotRun{reason};
@@ -140,14 +150,7 @@ bool broadcasts_to(const Shape& part, const Shape& whole) {
 
 void require_valid_operands(const Node& node, const Schema& schema) {
   require_positive_windows(node);
-  if (node.op->is("Conv") || node.op->is("ConvTranspose")) check_convolution(node);
-  if (node.op->is("Attention")) check_attention(node);
-  if (node.op->is("RotaryEmbedding")) check_rotation(node);
-  if (node.op->is("RNN")) check_recurrence(node, 1);
-  if (node.op->is("GRU")) check_recurrence(node, 3);
-  if (node.op->is("LSTM")) check_recurrence(node, 4);
-  if (node.op->is("SplitToSequence")) check_chunk(node);
-  if (node.op->is("PRelu") && schema.since >= 7) check_slope(node);
+  if (const auto check = record_of(node.op).check) check(node, schema);
 }
 
 }  // namespace rewrite

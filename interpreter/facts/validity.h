@@ -14,4 +14,16 @@ bool broadcasts_to(const Shape& part, const Shape& whole);
 /// or reads out of bounds. Throws CannotRun.
 void require_valid_operands(const Node& node, const Schema& schema);
 
+/// For `OperatorRecord::check`.
+namespace checks {
+void attention(const Node& node, const Schema& schema);
+void chunk(const Node& node, const Schema& schema);
+void convolution(const Node& node, const Schema& schema);
+void gru(const Node& node, const Schema& schema);
+void lstm(const Node& node, const Schema& schema);
+void rnn(const Node& node, const Schema& schema);
+void rotation(const Node& node, const Schema& schema);
+void slope(const Node& node, const Schema& schema);
+}  // namespace checks
+
 }  // namespace rewrite

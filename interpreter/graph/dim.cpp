@@ -1,5 +1,7 @@
 #include "interpreter/graph/dim.h"
 
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -40,6 +42,7 @@ struct Atom {
   int64_t upper = size_bound;
   uint32_t newest_value = 0;
   size_t weight = 1;
+  bool named = false;  // `text` is a name that the model gave it
 };
 
 using AtomPtr = std::shared_ptr<const Atom>;
@@ -181,6 +184,29 @@ struct DimAlgebra {
     }
   }
 
+  /// The operands of both, each once.
+  static std::vector<Dim> united(const std::string& function, const Dim& a, const Dim& b) {
+    std::vector<Dim> operands = operands_of(function, a);
+    for (const Dim& operand : operands_of(function, b)) {
+      if (std::ranges::find(operands, operand) == operands.end()) operands.push_back(operand);
+    }
+    return operands;
+  }
+
+  static Dim substituted(const AtomPtr& atom, absl::FunctionRef<Dim(const Dim&)> meaning) {
+    if (atom->function.empty()) return meaning(normalise({{1, {atom}}}));
+    Dim result = atom->operands[0].substituted(meaning);
+    for (const Dim& operand : std::span(atom->operands).subspan(1)) {
+      const Dim next = operand.substituted(meaning);
+      if (atom->function == "div") result = floor_quotient(result, next);
+      if (atom->function == "min") result = smaller(result, next);
+      if (atom->function == "max") result = larger(result, next);
+      if (atom->function == "either") result = either(result, next);
+      if (atom->function == "broadcast") result = broadcast(result, next).value_or(Dim::unknown());
+    }
+    return result;
+  }
+
   static bool is_operand(const Dim& dim, const std::string& function, const Dim& call) {
     const std::vector<Dim> operands = operands_of(function, call);
     return std::ranges::find(operands, dim) != operands.end();
@@ -206,7 +232,22 @@ Dim Dim::unknown() {
 
 Dim Dim::named(std::string_view name) {
   return DimAlgebra::of({.key = "n" + std::to_string(name.size()) + ":" + std::string(name),
-                         .text = std::string(name)});
+                         .text = std::string(name),
+                         .named = true});
+}
+
+Dim Dim::input_axis(std::string_view name, uint32_t value_id, size_t axis) {
+  return DimAlgebra::of({.key = "a" + std::to_string(value_id) + "." + std::to_string(axis),
+                         .text = std::string(name),
+                         .named = true});
+}
+
+Dim Dim::between(int64_t lower, int64_t upper) {
+  if (lower == upper) return lower;
+  return DimAlgebra::of({.key = "b" + std::to_string(lower) + "." + std::to_string(upper),
+                         .text = "?",
+                         .lower = lower,
+                         .upper = upper});
 }
 
 Dim Dim::size_of(uint32_t value_id, size_t axis) {
@@ -244,6 +285,37 @@ bool Dim::zero_implies_zero(const Dim& other) const {
   if (!terms_ || constant_ != 0 || terms_->terms.size() != 1) return false;
   return std::ranges::all_of(terms_->terms[0].factors, [&](const AtomPtr& atom) {
     return exact_quotient(other, DimAlgebra::normalise({{1, {atom}}})).has_value();
+  });
+}
+
+bool Dim::is_symbol() const {
+  if (!terms_ || constant_ != 0 || terms_->terms.size() != 1) return false;
+  const Monomial& term = terms_->terms[0];
+  return term.coefficient == 1 && term.factors.size() == 1 && term.factors[0]->function.empty();
+}
+
+Dim Dim::substituted(absl::FunctionRef<Dim(const Dim&)> meaning) const {
+  if (!terms_ || terms_->inert) return *this;
+  Dim sum = constant_;
+  for (const Monomial& term : terms_->terms) {
+    Dim part = term.coefficient;
+    for (const AtomPtr& atom : term.factors) part = part * DimAlgebra::substituted(atom, meaning);
+    sum = sum + part;
+  }
+  return sum;
+}
+
+Dim Dim::by_name() const {
+  return substituted([](const Dim& symbol) {
+    const Atom& atom = *symbol.terms_->terms[0].factors[0];
+    if (!atom.named) return symbol;
+    Dim sum;
+    for (std::string_view part : absl::StrSplit(atom.text, '+')) {
+      part = absl::StripAsciiWhitespace(part);
+      int32_t number = 0;
+      sum = sum + (absl::SimpleAtoi(part, &number) && number >= 0 ? Dim(number) : named(part));
+    }
+    return sum;
   });
 }
 
@@ -382,11 +454,13 @@ std::optional<Dim> broadcast(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return std::nullopt;
   if (a.is_constant() || DimAlgebra::is_prefix(b, a)) return a;
   if (b.is_constant() || DimAlgebra::is_prefix(a, b)) return b;
-  std::vector<Dim> operands = DimAlgebra::operands_of("broadcast", a);
-  for (const Dim& operand : DimAlgebra::operands_of("broadcast", b)) {
-    if (std::ranges::find(operands, operand) == operands.end()) operands.push_back(operand);
-  }
-  return DimAlgebra::apply("broadcast", std::move(operands), 0, size_bound);
+  return DimAlgebra::apply("broadcast", DimAlgebra::united("broadcast", a, b), 0, size_bound);
+}
+
+Dim either(const Dim& a, const Dim& b) {
+  if (a == b) return a;
+  return DimAlgebra::apply("either", DimAlgebra::united("either", a, b),
+                           std::min(a.lower(), b.lower()), std::max(a.upper(), b.upper()));
 }
 
 std::optional<bool> is_less(const Dim& a, const Dim& b) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -20,10 +21,14 @@ class Dim {
  public:
   Dim(int64_t value = 0) : constant_(value) {}
   static Dim unknown();
-  /// A `dim_param` of a graph input.
+  /// A `dim_param` of a graph input, equal to all others of that name.
   static Dim named(std::string_view name);
+  /// One axis of the graph input with this id. Its name says nothing, except to `by_name`.
+  static Dim input_axis(std::string_view name, uint32_t value_id, size_t axis);
   /// The size of one axis of the value with this id, of which nothing else is known.
   static Dim size_of(uint32_t value_id, size_t axis);
+  /// A number of which only these bounds are known.
+  static Dim between(int64_t lower, int64_t upper);
   /// One element of an integer tensor. It can be moved about, but takes part in no arithmetic.
   static Dim element_of(uint32_t value_id, size_t index);
 
@@ -41,6 +46,13 @@ class Dim {
   /// Whether `other` is provably 0 wherever this is.
   bool zero_implies_zero(const Dim& other) const;
 
+  /// What it is if axes of one name have one size, and a name such as `past + 1` is that sum.
+  Dim by_name() const;
+  /// Whether it is one symbol and nothing else.
+  bool is_symbol() const;
+  /// With each symbol replaced by what `meaning` gives for it.
+  Dim substituted(absl::FunctionRef<Dim(const Dim&)> meaning) const;
+
   /// Whether the two are the same expression, and so provably equal.
   bool operator==(const Dim& other) const;
   size_t hash() const;
@@ -55,6 +67,8 @@ class Dim {
   friend Dim floor_quotient(const Dim& a, const Dim& b);
   friend Dim smaller(const Dim& a, const Dim& b);
   friend Dim larger(const Dim& a, const Dim& b);
+  /// One of the two, without saying which.
+  friend Dim either(const Dim& a, const Dim& b);
   /// The size that two axes broadcast to, given that they do. Empty if they never can.
   friend std::optional<Dim> broadcast(const Dim& a, const Dim& b);
 
@@ -65,6 +79,10 @@ class Dim {
 };
 
 using Shape = std::vector<Dim>;
+
+struct DimHash {
+  size_t operator()(const Dim& dim) const { return dim.hash(); }
+};
 
 /// These are empty where the answer depends on the symbols.
 std::optional<bool> are_equal(const Dim& a, const Dim& b);

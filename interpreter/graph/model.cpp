@@ -5,11 +5,17 @@
 namespace rewrite {
 namespace {
 
+void add_reader(ReaderIndex& index, Node& node) {
+  for (const Operator* op : {node.op, static_cast<const Operator*>(nullptr)})
+    index[op][node.id] = &node;
+}
+
 void add_use(Node& node, size_t index) {
   Value* value = node.inputs[index];
   if (!value) return;
   node.use_positions[index] = static_cast<uint32_t>(value->uses.size());
   value->uses.push_back({&node, static_cast<uint32_t>(index)});
+  if (value->reader_index) add_reader(*value->reader_index, node);
 }
 
 void drop_use(Node& node, size_t index) {
@@ -113,6 +119,7 @@ Value* Model::add_output(Node& node, std::string_view name_hint) {
   Value* value = new_value(name_hint, node.scope);
   value->generated = true;
   value->producer = &node;
+  value->position = static_cast<uint32_t>(node.outputs.size());
   node.outputs.push_back(value);
   return value;
 }
@@ -154,6 +161,14 @@ void Model::move_uses(Value& from, Value& to) {
     add_use(*use.node, use.index);
   }
   from.uses = {};
+}
+
+std::map<uint32_t, Node*>& Model::readers_of(Value& value, const Operator* op) {
+  if (!value.reader_index) {
+    value.reader_index = std::make_shared<ReaderIndex>();
+    for (const Use& use : value.uses) add_reader(*value.reader_index, *use.node);
+  }
+  return (*value.reader_index)[op];
 }
 
 bool tracks_contents(ElementType type) {

@@ -38,6 +38,9 @@ struct Use {
   uint32_t index;
 };
 
+/// Some of a value's readers by operator and id; see `Model::readers_of`.
+using ReaderIndex = std::map<const Operator*, std::map<uint32_t, Node*>>;
+
 struct Value {
   enum class Origin : uint8_t { computed, input, initializer, sparse_initializer };
 
@@ -48,6 +51,8 @@ struct Value {
   Graph* scope = nullptr;
   /// Reads by nodes, from inner graphs too.
   std::vector<Use> uses;
+  /// Kept only once it has been asked for.
+  std::shared_ptr<ReaderIndex> reader_index;
   TensorPtr constant;
   Facts facts;
   /// The ValueInfoProto that the model had for it. Only its element type is trusted.
@@ -55,6 +60,8 @@ struct Value {
   uint32_t id = 0;
   /// How many times it is an output of `scope`.
   uint32_t output_count = 0;
+  /// Where it probably is among its producer's outputs.
+  uint32_t position = 0;
   /// How far below it a match has started that looked at it.
   uint16_t watch_depth = 0;
   Origin origin = Origin::computed;
@@ -64,6 +71,9 @@ struct Value {
   bool generated = false;
   /// A match failed because this value has other readers.
   bool blocks_match = false;
+  /// A graph output whose declared shape may be wrong. A runtime would plan other values by that
+  /// shape, so it gains no readers.
+  bool misdeclared = false;
 
   bool is_read() const { return !uses.empty() || output_count > 0 || kept; }
 };
@@ -80,6 +90,10 @@ struct Node {
   Graph* scope = nullptr;
   /// The NodeProto that this was read from, for the fields that pass through.
   std::string_view source;
+  /// Of a new node: the NodeProto whose doc string and metadata it carries on.
+  std::string_view heritage;
+  /// The `once` rules that made it, or the node that it replaces.
+  std::vector<std::string_view> made_by;
   uint32_t id = 0;
   /// Never less than that of a node it depends on. New nodes take that of the one they replace.
   uint32_t order = 0;
@@ -87,6 +101,8 @@ struct Node {
   bool kept = false;
   /// It breaks its operator's rules, so it cannot run.
   bool invalid = false;
+  /// It has the name of the node that it helps to replace, and is written with a suffix.
+  bool auxiliary = false;
 
   Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
   Value* output(size_t index) const { return index < outputs.size() ? outputs[index] : nullptr; }
@@ -139,6 +155,8 @@ struct Function {
   std::string_view source;
   /// It came from a rule pack and not with the model.
   bool from_pack = false;
+  /// It only describes a kernel that the runtime has, and is never written.
+  bool describes_kernel = false;
 };
 
 /// A model, and the owner of its graphs, nodes and values. Their addresses never change.
@@ -151,6 +169,11 @@ class Model {
   Opsets opsets;
   std::vector<Function> functions;
   std::string_view source;
+
+  /// Whether axes of the inputs that have one name are taken to have one size.
+  bool trusts_dim_names = true;
+  /// It was made up, so its names and its interface mean nothing.
+  bool anonymous = false;
 
   /// Zero if the model does not import the domain.
   int64_t opset(std::string_view domain = "") const;
@@ -170,6 +193,8 @@ class Model {
   void unlink(Node& node);
   static void set_input(Node& node, size_t index, Value* value);
   static void move_uses(Value& from, Value& to);
+  /// The readers that have this operator, or all for null, by id. Some may no longer be readers.
+  static std::map<uint32_t, Node*>& readers_of(Value& value, const Operator* op);
 
   size_t linked_count() const { return linked_count_; }
   /// Ids of nodes and values are below these.

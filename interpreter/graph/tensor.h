@@ -39,6 +39,11 @@ struct Tensor {
   Bytes source;
   /// The elements are only in `source`: strings, and types newer than this program.
   bool opaque = false;
+  /// `source` holds the elements in fewer bytes than `data`, as with small integers.
+  bool compact = false;
+
+  /// What its elements take in a file.
+  int64_t stored_bytes() const { return std::ssize(opaque || compact ? source.view : data.view); }
 
   int64_t size() const;
   bool is_readable() const { return !opaque && is_plain(type); }

@@ -78,7 +78,7 @@ std::vector<Node*> all_sorted_nodes(const Graph& graph) {
   return all;
 }
 
-void for_each_node(const Graph& graph, FunctionRef<void(Node&)> visit) {
+void for_each_node(const Graph& graph, absl::FunctionRef<void(Node&)> visit) {
   for (Node* node : graph.nodes) {
     if (!node->linked) continue;
     for (const Graph* body : node->bodies()) for_each_node(*body, visit);
@@ -86,7 +86,7 @@ void for_each_node(const Graph& graph, FunctionRef<void(Node&)> visit) {
   }
 }
 
-void for_each_read(const Node& node, FunctionRef<void(Value&)> visit) {
+void for_each_read(const Node& node, absl::FunctionRef<void(Value&)> visit) {
   const auto visit_inputs = [&](const Node& reader) {
     for (Value* value : reader.inputs) {
       if (value) visit(*value);

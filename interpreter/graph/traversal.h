@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "interpreter/graph/function_ref.h"
+#include <absl/functional/function_ref.h>
 #include "interpreter/graph/model.h"
 
 namespace rewrite {
@@ -17,10 +17,10 @@ std::vector<Node*> sorted_nodes(const Graph& graph);
 std::vector<Node*> all_sorted_nodes(const Graph& graph);
 
 /// Visits the linked nodes of a graph and all inside it, unsorted.
-void for_each_node(const Graph& graph, FunctionRef<void(Node&)> visit);
+void for_each_node(const Graph& graph, absl::FunctionRef<void(Node&)> visit);
 
 /// Visits the inputs of a node and of every node in its bodies.
-void for_each_read(const Node& node, FunctionRef<void(Value&)> visit);
+void for_each_read(const Node& node, absl::FunctionRef<void(Value&)> visit);
 
 /// Sets `Node::order` afresh.
 void number_nodes(const Graph& graph);

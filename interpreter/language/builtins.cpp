@@ -1,9 +1,11 @@
 #include "interpreter/language/builtins.h"
 
+#include <fnmatch.h>
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <ranges>
+#include "interpreter/facts/operators.h"
 
 namespace rewrite {
 namespace {
@@ -88,6 +90,72 @@ Datum finite(const Value& value) {
 
 Datum producer(const Value& value) {
   return value.producer ? value.producer->op->full_name() : std::string();
+}
+
+Datum value_name(const Value& value) { return std::string(value.name); }
+
+Datum node_name(const Value& value) {
+  return std::string(value.producer ? value.producer->name : "");
+}
+
+Datum is_input(const Value& value) {
+  return Datum::truth(value.origin == Value::Origin::input && !value.scope->owner);
+}
+
+Datum is_output(const Value& value) {
+  return Datum::truth(value.output_count > 0 && !value.scope->owner);
+}
+
+Datum matches(Arguments x) {
+  const auto* text = x[0].get<std::string>();
+  const auto* glob = x[1].get<std::string>();
+  return text && glob
+             ? Datum::truth(*text == *glob || fnmatch(glob->c_str(), text->c_str(), 0) == 0)
+             : no_value;
+}
+
+Datum trait(Arguments x) {
+  const auto* op = x[0].get<std::string>();
+  const auto found =
+      std::ranges::find(trait_names, x[1].text(), [](const auto& each) { return each.first; });
+  return op && found != trait_names.end()
+             ? Datum::truth(has_trait(Operator::get(*op), found->second))
+             : no_value;
+}
+
+Datum magnitude(const Value& value) {
+  if (!value.constant || !value.constant->is_readable())
+    return Unknown{"{} is no numeric constant"};
+  double largest = 0;
+  for (int64_t i = 0, count = value.constant->size(); i < count && !std::isnan(largest); ++i) {
+    const double size = std::abs(value.constant->real_at(i));
+    if (!(size <= largest)) largest = size;
+  }
+  value.constant->data.release();
+  return Datum::real(largest);
+}
+
+/// Applies a function to a number, or to each of a list.
+template <class Function>
+Datum each_of(const Datum& numbers, const Function& function) {
+  if (!numbers.list()) return function(numbers);
+  List list;
+  list.reserve(numbers.list()->size());
+  for (const Datum& each : *numbers.list()) list.push_back(each_of(each, function));
+  return list;
+}
+
+Datum by_name(Arguments x) {
+  return each_of(
+      x[0], [](const Datum& size) { return size.get<Dim>() ? size.get<Dim>()->by_name() : size; });
+}
+
+/// The rank is needed only for an axis that counts from the end.
+Datum positive(Arguments x) {
+  return each_of(x[0], [&](const Datum& axis) -> Datum {
+    if (!axis.integer()) return axis.is_unknown() ? axis : no_value;
+    return axis.integer() < 0 ? arithmetic("+", axis, x[1]) : axis;
+  });
 }
 
 Datum constant(Arguments x) {
@@ -283,8 +351,11 @@ constexpr std::array table{
     Builtin{"all", "l", boolean, quantify<false>},
     Builtin{"any", "l", boolean, quantify<true>},
     Builtin{"broadcasts_to", "ll", boolean, broadcasts_to},
+    Builtin{"by_name", "*", any_argument, by_name},
     Builtin{"const", "v", boolean, constant, true},
     Builtin{"count", "l*", integer, count},
+    Builtin{"default", "**", any_argument, [](Arguments x) { return x[x[0].is_absent() ? 1 : 0]; },
+            true},
     Builtin{"distinct", "l", boolean, distinct},
     Builtin{"dtype", "t", element_type, of_tensor<dtype>},
     Builtin{"enumerate", "l", pairs, enumerate},
@@ -292,14 +363,22 @@ constexpr std::array table{
     Builtin{"fits", "*e", boolean, fits},
     Builtin{"float", "n", real,
             [](Arguments x) { return arithmetic("*", x[0].single(), Datum::real(1)); }},
+    Builtin{"has_trait", "ss", boolean, trait},
     Builtin{"index", "l*", integer, index},
     Builtin{"int", "n", integer, to_integer},
+    Builtin{"is_input", "t", boolean, of_tensor<is_input>, false, true},
+    Builtin{"is_output", "t", boolean, of_tensor<is_output>, false, true},
     Builtin{"known", "*", boolean, [](Arguments x) { return Datum::truth(x[0].boolean() == true); },
             true},
     Builtin{"len", "l", integer, length},
     Builtin{"lossless", "ee", boolean, lossless},
+    Builtin{"magnitude", "t", real, of_tensor<magnitude>},
+    Builtin{"matches", "ss", boolean, matches},
     Builtin{"max", "*+", element, extreme<true>},
     Builtin{"min", "*+", element, extreme<false>},
+    Builtin{"name", "t", string, of_tensor<value_name>, false, true},
+    Builtin{"node_name", "t", string, of_tensor<node_name>, false, true},
+    Builtin{"positive", "*n", same, positive, true},
     Builtin{"present", "v", boolean, [](Arguments x) { return Datum::truth(!x[0].is_absent()); },
             true},
     Builtin{"producer", "t", string, of_tensor<producer>},

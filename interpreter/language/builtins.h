@@ -20,6 +20,7 @@ struct Builtin {
     list,
     same,
     element,
+    any_argument,
     pairs
   };
 
@@ -32,6 +33,8 @@ struct Builtin {
   Datum (*call)(std::span<const Datum> arguments);
   /// It is called with unknown and absent arguments too.
   bool total = false;
+  /// It reads a name or a place in the model, which one that lint makes up does not have.
+  bool reads_names = false;
 
   /// The letter for an argument, or 0 past the last.
   char parameter(size_t index) const;

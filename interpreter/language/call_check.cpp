@@ -11,32 +11,6 @@ namespace {
 
 using Versions = std::vector<const Schema*>;
 
-void require_known(const Term& call, bool emits, const Declarations& declarations) {
-  const std::string& domain = call.op->domain;
-  std::vector<std::string> names;
-  for (const Operator* op : onnx_operators()) {
-    if (op->domain == domain) names.push_back(op->name);
-  }
-  for (const auto& declaration : declarations) {
-    const Operator* op = declaration->schema.op;
-    if (op->domain == domain) names.push_back(op->name);
-    if (domain.empty() && op->name == call.op->name) {
-      throw PackError(
-          call.name, "unknown-operator",
-          fmt::format("unknown operator {}; did you mean {}?", op->name,
-                      op->domain == fused_domain ? "cuda." + op->name : op->full_name()));
-    }
-  }
-  const std::string hint = suggestion(call.op->name, names);
-  // A model may hold operators of other domains that no pack describes.
-  const bool is_closed = newest_opset(domain) > 0 || domain == fused_domain;
-  if (is_closed || (!names.empty() && (emits || !hint.empty()))) {
-    throw PackError(call.name, "unknown-operator",
-                    fmt::format("unknown operator {}{}", call.name.view(),
-                                hint.empty() && !is_closed ? "; declare it under ops:" : hint));
-  }
-}
-
 const AttributeSpec* newest_spec(const Versions& versions, std::string_view name) {
   const AttributeSpec* found = nullptr;
   for (const Schema* schema : versions) {
@@ -142,6 +116,32 @@ Versions versions_of(const Operator* op, const Declarations& declarations) {
     if (declaration->schema.op == op) versions.push_back(&declaration->schema);
   }
   return versions;
+}
+
+void require_known(const Term& call, bool emits, const Declarations& declarations) {
+  const std::string& domain = call.op->domain;
+  std::vector<std::string> names;
+  for (const Operator* op : onnx_operators()) {
+    if (op->domain == domain) names.push_back(op->name);
+  }
+  for (const auto& declaration : declarations) {
+    const Operator* op = declaration->schema.op;
+    if (op->domain == domain) names.push_back(op->name);
+    if (domain.empty() && op->name == call.op->name) {
+      throw PackError(
+          call.name, "unknown-operator",
+          fmt::format("unknown operator {}; did you mean {}?", op->name,
+                      op->domain == fused_domain ? "cuda." + op->name : op->full_name()));
+    }
+  }
+  const std::string hint = suggestion(call.op->name, names);
+  // A model may hold operators of other domains that no pack describes.
+  const bool is_closed = newest_opset(domain) > 0 || domain == fused_domain;
+  if (is_closed || (!names.empty() && (emits || !hint.empty()))) {
+    throw PackError(call.name, "unknown-operator",
+                    fmt::format("unknown operator {}{}", call.name.view(),
+                                hint.empty() && !is_closed ? "; declare it under ops:" : hint));
+  }
 }
 
 void check_call(Term& call, size_t output_count, bool emits, const Declarations& declarations) {

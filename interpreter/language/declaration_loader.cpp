@@ -109,24 +109,43 @@ void add_definition(Declaration& declaration, const Text& text, const std::strin
   }
 }
 
+/// The inputs and outputs of this name. A declaration without a definition has none to check.
+std::vector<Formal*> formals_named(Schema& schema, const YamlNode& name) {
+  std::vector<Formal*> found;
+  std::vector<std::string> names;
+  for (auto* formals : {&schema.inputs, &schema.outputs}) {
+    for (Formal& formal : *formals) {
+      names.push_back(formal.name);
+      if (formal.name == text_of(name, "a name").value) found.push_back(&formal);
+    }
+  }
+  if (found.empty() && !schema.open) {
+    throw PackError(name.span(), "unknown-variable",
+                    fmt::format("the definition has no {}{}", name.text.value,
+                                suggestion(name.text.value, names)));
+  }
+  return found;
+}
+
 void restrict_types(Schema& schema, const YamlNode& node, const Definitions& definitions) {
   for (const auto& [key, value] : entries_of(node, "types")) {
     const TypeSet types = types_of(*value, definitions);
-    if (schema.open) continue;
-    std::vector<std::string> names;
-    bool found = false;
-    for (auto* formals : {&schema.inputs, &schema.outputs}) {
-      for (Formal& formal : *formals) {
-        names.push_back(formal.name);
-        if (formal.name == key->text.value) formal.types = types, found = true;
-      }
-    }
-    if (!found) {
-      throw PackError(key->span(), "unknown-variable",
-                      fmt::format("the definition has no {}{}", key->text.value,
-                                  suggestion(key->text.value, names)));
-    }
+    for (Formal* formal : formals_named(schema, *key)) formal->types = types;
   }
+}
+
+void make_optional(Schema& schema, const YamlNode& node) {
+  for (const YamlNode* item : items_of(node, "optional")) {
+    for (Formal* formal : formals_named(schema, *item)) formal->arity = Formal::Arity::optional;
+  }
+  const auto needed = [](const std::vector<Formal>& formals) {
+    return std::ranges::find(formals.rbegin(), formals.rend(), Formal::Arity::single,
+                             &Formal::arity)
+               .base() -
+           formals.begin();
+  };
+  schema.min_inputs = needed(schema.inputs);
+  schema.min_outputs = needed(schema.outputs);
 }
 
 }  // namespace
@@ -136,13 +155,17 @@ Declaration load_declaration(const Fields& fields, const Definitions& definition
   const YamlNode& domain_node = fields.require("domain");
   std::string domain = text_of(domain_node, "domain").value;
   if (domain == "cuda") domain = fused_domain;
-  if (newest_opset(canonical_domain(domain)) > 0) {
+  if (!domain.empty() && newest_opset(canonical_domain(domain)) > 0) {
     throw PackError(domain_node.span(), "wrong-value",
                     "this domain is ONNX's own; choose one such as com.example");
   }
   Declaration declaration;
   if (const YamlNode* version = fields.find("version"))
     declaration.version = integer_of(*version, "version");
+  if (const YamlNode* stored = fields.find("stored"))
+    declaration.stored = flag_of(*stored, "stored");
+  if (const YamlNode* target = fields.find("target"))
+    declaration.target = text_of(*target, "target").value;
   const YamlNode* name = fields.find("name");
   for (const YamlNode* item : name && !fields.find("definition")
                                   ? std::vector<const YamlNode*>{}
@@ -153,7 +176,12 @@ Declaration load_declaration(const Fields& fields, const Definitions& definition
       name ? Operator::get(text_of(*name, "name").value, domain) : declaration.schema.op;
   if (!named || named->name.empty())
     throw PackError(domain_node.span(), "missing-key", "an operator needs a definition or a name");
+  if (!schema_history(named).empty())
+    throw PackError(domain_node.span(), "wrong-value",
+                    named->name + " is ONNX's own; choose another name or domain");
   if (!declaration.schema.op) declaration.schema = open_schema(named);
+  if (const YamlNode* optional = fields.find("optional"))
+    make_optional(declaration.schema, *optional);
   if (name && named != declaration.schema.op)
     throw PackError(name->span(), "wrong-value", "this is not the name in the definition");
   if (const YamlNode* types = fields.find("types"))

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include <absl/functional/function_ref.h>
 #include "interpreter/language/builtins.h"
 
 namespace rewrite {
@@ -15,6 +16,12 @@ using Kind = Expression::Kind;
 using List = Datum::List;
 
 constexpr int64_t max_steps = max_weight;
+
+constexpr const char* nameless = "{} has no name or place of its own";
+constexpr Datum::Unknown too_long{"{} is longer than the limit of 65536 elements"};
+
+/// Takes the next item. Anything but an absent result stops the loop.
+using Sink = absl::FunctionRef<Datum(const Datum&)>;
 
 class Evaluator {
  public:
@@ -52,13 +59,16 @@ class Evaluator {
   Datum compute(const Expression& expression) {
     const std::vector<Expression>& operands = expression.operands;
     switch (expression.kind) {
-      case Kind::variable: return environment_.bindings[expression.slot].read();
+      case Kind::variable: {
+        const Binding& binding = environment_.bindings[expression.slot];
+        return environment_.partial && !binding.bound ? Datum::Unknown{} : binding.read();
+      }
       case Kind::local: return locals_[expression.slot];
       case Kind::opset: return Dim(environment_.opset);
       case Kind::call: return call(expression);
       case Kind::unary: return unary(expression);
       case Kind::binary: return binary(expression);
-      case Kind::index: return index(value(operands[0]), value(operands[1]));
+      case Kind::index: return index(expression);
       case Kind::slice: return slice(expression);
       case Kind::list: {
         List list;
@@ -73,7 +83,10 @@ class Evaluator {
       }
       case Kind::comprehension: {
         List list;
-        Datum stopped = comprehend(expression, 1, list);
+        Datum stopped = comprehend(expression, 1, [&](const Datum& item) {
+          list.push_back(item);
+          return std::ssize(list) > max_list_length ? too_long : Datum();
+        });
         if (stopped.is_unknown()) return stopped;
         return list;
       }
@@ -83,8 +96,36 @@ class Evaluator {
 
   static Datum unknown(const Datum& cause) { return cause.is_unknown() ? cause : Datum::Unknown{}; }
 
+  /// The binding of a `name...`. It may be very long, so it is read in place where that can be
+  /// done.
+  const Binding* spread(const Expression& expression,
+                        Binding::Reads reads = Binding::Reads::tensors) const {
+    const Binding* binding =
+        expression.kind == Kind::variable ? &environment_.bindings[expression.slot] : nullptr;
+    return binding && binding->reads == reads ? binding : nullptr;
+  }
+
+  /// `any` or `all`, which stops at the first item that settles it.
+  Datum quantify(const Expression& comprehension, bool decisive) {
+    Datum result = Datum::truth(!decisive);
+    const Datum stopped = comprehend(comprehension, 1, [&](const Datum& item) {
+      if (!item.boolean()) result = unknown(item);
+      return item.boolean() == decisive ? Datum::truth(decisive) : Datum();
+    });
+    return stopped.is_absent() ? result : stopped;
+  }
+
   Datum call(const Expression& expression) {
     const Builtin& builtin = *expression.builtin;
+    const Expression& first = expression.operands[0];
+    if (builtin.reads_names && environment_.anonymous) return Datum::Unknown{nameless};
+    if (builtin.total && environment_.partial) return Datum::Unknown{};
+    if (builtin.name == "len") {
+      if (const Binding* all = spread(first)) return Dim(std::ssize(all->values));
+      if (const Binding* some = spread(first, Binding::Reads::count)) return some->datum;
+    }
+    if (first.kind == Kind::comprehension && (builtin.name == "any" || builtin.name == "all"))
+      return quantify(first, builtin.name == "any");
     absl::InlinedVector<Datum, 3> arguments;
     for (const Expression& operand : expression.operands) {
       const char parameter = builtin.parameter(arguments.size());
@@ -95,7 +136,8 @@ class Evaluator {
       } else {
         arguments.push_back(builtin.total ? raw(operand) : value(operand));
       }
-      if (!builtin.total && arguments.back().is_unknown()) return arguments.back();
+      if (builtin.total ? is_about_names(arguments.back()) : arguments.back().is_unknown())
+        return arguments.back();
       if (builtin.name != "len") charge(expression, weight(arguments.back(), max_steps));
     }
     return builtin.call(arguments);
@@ -118,7 +160,13 @@ class Evaluator {
     const Datum b = value(expression.operands[1]);
     if (logical) {
       if (b.boolean() == decisive) return Datum::truth(decisive);
-      return a.boolean() && b.boolean() ? Datum::truth(!decisive) : unknown(a.boolean() ? b : a);
+      if (a.boolean() && b.boolean()) return Datum::truth(!decisive);
+      // A condition on names is taken to hold, which settles an `or` and leaves an `and` to the
+      // other.
+      return unknown(a.boolean() || (!b.boolean() && is_about_names(a) != decisive &&
+                                     is_about_names(b) == decisive)
+                         ? b
+                         : a);
     }
     if (b.is_unknown()) return b;
     charge(expression, (weight(a, max_steps) + weight(b, max_steps)) / 4);
@@ -136,17 +184,21 @@ class Evaluator {
     return arithmetic(word, a, b);
   }
 
-  static Datum index(const Datum& sequence, const Datum& position) {
+  Datum index(const Expression& expression) {
+    const Binding* all = spread(expression.operands[0]);
+    const Datum list = all ? Datum() : as_list(value(expression.operands[0]));
+    const Datum position = value(expression.operands[1]);
     const std::optional<int64_t> at = position.integer();
-    if (sequence.is_unknown() || !at) return unknown(sequence.is_unknown() ? sequence : position);
-    const Datum list = as_list(sequence);
-    const auto size = std::ssize(list.elements());
+    if (list.is_unknown() || !at) return unknown(list.is_unknown() ? list : position);
+    const auto size = all ? std::ssize(all->values) : std::ssize(list.elements());
     if (*at < -size || *at >= size) return Datum::Unknown{"{} is out of range"};
-    return list.elements()[*at < 0 ? *at + size : *at];
+    const int64_t i = *at < 0 ? *at + size : *at;
+    return all ? Datum::tensor(all->values[i]) : list.elements()[i];
   }
 
   Datum slice(const Expression& expression) {
-    const Datum sequence = value(expression.operands[0]);
+    const Binding* all = spread(expression.operands[0]);
+    const Datum sequence = all ? Datum() : value(expression.operands[0]);
     if (sequence.is_unknown()) return sequence;
     std::array<std::optional<int64_t>, 3> bounds;
     for (size_t i = 0; i < bounds.size(); ++i) {
@@ -157,7 +209,7 @@ class Evaluator {
       if (!bounds[i]) return unknown(bound);
     }
     const Datum list = as_list(sequence);
-    const auto size = std::ssize(list.elements());
+    const auto size = all ? std::ssize(all->values) : std::ssize(list.elements());
     const int64_t step = std::clamp<int64_t>(bounds[2].value_or(1), -size - 1, size + 1);
     if (step == 0) return Datum::Unknown{"{} has a step of 0"};
     const int64_t lowest = step > 0 ? 0 : -1;
@@ -169,43 +221,57 @@ class Evaluator {
     List part;
     for (int64_t i = position(bounds[0], step > 0 ? lowest : highest);
          step > 0 ? i < stop : i > stop; i += step)
-      part.push_back(list.elements()[i]);
+      part.push_back(all ? Datum::tensor(all->values[i]) : list.elements()[i]);
     if (!sequence.get<std::string>()) return part;
     std::string text;
     for (const Datum& character : part) text += character.text();
     return text;
   }
 
-  /// Runs the clauses from `clause` on. Returns what was unknown, if that stopped it.
-  Datum comprehend(const Expression& whole, size_t clause, List& out) {
-    if (clause == whole.operands.size()) {
-      out.push_back(value(whole.operands[0]));
-      return std::ssize(out) > max_list_length
-                 ? Datum::Unknown{"{} is longer than the limit of 65536 elements"}
-                 : Datum();
+  /// Whether it is a sum of spreads and written lists, which need not be built to be walked.
+  bool is_joined(const Expression& sequence) const {
+    if (sequence.kind == Kind::binary && sequence.word == "+")
+      return is_joined(sequence.operands[0]) && is_joined(sequence.operands[1]);
+    return sequence.kind == Kind::list || spread(sequence);
+  }
+
+  Datum for_each_item(const Expression& sequence, Sink take) {
+    if (sequence.kind == Kind::binary && is_joined(sequence)) {
+      const Datum stopped = for_each_item(sequence.operands[0], take);
+      return stopped.is_absent() ? for_each_item(sequence.operands[1], take) : stopped;
     }
+    const Binding* all = spread(sequence);
+    const Datum list = all ? Datum() : as_list(value(sequence));
+    if (list.is_unknown()) return list;
+    for (size_t i = 0, count = all ? all->values.size() : list.elements().size(); i < count; ++i) {
+      if (i == max_list_length && all) return too_long;
+      Datum stopped = all ? take(Datum::tensor(all->values[i])) : take(list.elements()[i]);
+      if (!stopped.is_absent()) return stopped;
+    }
+    return {};
+  }
+
+  /// Runs the clauses from `clause` on. Returns what stopped it: what was unknown, or the sink's.
+  Datum comprehend(const Expression& whole, size_t clause, Sink take) {
+    if (clause == whole.operands.size()) return take(value(whole.operands[0]));
     const Expression& current = whole.operands[clause];
-    Datum subject = value(current.operands[0]);
-    if (subject.is_unknown()) return subject;
     if (current.kind == Kind::filter) {
-      const std::optional<bool> truth = subject.boolean();
-      if (!truth) return unknown(subject);
-      return *truth ? comprehend(whole, clause + 1, out) : Datum();
+      const Datum condition = value(current.operands[0]);
+      const std::optional<bool> truth = condition.boolean();
+      if (!truth) return unknown(condition);
+      return *truth ? comprehend(whole, clause + 1, take) : Datum();
     }
     const auto targets = std::span(current.operands).subspan(1);
-    locals_.resize(std::max<size_t>(locals_.size(), targets.back().slot + 1));
-    const Datum sequence = as_list(std::move(subject));
-    if (clause == 1) out.reserve(sequence.elements().size());
-    for (const Datum& item : sequence.elements()) {
+    return for_each_item(current.operands[0], [&](const Datum& item) -> Datum {
       charge(whole, 1);
       const std::span<const Datum> parts =
           targets.size() == 1 ? std::span(&item, 1) : item.elements();
       if (parts.size() != targets.size())
         return Datum::Unknown{"{} unpacks a list of another length"};
+      locals_.resize(std::max<size_t>(locals_.size(), targets.back().slot + 1));
       for (size_t i = 0; i < parts.size(); ++i) locals_[targets[i].slot] = parts[i];
-      if (Datum stopped = comprehend(whole, clause + 1, out); stopped.is_unknown()) return stopped;
-    }
-    return {};
+      return comprehend(whole, clause + 1, take);
+    });
   }
 
   const Environment& environment_;
@@ -238,9 +304,14 @@ Datum Binding::read() const {
   if (reads == Reads::tensor) return Datum::tensor(value);
   if (reads == Reads::constant) return Datum::of(*value->constant, as_number);
   if (reads == Reads::datum) return datum;
+  if (reads == Reads::count) return Datum::Unknown{};
   List list;
   for (const Value* each : values) list.push_back(Datum::tensor(each));
   return list;
+}
+
+bool is_about_names(const Datum& datum) {
+  return datum.is_unknown() && std::string_view(datum.get<Datum::Unknown>()->reason) == nameless;
 }
 
 Datum evaluate(const Expression& expression, const Environment& environment) {

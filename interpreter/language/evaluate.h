@@ -24,7 +24,8 @@ struct Binding {
   const Node* node = nullptr;
   std::vector<const Attribute*> rest;
 
-  enum class Reads : uint8_t { datum, constant, tensor, tensors };
+  /// `count`: of a `name...` only the length is known, which is in `datum`.
+  enum class Reads : uint8_t { datum, constant, tensor, tensors, count };
   Reads reads = Reads::datum;
 
   Datum read() const;
@@ -33,7 +34,14 @@ struct Binding {
 struct Environment {
   std::span<const Binding> bindings;
   int64_t opset = 0;
+  /// The model's names are made up, so what reads them is `is_about_names`.
+  bool anonymous = false;
+  /// The match is not complete, so what is not bound yet is unknown, and not absent.
+  bool partial = false;
 };
+
+/// Whether a condition is open only because the model has no names of its own.
+bool is_about_names(const Datum& datum);
 
 /// Never fails on a checked expression: what cannot be told is unknown. Throws PackError only past
 /// the limit on steps.

@@ -6,6 +6,8 @@
 #include <array>
 #include <cmath>
 
+#include <fmt/ranges.h>
+#include "interpreter/facts/operators.h"
 #include "interpreter/facts/schema.h"
 #include "interpreter/language/builtins.h"
 #include "interpreter/language/evaluate.h"
@@ -15,6 +17,8 @@ namespace {
 
 using Kind = Expression::Kind;
 using Base = Type::Base;
+
+constexpr size_t max_parts = 20'000;
 
 bool comparable(Type a, Type b) {
   if (a.is_any() || b.is_any()) return true;
@@ -45,12 +49,52 @@ std::optional<Datum> predefined(std::string_view name) {
   return std::nullopt;
 }
 
+/// Puts the arguments of a function in the places of its parameters.
+class Substitution {
+ public:
+  Substitution(const Macro& function, const std::vector<Expression>& arguments)
+      : function_(function), arguments_(arguments) {}
+
+  void apply(Expression& expression) {
+    if (expression.kind == Kind::name && std::ranges::count(hidden_, expression.word) == 0) {
+      if (const auto position = function_.position_of(expression.word))
+        expression = arguments_[*position];
+      return;
+    }
+    const size_t outer_count = hidden_.size();
+    const bool has_clauses = expression.kind == Kind::comprehension;
+    for (Expression& operand : std::span(expression.operands).subspan(has_clauses)) {
+      apply(operand);
+      if (operand.kind != Kind::each) continue;
+      for (const Expression& local : std::span(operand.operands).subspan(1))
+        hidden_.push_back(local.word);
+    }
+    if (has_clauses) apply(expression.operands[0]);
+    hidden_.resize(outer_count);
+  }
+
+ private:
+  const Macro& function_;
+  const std::vector<Expression>& arguments_;
+  /// The names that comprehensions have taken.
+  std::vector<std::string_view> hidden_;
+};
+
+/// A name, without the brackets around it that its span may hold.
+Span name_in(const Expression& expression) {
+  const size_t begin = expression.word.data() - expression.span.text->value.data();
+  return {expression.span.text, begin, begin + expression.word.size()};
+}
+
 class Checker {
  public:
   Checker(const Names& names, std::vector<int>& reads) : names_(names), reads_(reads) {}
 
   Type check(Expression& expression) {
     std::vector<Expression>& operands = expression.operands;
+    if (++parts_ > max_parts)
+      throw PackError(expression.span, "limit",
+                      "with its functions written out, this passes the limit of 20,000 parts");
     switch (expression.kind) {
       case Kind::name: return name(expression);
       case Kind::call: return call(expression);
@@ -114,13 +158,14 @@ class Checker {
 
   Type name(Expression& expression) {
     const std::string_view word = expression.word;
+    const Span written = name_in(expression);
     for (size_t i = locals_.size(); i-- > 0;) {
-      if (locals_[i].first != word) continue;
+      if (!locals_[i].first.same_name(written)) continue;
       expression.kind = Kind::local;
       expression.slot = static_cast<int>(i);
       return locals_[i].second;
     }
-    if (const int slot = names_.find(word); slot >= 0) {
+    if (const int slot = names_.find(written); slot >= 0) {
       Variable& variable = names_.variables[slot];
       if (variable.kind == Variable::Kind::attributes) {
         throw PackError(
@@ -133,9 +178,10 @@ class Checker {
       reads_.push_back(slot);
       return variable.type;
     }
-    const auto defined = names_.definitions.find(word);
+    const auto& values = names_.definitions.at(written).values;
+    const auto defined = values.find(word);
     const std::optional<Datum> literal =
-        defined != names_.definitions.end() ? defined->second : predefined(word);
+        defined != values.end() ? defined->second : predefined(word);
     if (literal) {
       expression.kind = Kind::literal;
       expression.literal = *literal;
@@ -149,7 +195,7 @@ class Checker {
     std::vector<std::string> also;
     for (const ElementType type : TypeSet::all().members()) also.push_back(name_of(type));
     for (const Operator* op : onnx_operators()) also.push_back(op->name);
-    for (const auto& local : locals_) also.emplace_back(local.first);
+    for (const auto& local : locals_) also.emplace_back(local.first.view());
     names_.fail_unknown(expression.span, std::move(also));
   }
 
@@ -170,11 +216,38 @@ class Checker {
     return type;
   }
 
+  Type write_out(Expression& use, const Macro& function) {
+    const Text& text = function.instantiate(name_in(use), use.operands.size(), names_.expansions);
+    Expression body = parse_whole_expression(Span::of(text));
+    Substitution(function, use.operands).apply(body);
+    use = std::move(body);
+    try {
+      return check(use);
+    } catch (PackError& error) {
+      if (error.diagnostic.detail.empty()) error.diagnostic.detail = function.note();
+      throw;
+    }
+  }
+
+  static void require_trait(const Expression& argument) {
+    const auto* name = argument.literal.get<std::string>();
+    std::vector<std::string> known;
+    for (const auto& each : trait_names) known.emplace_back(each.first);
+    if (name && std::ranges::count(known, *name) == 0)
+      throw PackError(
+          argument.span, "wrong-value",
+          fmt::format("there is no trait {}; choose from {}", *name, fmt::join(known, ", ")));
+  }
+
   Type call(Expression& expression) {
+    const auto& functions = names_.definitions.at(expression.span).functions;
+    if (const auto own = functions.find(expression.word); own != functions.end())
+      return write_out(expression, own->second);
     const auto found = std::ranges::find(builtins(), expression.word, &Builtin::name);
     if (found == builtins().end()) {
       std::vector<std::string> known;
       for (const Builtin& each : builtins()) known.emplace_back(each.name);
+      for (const auto& each : functions) known.push_back(each.first);
       throw PackError(expression.span, "unknown-function",
                       fmt::format("unknown function {}{}", expression.word,
                                   suggestion(expression.word, known)));
@@ -189,8 +262,10 @@ class Checker {
     Type all = first;
     for (size_t i = 1; i < count; ++i)
       all = merged(all, argument(expression.operands[i], found->parameter(i)));
+    if (found->name == "has_trait") require_trait(expression.operands[1]);
     using enum Builtin::Result;
     switch (found->result) {
+      case any_argument: return all;
       case boolean: return {Base::boolean};
       case integer: return {Base::integer};
       case real: return {Base::real};
@@ -244,7 +319,7 @@ class Checker {
       const Type item = sequence(clause.operands[0]).element();
       for (Expression& target : std::span(clause.operands).subspan(1)) {
         target.slot = static_cast<int>(locals_.size());
-        locals_.emplace_back(target.word, clause.operands.size() == 2 ? item : item.element());
+        locals_.emplace_back(target.span, clause.operands.size() == 2 ? item : item.element());
       }
     }
     const Type element = check(expression.operands[0]);
@@ -254,7 +329,8 @@ class Checker {
 
   const Names& names_;
   std::vector<int>& reads_;
-  std::vector<std::pair<std::string_view, Type>> locals_;
+  std::vector<std::pair<Span, Type>> locals_;
+  size_t parts_ = 0;
 };
 
 }  // namespace
@@ -280,18 +356,20 @@ std::string Type::text() const {
   return fmt::format("{} {}", noun[0] == 'i' || noun[0] == 'e' ? "an" : "a", noun);
 }
 
-int Names::find(std::string_view name) const {
+int Names::find(const Span& name) const {
   for (size_t slot = variables.size(); slot-- > 0;) {
-    if (variables[slot].name() == name) return static_cast<int>(slot);
+    if (variables[slot].span.same_name(name)) return static_cast<int>(slot);
   }
   return -1;
 }
 
 void Names::fail_unknown(const Span& name, std::vector<std::string> also) const {
   std::vector<std::string> known;
-  known.reserve(variables.size() + definitions.size() + also.size());
-  for (const Variable& variable : variables) known.emplace_back(variable.name());
-  for (const auto& entry : definitions) known.push_back(entry.first);
+  for (const Variable& variable : variables) {
+    if (variable.span.text == name.text || (!variable.span.text->used_in && !name.text->used_in))
+      known.emplace_back(variable.name());
+  }
+  for (const auto& entry : definitions.at(name).values) known.push_back(entry.first);
   std::ranges::move(also, std::back_inserter(known));
   throw PackError(
       name, "unknown-variable",
@@ -302,10 +380,23 @@ Type check_expression(Expression& expression, const Names& names, std::vector<in
   return Checker(names, reads).check(expression);
 }
 
+void check_function(const Macro& function) {
+  std::vector<Variable> parameters;
+  Expression use{.kind = Kind::call, .span = function.heading, .word = function.name.view()};
+  for (const Span& name : function.parameters) {
+    parameters.push_back({.span = name, .kind = Variable::Kind::known});
+    use.operands.push_back({.kind = Kind::name, .span = name, .word = name.view()});
+  }
+  Expansions expansions;
+  std::vector<int> reads;
+  check_expression(use, {*function.definitions, parameters, expansions}, reads);
+}
+
 Datum constant_value(Expression expression, const Definitions& definitions) {
   std::vector<Variable> none;
+  Expansions expansions;
   std::vector<int> reads;
-  check_expression(expression, {definitions, none}, reads);
+  check_expression(expression, {definitions, none, expansions}, reads);
   if (!reads.empty())
     throw PackError(expression.span, "type-mismatch", "this must be the same for every model");
   Datum value = evaluate(expression, {});

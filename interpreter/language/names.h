@@ -4,12 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "interpreter/language/definitions.h"
 #include "interpreter/language/expression.h"
 
 namespace rewrite {
-
-/// The values that a pack's `define:` names.
-using Definitions = std::map<std::string, Datum, std::less<>>;
 
 struct Variable {
   enum class Kind : uint8_t { tensor, tensors, known, op, attributes };
@@ -23,10 +21,16 @@ struct Variable {
   TypeSet types = TypeSet::all();
   Span types_span;
   bool shared = false;
+  /// An output of a root, or an inner value under `roots`, which `replace` must define.
+  bool replaced = false;
+  /// In a rule for siblings it is a list, with an item for each.
+  bool gathered = false;
   /// An `@name` that is a constant input, so it has a type and a shape too.
   bool is_constant = false;
   /// Every match binds it to something that is present.
   bool certain = true;
+  /// It is written more than once in `match`.
+  bool repeated = false;
   /// It is written more than once.
   bool used = false;
 
@@ -37,9 +41,10 @@ struct Variable {
 struct Names {
   const Definitions& definitions;
   std::vector<Variable>& variables;
+  Expansions& expansions;
 
   /// The slot of the latest variable of this name, or -1.
-  int find(std::string_view name) const;
+  int find(const Span& name) const;
   /// Throws "unknown variable", with a suggestion.
   [[noreturn]] void fail_unknown(const Span& name, std::vector<std::string> also = {}) const;
 };
@@ -47,6 +52,9 @@ struct Names {
 /// Resolves the names of an expression and checks its types. Adds the variables that it reads
 /// to `reads`. Throws PackError.
 Type check_expression(Expression& expression, const Names& names, std::vector<int>& reads);
+
+/// Checks a function apart from any use. Throws PackError.
+void check_function(const Macro& function);
 
 /// Checks and evaluates an expression that reads no variable.
 Datum constant_value(Expression expression, const Definitions& definitions);

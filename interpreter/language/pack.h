@@ -1,8 +1,9 @@
 #pragma once
 
 #include <array>
-#include <deque>
+#include <map>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "interpreter/facts/catalog.h"
@@ -11,26 +12,53 @@
 
 namespace rewrite {
 
-constexpr std::array<std::string_view, 4> pack_keys{"version", "define", "ops", "rules"};
-constexpr std::array<std::string_view, 16> rule_keys{
-    "id",    "doc",   "kind",   "optimizes", "numerics", "target",  "opset", "priority",
-    "match", "types", "shared", "where",     "replace",  "warning", "error", "tests"};
-constexpr std::array<std::string_view, 3> test_keys{"given", "expect", "blocked_by"};
-constexpr std::array<std::string_view, 6> op_keys{"domain", "name",  "version",
-                                                  "doc",    "types", "definition"};
+constexpr std::array<std::string_view, 8> pack_keys{"version",  "import",  "parameters", "define",
+                                                    "patterns", "targets", "ops",        "rules"};
+constexpr std::array<std::string_view, 20> rule_keys{
+    "id",     "doc",      "kind",    "optimizes", "numerics", "tolerance", "target",
+    "opset",  "priority", "once",    "match",     "roots",    "siblings",  "types",
+    "shared", "where",    "replace", "warning",   "error",    "tests"};
+constexpr std::array<std::string_view, 4> test_keys{"given", "set", "expect", "blocked_by"};
+constexpr std::array<std::string_view, 9> op_keys{
+    "domain", "name", "version", "doc", "types", "optional", "stored", "target", "definition"};
 constexpr std::array<std::string_view, 2> opset_keys{"min", "max"};
+constexpr std::array<std::string_view, 2> tolerance_keys{"absolute", "relative"};
+constexpr std::array<std::string_view, 3> sibling_keys{"common", "where", "order"};
+constexpr std::array<std::string_view, 3> target_keys{"doc", "lacks", "has"};
+
+using Document = std::shared_ptr<const YamlDocument>;
+
+/// Packs as they were read, from which rules can be loaded with any settings.
+struct PackSources {
+  std::vector<Document> packs;
+  /// They give only the operators and targets that they declare and `packs` do not.
+  std::vector<Document> libraries;
+  /// What each item of an `import` names.
+  std::map<const YamlNode*, Document> imports;
+  /// Of the files that could not be read.
+  std::vector<Diagnostic> diagnostics;
+};
+
+/// The items of a pack's `import`. Throws PackError.
+std::vector<const YamlNode*> imports_of(const YamlDocument& pack);
 
 /// Loaded packs. Rules with errors are left out, and the errors are in `diagnostics`.
 struct RuleSet {
   /// In the order in which they run.
   std::vector<std::unique_ptr<Rule>> rules;
   Declarations declarations;
+  std::map<std::string, Target> targets;
   std::vector<Diagnostic> diagnostics;
-  /// What the rules point into.
-  std::vector<std::unique_ptr<YamlDocument>> documents;
+  Settings settings;
+
+  // What the rules point into.
+  std::shared_ptr<const PackSources> sources;
+  std::vector<std::unique_ptr<Definitions>> definitions;
 };
 
-/// `libraries` give only the operators that they declare and `packs` do not.
-RuleSet load_packs(std::vector<SourceFile> packs, std::vector<SourceFile> libraries = {});
+/// Throws InputError for a setting that fits no parameter.
+RuleSet load_packs(std::shared_ptr<const PackSources> sources, const Settings& settings = {});
+/// Of packs that import nothing.
+RuleSet load_packs(std::vector<SourceFile> packs);
 
 }  // namespace rewrite

@@ -70,8 +70,17 @@ using Pattern = std::vector<Line>;
 /// The domain of the built-in fused operators, for which `cuda.` is short.
 constexpr std::string_view fused_domain = "onnx_extended.ortops.optim.cuda";
 
-/// Reads the syntax, and the values of literals. Names are not yet resolved. Throws PackError.
-Pattern parse_pattern(const Span& source, const Definitions& definitions);
+/// `com.acme.Op`, `cuda.Op` or `Op`.
+const Operator* operator_named(std::string_view full);
+
+enum class Side : uint8_t { match, replace };
+
+/// Reads the syntax and the values of literals, and writes out named patterns. Other names are not
+/// yet resolved. Throws PackError.
+Pattern parse_pattern(const Span& source, Side side, const Definitions& definitions,
+                      Expansions& expansions);
+/// A named pattern apart from any use, with its parameters as free names.
+Pattern parse_pattern_body(const Macro& pattern, Expansions& expansions);
 
 /// Visits a term and all inside it, attribute values included.
 template <class Visit>

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <fmt/format.h>
 #include "interpreter/language/pattern.h"
 
 namespace rewrite {
@@ -9,45 +10,143 @@ using Kind = Term::Kind;
 
 constexpr size_t max_terms = 500;
 
-const Operator* operator_named(std::string_view full) {
-  const size_t dot = full.rfind('.');
-  if (dot == std::string_view::npos) return Operator::get(full);
-  const std::string_view domain = full.substr(0, dot);
-  return Operator::get(full.substr(dot + 1), domain == "cuda" ? fused_domain : domain);
-}
+/// What the parsers of a pattern and of the named patterns in it share.
+struct Result {
+  Side side;
+  Expansions& expansions;
+  Pattern lines;
+  size_t terms = 0;
+  /// How many alternatives are open around the current place.
+  int choices = 0;
+};
 
 class Parser {
  public:
-  Parser(const Span& source, const Definitions& definitions)
-      : tokens_(source), definitions_(definitions) {}
+  Parser(const Span& source, const Definitions& definitions, Result& result)
+      : tokens_(source), definitions_(definitions), result_(result) {}
 
-  Pattern lines() {
-    Pattern pattern;
+  void lines() {
     do {
-      Line& line = pattern.emplace_back();
-      do {
-        line.outputs.push_back(output());
-      } while (tokens_.accept(","));
-      if (tokens_.at("(") || tokens_.at("<")) {
-        throw PackError(line.outputs[0].span, "syntax",
-                        "a line starts with its outputs, as in y = Relu(x)");
-      }
-      tokens_.expect("=");
-      line.term = choice();
+      Line next = line();
+      result_.lines.push_back(std::move(next));
     } while (!tokens_.at_end());
-    return pattern;
+  }
+
+  /// The value of a named pattern. Its other lines go before the one that uses it.
+  Term body() {
+    while (true) {
+      Line next = at_outputs() ? line() : Line{.term = choice()};
+      if (tokens_.at_end()) return std::move(next.term);
+      if (next.outputs.empty())
+        tokens_.fail("the end, as only the last line may go without a name");
+      if (next.outputs.size() == 1 && must_nest()) {
+        given_.insert_or_assign(next.outputs[0].name.view(), std::move(next.term));
+      } else {
+        result_.lines.push_back(std::move(next));
+      }
+    }
   }
 
  private:
+  bool at_outputs() const {
+    return tokens_.at("\"\"") ||
+           std::ranges::any_of(std::array{"=", ",", "?", "..."},
+                               [&](const char* next) { return tokens_.peek(1).text() == next; });
+  }
+
+  /// A line of a replacement is always built, and an alternative only if it is taken.
+  bool must_nest() const { return result_.side == Side::replace && result_.choices > 0; }
+
+  Line line() {
+    Line line;
+    do {
+      line.outputs.push_back(output());
+    } while (tokens_.accept(","));
+    if (tokens_.at("(") || tokens_.at("<")) {
+      throw PackError(line.outputs[0].span, "syntax",
+                      "a line starts with its outputs, as in y = Relu(x)");
+    }
+    tokens_.expect("=");
+    line.term = choice();
+    return line;
+  }
+
+  /// What a parameter of the pattern that is being written out stands for, or null.
+  const Term* given(const Span& name) const {
+    const auto found = given_.find(name.view());
+    return found == given_.end() ? nullptr : &found->second;
+  }
+
+  /// An argument that is read twice must be one tensor both times, so it gets a line.
+  void pass(const Span& parameter, Term argument) {
+    std::vector<Span> reads;
+    for (size_t ahead = 0; tokens_.peek(ahead).kind != Token::Kind::end; ++ahead) {
+      const Token& token = tokens_.peek(ahead);
+      if (token.text() == parameter.view() && tokens_.peek(ahead + 1).text() != "=")
+        reads.push_back(token.span);
+    }
+    const bool is_data = parameter.text->value[parameter.begin - 1] != '@';
+    const bool is_compound = argument.kind == Kind::call || argument.kind == Kind::choice ||
+                             argument.kind == Kind::anything;
+    if (reads.size() < 2 || !is_data || !is_compound || must_nest()) {
+      given_.emplace(parameter.view(), std::move(argument));
+      return;
+    }
+    result_.lines.push_back(
+        {{Term{.kind = Kind::tensor, .span = reads[0], .name = reads[0]}}, std::move(argument)});
+  }
+
+  Term use(const Macro& pattern, const Span& name) {
+    std::vector<Term> arguments;
+    tokens_.expect("(");
+    while (!tokens_.at(")")) {
+      const Span* parameter = arguments.size() < pattern.parameters.size()
+                                  ? &pattern.parameters[arguments.size()]
+                                  : nullptr;
+      const bool is_value = parameter && parameter->text->value[parameter->begin - 1] == '@' &&
+                            names_value(tokens_.peek()) && !given(tokens_.peek().span);
+      arguments.push_back(is_value ? literal() : choice());
+      if (!tokens_.accept(",")) break;
+    }
+    tokens_.expect(")");
+    const Text& text = pattern.instantiate(name, arguments.size(), result_.expansions);
+    Parser inner(Span::of(text), *pattern.definitions, result_);
+    for (size_t i = 0; i < arguments.size(); ++i)
+      inner.pass(pattern.parameters[i], std::move(arguments[i]));
+    return inner.body();
+  }
+
+  /// A copy of an argument, which counts toward the limit.
+  Term copy_of(const Term& argument) {
+    for_each_term(argument, [&](const Term& each) { count(each); });
+    return argument;
+  }
+
+  void count(const Term& term) {
+    if (++result_.terms > max_terms)
+      throw PackError(term.span, "limit", "this pattern has more terms than the limit of 500");
+  }
+
+  bool names_value(const Token& token) const {
+    const std::string_view word = token.text();
+    return token.kind == Token::Kind::name &&
+           (definitions_.values.contains(word) || element_type_named(word) || word == "true" ||
+            word == "false" || word == "inf");
+  }
+
   Term finish(Term term) {
     term.span = term.span.to(tokens_.previous().span);
-    if (++terms_ > max_terms)
-      throw PackError(term.span, "limit", "this pattern has more terms than the limit of 500");
+    count(term);
     return term;
   }
 
   /// A name with whatever follows it: `x`, `x?`, `xs...`, `_`.
   Term variable(Term term, bool known) {
+    if (const Term* argument = given(term.name)) {
+      Term copy = copy_of(*argument);
+      if (!tokens_.accept("...") && tokens_.accept("?")) copy.optional = true;
+      return copy;
+    }
     const bool wild = term.name.view() == "_";
     if (tokens_.accept("...")) {
       term.kind = known ? Kind::unread : Kind::tensors;
@@ -61,20 +160,45 @@ class Parser {
 
   Term output() {
     Term term{.span = tokens_.peek().span};
+    if (tokens_.peek().text() == "\"\"" || tokens_.peek().text() == "''") {
+      term.name = tokens_.take().span;
+      return finish(std::move(term));
+    }
     const bool known = tokens_.accept("@");
     term.name = tokens_.expect_name("the name of an output").span;
+    if (!known && given(term.name))
+      throw PackError(term.name, "defined-twice",
+                      fmt::format("{} is a parameter", term.name.view()));
     if (known && !tokens_.at("...")) tokens_.fail("\"...\"");
     return variable(std::move(term), known);
   }
 
   Term choice() {
     const TokenStream::Nesting nesting(tokens_);
-    Term first = primary();
-    if (!tokens_.at("|")) return first;
-    Term all{.kind = Kind::choice, .span = first.span};
-    all.operands.push_back(std::move(first));
-    while (tokens_.accept("|")) all.operands.push_back(primary());
+    if (!has_alternatives()) return primary();
+    Term all{.kind = Kind::choice, .span = tokens_.peek().span};
+    if (result_.side == Side::replace && all.span.text->used_in)
+      throw PackError(all.span, "syntax", "a pattern with alternatives serves only in match");
+    ++result_.choices;
+    do {
+      all.operands.push_back(primary());
+    } while (tokens_.accept("|"));
+    --result_.choices;
     return finish(std::move(all));
+  }
+
+  /// Whether a `|` follows the term that starts here.
+  bool has_alternatives() const {
+    int depth = 0;
+    for (size_t ahead = 0; tokens_.peek(ahead).kind != Token::Kind::end; ++ahead) {
+      const Token& token = tokens_.peek(ahead);
+      const char symbol = token.kind == Token::Kind::symbol ? token.text()[0] : ' ';
+      if (depth == 0 && (symbol == '|' || symbol == ',' || symbol == '=')) return symbol == '|';
+      depth += symbol == '(' || symbol == '[' || symbol == '<';
+      depth -= symbol == ')' || symbol == ']' || symbol == '>';
+      if (depth < 0) break;
+    }
+    return false;
   }
 
   Term literal() {
@@ -113,8 +237,15 @@ class Parser {
     }
     term.name = tokens_.expect_name("a name").span;
     if (!tokens_.at("(") && !tokens_.at("<")) return variable(std::move(term), known);
+    if (const auto named = definitions_.patterns.find(term.name.view());
+        !known && named != definitions_.patterns.end())
+      return use(named->second, term.name);
     term.kind = Kind::call;
-    if (!known) term.op = operator_named(term.name.view());
+    const Term* op = known ? given(term.name) : nullptr;
+    if (op && !op->name.text)
+      throw PackError(op->span, "type-mismatch", "an operator or an @name is needed here");
+    if (op) term.name = op->name;
+    if (!known || (op && op->kind == Kind::tensor)) term.op = operator_named(term.name.view());
     if (tokens_.accept("<")) attributes(term);
     tokens_.expect("(");
     while (!tokens_.at(")")) {
@@ -135,18 +266,22 @@ class Parser {
     const bool known = tokens_.accept("@");
     if (known || tokens_.at("_")) {
       term.name = tokens_.expect_name("a name").span;
-      return variable(std::move(term), known);
+      term = variable(std::move(term), known);
+    } else if (tokens_.peek().kind != Token::Kind::name ||
+               (names_value(tokens_.peek()) && !given(term.span))) {
+      return literal();
+    } else {
+      term.name = tokens_.take().span;
+      term = variable(std::move(term), false);
     }
-    const Token& token = tokens_.peek();
-    const bool is_word = token.kind == Token::Kind::name && !definitions_.contains(token.text()) &&
-                         !element_type_named(token.text()) && !tokens_.at("true") &&
-                         !tokens_.at("false") && !tokens_.at("inf");
-    if (!is_word) return literal();
-    // A bare word is a string, as in mode=edge. Checking refuses it where none is wanted.
-    term.kind = Kind::literal;
-    term.name = tokens_.take().span;
-    term.literal = std::string(token.text());
-    return finish(std::move(term));
+    if (term.kind == Kind::tensor) {
+      // A bare word is a string, as in mode=edge. Checking refuses it where none is wanted.
+      term.kind = Kind::literal;
+      term.literal = std::string(term.name.view());
+    }
+    if (term.kind == Kind::call || term.kind == Kind::choice || term.kind == Kind::tensors)
+      throw PackError(term.span, "type-mismatch", "an attribute takes a value, an @name or _");
+    return term;
   }
 
   void attributes(Term& call) {
@@ -170,7 +305,8 @@ class Parser {
 
   TokenStream tokens_;
   const Definitions& definitions_;
-  size_t terms_ = 0;
+  Result& result_;
+  std::map<std::string_view, Term> given_;
 };
 
 }  // namespace
@@ -181,8 +317,26 @@ const AttributeTerm* Term::attribute(std::string_view attribute_name) const {
   return found == attributes.end() ? nullptr : &*found;
 }
 
-Pattern parse_pattern(const Span& source, const Definitions& definitions) {
-  return Parser(source, definitions).lines();
+const Operator* operator_named(std::string_view full) {
+  const size_t dot = full.rfind('.');
+  if (dot == std::string_view::npos) return Operator::get(full);
+  const std::string_view domain = full.substr(0, dot);
+  return Operator::get(full.substr(dot + 1), domain == "cuda" ? fused_domain : domain);
+}
+
+Pattern parse_pattern(const Span& source, Side side, const Definitions& definitions,
+                      Expansions& expansions) {
+  Result result{side, expansions};
+  Parser(source, definitions, result).lines();
+  return std::move(result.lines);
+}
+
+Pattern parse_pattern_body(const Macro& pattern, Expansions& expansions) {
+  Result result{Side::match, expansions};
+  const Text& text = pattern.instantiate(pattern.name, pattern.parameters.size(), expansions);
+  Term value = Parser(Span::of(text), *pattern.definitions, result).body();
+  result.lines.push_back({{}, std::move(value)});
+  return std::move(result.lines);
 }
 
 }  // namespace rewrite

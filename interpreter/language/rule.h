@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "interpreter/language/pattern.h"
 
 namespace rewrite {
@@ -16,7 +17,8 @@ constexpr std::array<std::string_view, 3> numerics_names{"exact", "close", "loss
 constexpr std::array<std::string_view, 5> kind_names{"fuse", "eliminate", "separate", "analysis",
                                                      "other"};
 constexpr std::array<std::string_view, 3> goal_names{"compute", "memory", "stability"};
-constexpr std::array<std::string_view, 1> target_names{"cuda"};
+/// Values for parameters, as text, by name.
+using Settings = std::map<std::string, std::string>;
 
 /// What rules and passes have in common.
 struct Description {
@@ -41,6 +43,43 @@ struct InlineTest {
   const Text* given = nullptr;
   const Text* expect = nullptr;
   const Text* blocked_by = nullptr;
+  Settings set;
+};
+
+/// Two reals agree if they differ by no more than `relative` times the expected one, plus
+/// `absolute`.
+struct Tolerance {
+  double relative = 0;
+  double absolute = 0;
+};
+
+/// How to get from a bound value to the nodes that may be a root.
+struct Link {
+  int slot = -1;
+  /// Each holds the operators from the value's reader down to the root; null for any.
+  std::vector<std::vector<const Operator*>> paths;
+};
+
+/// A line of `match` that no later line reads.
+struct Root {
+  int line = 0;
+  /// Any one of them finds it, once the roots before it have matched.
+  std::vector<Link> links;
+};
+
+/// The root stands for all the nodes of its form that agree in the common names.
+struct Siblings {
+  std::vector<Link> links;
+  /// What each of them must meet alone.
+  std::vector<Statement> where;
+  std::optional<Expression> order;
+};
+
+/// The root is `Op(before..., MIDDLE, after...)`, and the replacement changes only the middle. So
+/// all the matches at a very wide node can be made in one step.
+struct Splice {
+  int before = -1;
+  int after = -1;
 };
 
 /// A checked rule. It points into the pack that it came from.
@@ -50,18 +89,38 @@ struct Rule : Description {
   int64_t max_opset = std::numeric_limits<int64_t>::max();
   Span opset_span;
 
+  /// It never matches a node that it made.
+  bool once = false;
+  /// What a lossy rule is held to.
+  std::optional<Tolerance> tolerance;
+  const Definitions* definitions = nullptr;
+  Expansions expansions;
   std::vector<Variable> variables;
   Pattern match;
+  /// In the order in which they are matched, which starts with the last line.
+  std::vector<Root> roots;
+  std::optional<Siblings> siblings;
+  std::optional<Splice> splice;
   std::vector<Statement> where;
   Pattern replace;
-  /// For each output of the root, the slot that `replace` defines for it, or -1.
-  std::vector<int> results;
+  /// The slot of each variable that is replaced, and the one that `replace` defines for it.
+  std::vector<std::pair<int, int>> results;
   std::optional<Message> message;
   std::vector<InlineTest> tests;
   /// The number of calls in its largest alternative.
   int size = 0;
 
   const Line& root() const { return match.back(); }
+  /// The line of `match` that defines what a term names, or null.
+  const Line* definition_of(const Term& term) const {
+    const bool names_tensor = term.kind == Term::Kind::tensor || term.kind == Term::Kind::tensors;
+    return names_tensor && term.slot >= 0 && variables[term.slot].line >= 0
+               ? &match[variables[term.slot].line]
+               : nullptr;
+  }
+  bool has_several_roots() const { return roots.size() > 1 || siblings; }
+  /// A condition that is false whatever is matched, as for the value of a parameter; or null.
+  const Statement* closed_by() const;
   bool allows_opset(int64_t opset) const { return opset >= min_opset && opset <= max_opset; }
 };
 

@@ -3,17 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
 #include "interpreter/language/call_check.h"
 #include "interpreter/language/evaluate.h"
+#include "interpreter/language/roots.h"
 
 namespace rewrite {
 namespace {
 
 using Kind = Term::Kind;
 using VariableKind = Variable::Kind;
-using Slots = std::set<int>;
 
 std::string spelling(VariableKind kind, std::string_view name) {
   switch (kind) {
@@ -45,8 +44,9 @@ VariableKind kind_of(const Term& term) {
 
 /// Turns an `@name` that the pack defines into its value.
 bool take_definition(Term& term, const Names& names) {
-  const auto found = names.definitions.find(term.name.view());
-  if (found == names.definitions.end() || names.find(term.name.view()) >= 0) return false;
+  const auto& values = names.definitions.at(term.name).values;
+  const auto found = values.find(term.name.view());
+  if (found == values.end() || names.find(term.name) >= 0) return false;
   term.kind = Kind::literal;
   term.literal = found->second;
   term.name = {};
@@ -63,31 +63,27 @@ void require_numeric(const Term& term) {
 class MatchChecker {
  public:
   MatchChecker(Rule& rule, const PackContext& context)
-      : rule_(rule), context_(context), names_{context.definitions, rule.variables} {}
+      : rule_(rule),
+        context_(context),
+        names_{context.definitions, rule.variables, rule.expansions} {}
 
   void check(bool as_graph) {
     for (Line& line : rule_.match) {
-      const bool is_root = !as_graph && &line == &rule_.match.back();
-      if (is_root || line.outputs.size() > 1 || line.outputs[0].is_spread())
-        require_calls(line.term, is_root);
+      if (line.outputs.size() > 1 || (!line.outputs.empty() && line.outputs[0].is_spread()))
+        require_calls(line.term, false);
       term(line.term, line.outputs.size());
       for (Term& output : line.outputs)
         define(output, static_cast<int>(&line - rule_.match.data()));
-      certain_.push_back(certain_in(line.term));
     }
     if (as_graph) return;
-    Slots reached;
-    rule_.size = reach(rule_.root().term, reached);
-    for (size_t i = 0; i + 1 < rule_.match.size(); ++i) {
-      if (!reached.contains(static_cast<int>(i))) {
-        throw PackError(rule_.match[i].outputs[0].span, "unreachable-line",
-                        "the last line is the root, and it does not depend on this line");
+    require_calls(rule_.root().term, true);
+    connect_roots(rule_);
+    for (const Root& root : rule_.roots) {
+      require_calls(rule_.match[root.line].term, true);
+      for (const Term& output : rule_.match[root.line].outputs) {
+        if (output.slot >= 0) rule_.variables[output.slot].replaced = true;
       }
     }
-    Slots certain = certain_.back();
-    add_outputs(rule_.root(), certain);
-    for (size_t slot = 0; slot < rule_.variables.size(); ++slot)
-      rule_.variables[slot].certain = certain.contains(static_cast<int>(slot));
   }
 
  private:
@@ -95,28 +91,29 @@ class MatchChecker {
     if (term.kind == Kind::choice) {
       for (const Term& each : term.operands) require_calls(each, is_root);
     } else if (term.kind != Kind::call) {
-      throw PackError(term.span, "syntax",
-                      is_root ? "the last line of match must be an operator"
-                              : "only an operator has several outputs");
+      throw PackError(
+          term.span, "syntax",
+          is_root ? "a line of match that no later line reads is a root, and must be an operator"
+                  : "only an operator has several outputs");
     }
   }
 
   int bind(const Span& name, VariableKind kind, Type type = {}) {
     if (name.view() == "_") return -1;
-    const int slot = names_.find(name.view());
+    const int slot = names_.find(name);
     if (slot < 0) return add_variable(rule_, name, kind, type);
     Variable& variable = rule_.variables[slot];
     if (variable.kind != kind) fail_kind(name, kind, variable.kind);
     if (kind == VariableKind::known && variable.type != type) variable.type = {};
-    variable.used = true;
+    variable.used = variable.repeated = true;
     return slot;
   }
 
   void define(Term& output, int line) {
     if (output.kind == Kind::unread)
       throw PackError(output.span, "syntax", "in match, write _... for any number of outputs");
-    if (output.name.view() == "_") return;
-    if (names_.find(output.name.view()) >= 0) {
+    if (output.name.view() == "_" || output.kind == Kind::absent) return;
+    if (names_.find(output.name) >= 0) {
       throw PackError(output.name, "defined-twice",
                       fmt::format("{} is already in use; a line must come before those that read "
                                   "it, and alternatives are joined with |",
@@ -167,53 +164,9 @@ class MatchChecker {
     }
   }
 
-  static void add_outputs(const Line& line, Slots& slots) {
-    for (const Term& output : line.outputs) {
-      if (!output.optional) slots.insert(output.slot);
-    }
-  }
-
-  Slots certain_in(const Term& term) const {
-    Slots slots;
-    if (term.optional) return slots;
-    if (term.kind == Kind::choice) {
-      slots = certain_in(term.operands[0]);
-      for (const Term& each : std::span(term.operands).subspan(1)) {
-        const Slots other = certain_in(each);
-        std::erase_if(slots, [&](int slot) { return !other.contains(slot); });
-      }
-      return slots;
-    }
-    slots = {term.slot, term.rest_slot};
-    for (const AttributeTerm& attribute : term.attributes) slots.insert(attribute.value.slot);
-    for (const Term& operand : term.operands) slots.merge(certain_in(operand));
-    if (const int line = line_of(term); line >= 0) {
-      slots.insert(certain_[line].begin(), certain_[line].end());
-      add_outputs(rule_.match[line], slots);
-    }
-    return slots;
-  }
-
-  int line_of(const Term& term) const {
-    return term.slot < 0 ? -1 : rule_.variables[term.slot].line;
-  }
-
-  /// Collects the lines that a term leads to, and counts the calls of its largest alternative.
-  int reach(const Term& term, Slots& lines) {
-    if (const int line = line_of(term); line >= 0 && lines.insert(line).second)
-      return reach(rule_.match[line].term, lines);
-    int size = term.kind == Kind::call ? 1 : 0;
-    for (const Term& operand : term.operands) {
-      const int inner = reach(operand, lines);
-      size = term.kind == Kind::choice ? std::max(size, inner) : size + inner;
-    }
-    return size;
-  }
-
   Rule& rule_;
   const PackContext& context_;
   Names names_;
-  std::vector<Slots> certain_;
 };
 
 class ReplaceChecker {
@@ -221,7 +174,7 @@ class ReplaceChecker {
   ReplaceChecker(Rule& rule, const PackContext& context)
       : rule_(rule),
         context_(context),
-        names_{context.definitions, rule.variables},
+        names_{context.definitions, rule.variables, rule.expansions},
         first_new_(static_cast<int>(rule.variables.size())) {}
 
   void check(const Span& source) {
@@ -239,28 +192,31 @@ class ReplaceChecker {
       }
       for (Term& output : line.outputs) define(output);
     }
-    for (const Term& output : rule_.root().outputs) {
-      const int slot = output.slot < 0 ? -1 : names_.find(output.name.view());
-      if (output.slot >= 0 && slot < first_new_) {
-        throw PackError(source, "missing-output",
-                        fmt::format("replace must define {}, an output of the last line of match",
-                                    output.name.view()));
+    for (int old = 0; old < first_new_; ++old) {
+      const Variable& variable = rule_.variables[old];
+      if (!variable.replaced) continue;
+      const int slot = names_.find(variable.span);
+      if (slot < first_new_) {
+        throw PackError(
+            source, "missing-output",
+            fmt::format("replace must define {}, an output of a root of match", variable.name()));
       }
-      if (slot >= 0 && rule_.variables[slot].kind != kind_of(output))
-        fail_kind(rule_.variables[slot].span, rule_.variables[slot].kind, kind_of(output));
-      if (slot >= 0) rule_.variables[slot].used = true;
-      rule_.results.push_back(slot);
+      if (rule_.variables[slot].kind != variable.kind)
+        fail_kind(rule_.variables[slot].span, rule_.variables[slot].kind, variable.kind);
+      rule_.variables[slot].used = true;
+      rule_.results.emplace_back(old, slot);
     }
+    find_splice(rule_);
   }
 
  private:
   int use(const Span& name, VariableKind kind, bool may_be_absent) {
-    const int slot = names_.find(name.view());
+    const int slot = names_.find(name);
     if (slot < 0) names_.fail_unknown(name);
     Variable& variable = rule_.variables[slot];
     const bool constant_as_tensor = kind == VariableKind::tensor && variable.is_constant;
     if (variable.kind != kind && !constant_as_tensor) fail_kind(name, kind, variable.kind);
-    if (slot < first_new_ && variable.line == std::ssize(rule_.match) - 1) {
+    if (variable.replaced) {
       throw PackError(name, "unknown-variable",
                       fmt::format("{} is what is being replaced, so the replacement cannot read it",
                                   name.view()));
@@ -279,8 +235,8 @@ class ReplaceChecker {
       output.slot = use(output.name, VariableKind::known, false);
       return;
     }
-    if (output.name.view() == "_") return;
-    const int earlier = names_.find(output.name.view());
+    if (output.name.view() == "_" || output.kind == Kind::absent) return;
+    const int earlier = names_.find(output.name);
     if (earlier >= first_new_)
       throw PackError(output.name, "defined-twice",
                       fmt::format("{} is defined twice", output.name.view()));
@@ -327,7 +283,7 @@ class ReplaceChecker {
   void call(Term& call, size_t output_count) {
     check_call(call, output_count, true, context_.declarations);
     if (!call.op) {
-      const int slot = names_.find(call.name.view());
+      const int slot = names_.find(call.name);
       const bool is_computed = slot >= 0 && rule_.variables[slot].kind == VariableKind::known &&
                                rule_.variables[slot].type.is(Type::Base::string);
       call.slot = use(call.name, is_computed ? VariableKind::known : VariableKind::op,
@@ -379,7 +335,11 @@ void require_values(const Expression& expression) {
   const bool is_clause =
       expression.kind == Expression::Kind::each || expression.kind == Expression::Kind::filter;
   if (is_clause || !is_fixed(is_fixed, expression)) {
-    std::ranges::for_each(expression.operands, require_values);
+    // A function may well have a branch that has no value for these arguments.
+    const bool is_lazy = expression.kind == Expression::Kind::conditional ||
+                         expression.word == "and" || expression.word == "or";
+    if (!is_lazy || !expression.span.text->used_in)
+      std::ranges::for_each(expression.operands, require_values);
   } else if (const Datum value = evaluate(expression, {}); value.is_unknown()) {
     throw PackError(expression.span, "no-value", reason_of(*value.get<Datum::Unknown>()));
   }
@@ -388,17 +348,25 @@ void require_values(const Expression& expression) {
 }  // namespace
 
 void check_match(Rule& rule, const Span& source, const PackContext& context, bool as_graph) {
-  rule.match = parse_pattern(source, context.definitions);
+  rule.match = parse_pattern(source, Side::match, context.definitions, rule.expansions);
   MatchChecker(rule, context).check(as_graph);
 }
 
-void check_where(Rule& rule, const Span& source, const PackContext& context) {
-  const Names names{context.definitions, rule.variables};
+void check_pattern(const Macro& pattern, const Declarations& declarations) {
+  Rule rule;
+  rule.match = parse_pattern_body(pattern, rule.expansions);
+  const PackContext context{*pattern.definitions, declarations};
+  MatchChecker(rule, context).check(true);
+}
+
+void check_where(Rule& rule, std::vector<Statement>& where, const Span& source,
+                 const PackContext& context) {
+  const Names names{context.definitions, rule.variables, rule.expansions};
   for (Statement& statement : parse_statements(source)) {
     const Type type = check_expression(statement.expression, names, statement.reads);
     require_values(statement.expression);
     if (statement.is_let()) {
-      if (names.find(statement.name.view()) >= 0) {
+      if (names.find(statement.name) >= 0) {
         throw PackError(statement.name, "defined-twice",
                         fmt::format("{} is already in use", statement.name.view()));
       }
@@ -407,12 +375,12 @@ void check_where(Rule& rule, const Span& source, const PackContext& context) {
       throw PackError(statement.span, "type-mismatch",
                       fmt::format("this is {}, where a condition is needed", type.text()));
     }
-    rule.where.push_back(std::move(statement));
+    where.push_back(std::move(statement));
   }
 }
 
 void check_replace(Rule& rule, const Span& source, const PackContext& context) {
-  rule.replace = parse_pattern(source, context.definitions);
+  rule.replace = parse_pattern(source, Side::replace, context.definitions, rule.expansions);
   ReplaceChecker(rule, context).check(source);
 }
 
@@ -434,7 +402,7 @@ void check_message(Rule& rule, const Span& source, Severity severity, const Pack
     std::vector<int> reads;
     check_expression(
         message.values.emplace_back(parse_whole_expression({source.text, at + 1, end})),
-        {context.definitions, rule.variables}, reads);
+        {context.definitions, rule.variables, rule.expansions}, reads);
     message.texts.emplace_back();
     at = end;
   }

@@ -14,8 +14,12 @@ struct PackContext {
 
 /// Takes any number of roots, and lines that the last does not reach, if `as_graph`.
 void check_match(Rule& rule, const Span& source, const PackContext& context, bool as_graph = false);
-void check_where(Rule& rule, const Span& source, const PackContext& context);
+/// Adds the statements to `where`, which is the rule's own or that of its siblings.
+void check_where(Rule& rule, std::vector<Statement>& where, const Span& source,
+                 const PackContext& context);
 void check_replace(Rule& rule, const Span& source, const PackContext& context);
+/// A named pattern, apart from any use.
+void check_pattern(const Macro& pattern, const Declarations& declarations);
 void check_message(Rule& rule, const Span& source, Severity severity, const PackContext& context);
 
 }  // namespace rewrite

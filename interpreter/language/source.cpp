@@ -78,6 +78,23 @@ Location Span::location() const {
   return locate(*text->file, found);
 }
 
+Span Span::in_rule() const {
+  if (!text || !text->used_in) return *this;
+  const size_t end_of_name =
+      std::min(text->used_in->value.find('(', text->used_at), text->used_in->value.size());
+  return Span{text->used_in, text->used_at, end_of_name}.in_rule();
+}
+
+std::string Span::uses() const {
+  std::string notes;
+  for (const Text* body = text; body->used_in; body = body->used_in) {
+    const Span use{body->used_in, body->used_at, body->used_at};
+    notes += (notes.empty() ? "" : "\n") +
+             Diagnostic{Severity::note, "", "it is used here", use.location()}.text();
+  }
+  return notes;
+}
+
 std::string_view name_of(Severity severity) {
   if (severity == Severity::note) return "note";
   return severity == Severity::warning ? "warning" : "error";
@@ -95,7 +112,7 @@ std::string Diagnostic::text() const {
 }
 
 PackError::PackError(const Span& span, const std::string& code, const std::string& message)
-    : PackError(Diagnostic{Severity::error, code, message, span.location()}) {}
+    : PackError(Diagnostic{Severity::error, code, message, span.location(), "", span.uses()}) {}
 
 std::string suggestion(std::string_view word, std::span<const std::string> candidates) {
   const std::string* best = nullptr;

@@ -28,6 +28,8 @@ struct Location {
 
 Location locate(const SourceFile& file, size_t offset);
 
+struct Definitions;
+
 /// A YAML scalar, which remembers where its text was written.
 struct Text {
   std::shared_ptr<const SourceFile> file;
@@ -36,6 +38,12 @@ struct Text {
   int line = 0;
   int column = 0;
   bool plain = true;
+
+  // Each use of a named pattern or function reads a copy of its body, which says where it is used.
+  const Text* used_in = nullptr;
+  size_t used_at = 0;
+  /// What the pack that the body is written in defines.
+  const Definitions* definitions = nullptr;
 };
 
 /// A part of a scalar.
@@ -48,6 +56,15 @@ struct Span {
   std::string_view view() const { return std::string_view(text->value).substr(begin, end - begin); }
   Span to(const Span& last) const { return {text, begin, last.end}; }
   Location location() const;
+  /// Whether both name one thing. Names in the body of a pattern or function are local to its use.
+  bool same_name(const Span& other) const {
+    return view() == other.view() &&
+           (text == other.text || (!text->used_in && !other.text->used_in));
+  }
+  /// The place in the rule itself: for a part of a named pattern or function, its outermost use.
+  Span in_rule() const;
+  /// A note for each use that has led to this place.
+  std::string uses() const;
 };
 
 enum class Severity : uint8_t { note, warning, error };

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include <span>
 #include "interpreter/language/source.h"
 
 namespace rewrite {
@@ -21,6 +22,18 @@ struct YamlNode {
   size_t weight = 1;
 
   Span span() const { return Span::of(text); }
+  /// The value of a key, if this is a map and has it.
+  const YamlNode* find(std::string_view key) const;
+};
+
+/// A node of a document that was parsed at build time. Its items follow it.
+struct ParsedNode {
+  YamlNode::Kind kind;
+  bool plain;
+  int line;
+  int column;
+  size_t item_count;
+  std::string_view value;
 };
 
 /// One YAML document in which every scalar is text.
@@ -28,6 +41,7 @@ class YamlDocument {
  public:
   /// Throws PackError for broken YAML and for input past the limits.
   explicit YamlDocument(SourceFile file);
+  YamlDocument(SourceFile file, std::span<const ParsedNode> parsed);
   const YamlNode& root() const { return *root_; }
 
  private:

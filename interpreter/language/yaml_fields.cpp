@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <algorithm>
 #include <charconv>
 #include <set>
@@ -62,6 +64,21 @@ int64_t integer_of(const YamlNode& node, std::string_view what) {
   return number;
 }
 
+double amount_of(const YamlNode& node, std::string_view what) {
+  double number = 0;
+  if (!absl::SimpleAtod(text_of(node, what).value, &number) || !(number >= 0))
+    throw PackError(node.span(), "wrong-value",
+                    fmt::format("{} must be a number, and not negative", what));
+  return number;
+}
+
+bool flag_of(const YamlNode& node, std::string_view what) {
+  const std::string text = absl::AsciiStrToLower(text_of(node, what).value);
+  if (text != "true" && text != "false")
+    throw PackError(node.span(), "wrong-value", fmt::format("{} must be true or false", what));
+  return text == "true";
+}
+
 size_t choice_of(const YamlNode& node, std::string_view what,
                  std::span<const std::string_view> choices) {
   const std::string& text = text_of(node, what).value;
@@ -77,10 +94,10 @@ TypeSet types_of(const YamlNode& node, const Definitions& definitions) {
   for (const YamlNode* item : items_of(node, "types")) {
     const std::string& name = text_of(*item, "an element type").value;
     if (name.find_first_of("[+") == std::string::npos && !element_type_named(name) &&
-        !definitions.contains(name)) {
+        !definitions.values.contains(name)) {
       std::vector<std::string> names;
       for (const ElementType type : TypeSet::all().members()) names.push_back(name_of(type));
-      for (const auto& entry : definitions) names.push_back(entry.first);
+      for (const auto& entry : definitions.values) names.push_back(entry.first);
 
       throw PackError(item->span(), "wrong-value",
                       fmt::format("unknown element type {}{}", name,
@@ -125,6 +142,36 @@ const YamlNode& Fields::require(std::string_view key) const {
   if (!found)
     throw PackError(node_.span(), "missing-key", fmt::format("{} needs the key {}", what_, key));
   return *found;
+}
+
+bool Faults::attempt(absl::FunctionRef<void()> step) {
+  if (is_full()) return false;
+  try {
+    step();
+    return true;
+  } catch (const PackError& error) {
+    found.push_back(error.diagnostic);
+    return false;
+  }
+}
+
+void Faults::each_item(const Fields& fields, std::string_view key,
+                       absl::FunctionRef<void(const YamlNode&)> step) {
+  if (const YamlNode* list = fields.find(key)) {
+    attempt([&] {
+      for (const YamlNode* item : items_of(*list, key)) attempt([&] { step(*item); });
+    });
+  }
+}
+
+void Faults::each_entry(const Fields& fields, std::string_view key,
+                        absl::FunctionRef<void(const YamlNode&, const YamlNode&)> step) {
+  if (const YamlNode* map = fields.find(key)) {
+    attempt([&] {
+      for (const YamlEntry& entry : entries_of(*map, key))
+        attempt([&] { step(*entry.first, *entry.second); });
+    });
+  }
 }
 
 }  // namespace rewrite

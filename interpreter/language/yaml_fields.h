@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include "interpreter/language/names.h"
 #include "interpreter/language/yaml.h"
 
@@ -18,6 +19,9 @@ std::vector<const YamlNode*> items_of(const YamlNode& node, std::string_view wha
 /// The keys and values of a map, in which no key is repeated.
 std::vector<YamlEntry> entries_of(const YamlNode& node, std::string_view what);
 int64_t integer_of(const YamlNode& node, std::string_view what);
+/// A number that is not negative.
+double amount_of(const YamlNode& node, std::string_view what);
+bool flag_of(const YamlNode& node, std::string_view what);
 /// The position of the node's text among `choices`.
 size_t choice_of(const YamlNode& node, std::string_view what,
                  std::span<const std::string_view> choices);
@@ -37,6 +41,24 @@ class Fields {
   const YamlNode& node_;
   std::string_view what_;
   std::vector<YamlEntry> entries_;
+};
+
+/// Collects the errors of a load, which goes on after each.
+class Faults {
+ public:
+  explicit Faults(std::vector<Diagnostic>& found) : found(found) {}
+
+  /// Runs one step, and notes its error. Returns whether it went well.
+  bool attempt(absl::FunctionRef<void()> step);
+  /// A step for each item of the list under a key, or each entry of the map, if the key is there.
+  void each_item(const Fields& fields, std::string_view key,
+                 absl::FunctionRef<void(const YamlNode&)> step);
+  void each_entry(const Fields& fields, std::string_view key,
+                  absl::FunctionRef<void(const YamlNode&, const YamlNode&)> step);
+  /// No further step is run.
+  bool is_full() const { return found.size() >= 200; }
+
+  std::vector<Diagnostic>& found;
 };
 
 }  // namespace rewrite

@@ -1,5 +1,6 @@
 #include "rewrite/rewrite.h"
 
+#include <ranges>
 #include "interpreter/codec/encode.h"
 #include "src/job/errors.h"
 #include "src/job/job.h"
@@ -33,9 +34,15 @@ struct Access {
 Packs Packs::built_in() { return load({}, true); }
 
 Packs Packs::load(const std::vector<std::filesystem::path>& paths, bool with_built_in) {
+  return load(paths, with_built_in, {});
+}
+
+Packs Packs::load(const std::vector<std::filesystem::path>& paths, bool with_built_in,
+                  const std::vector<std::string>& texts) {
   Packs packs;
-  packs.contents_ = with_public_errors(
-      [&] { return std::make_shared<const Contents>(load_sound_packs(paths, with_built_in)); });
+  packs.contents_ = with_public_errors([&] {
+    return std::make_shared<const Contents>(load_sound_packs({paths, with_built_in, texts}));
+  });
   return packs;
 }
 
@@ -68,9 +75,12 @@ Report rewrite_file(const Packs& packs, const std::filesystem::path& input,
                        ": models are written in binary only, as ONNX text would lose data");
     if (!output.empty()) staged.emplace(output);
     Summary summary = run_job(Access::rules(packs), source, options, [&](const Model& model) {
-      if (!staged) return;
-      SaveOptions save{.pack_functions = !options.no_definitions, .spared = source.store().files()};
-      for (const Path& file : save.spared) {
+      if (!staged)
+        return static_cast<int64_t>(
+            encode_model(model, {.pack_functions = !options.no_definitions}).size());
+      SaveOptions save{.pack_functions = !options.no_definitions};
+      for (const Path& file : source.store().files() | std::views::keys) {
+        save.spared.push_back(file);
         if (is_same_file(file, output))
           throw InputError(output.string() + ": this file holds the weights of the input");
       }
@@ -81,6 +91,7 @@ Report rewrite_file(const Packs& packs, const std::filesystem::path& input,
         save.spared.clear();
       save.spared.push_back(input);
       staged->write(model, save);
+      return staged->size();
     });
     if (staged) {
       staged->commit();
@@ -102,6 +113,7 @@ Report rewrite_bytes(const Packs& packs, std::string_view input, std::string& ou
       if (encoded.size() > max_model_bytes)
         throw InputError("the result passes protobuf's limit of 2 GiB; write it to a file");
       bytes = encoded.flatten();
+      return std::ssize(bytes);
     });
     output = std::move(bytes);
     return Access::report(std::move(summary));

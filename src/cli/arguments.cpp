@@ -2,10 +2,9 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <charconv>
-#include <ranges>
 
 #include "interpreter/graph/error.h"
+#include "src/job/option_table.h"
 #include "src/job/pack_files.h"
 
 namespace rewrite {
@@ -14,28 +13,12 @@ namespace {
 using Command = Arguments::Command;
 using Words = std::vector<std::string>;
 
-/// `NAME=1,3,224`. The name may hold a `=` of its own.
-std::pair<std::string, std::vector<int64_t>> parse_sizes(const std::string& option,
-                                                         const std::string& text) {
-  const size_t equals = text.rfind('=');
-  const std::string wrong =
-      option + " " + text + ": write " + (option == "--dim" ? "NAME=SIZE" : "NAME=1,3,224,224");
-  if (equals == std::string::npos) throw InputError(wrong);
-  std::string list = text.substr(equals + 1);
-  std::erase(list, ' ');
-  std::vector<int64_t> sizes;
-  for (const auto part : std::views::split(std::string_view(list), ',')) {
-    const auto [end, error] = std::from_chars(part.begin(), part.end(), sizes.emplace_back());
-    if (error != std::errc() || end != part.end() || sizes.back() < 0) throw InputError(wrong);
-  }
-  if (option == "--dim" && sizes.size() != 1) throw InputError(wrong);
-  return {text.substr(0, equals), sizes};
-}
-
 class Parser {
  public:
   Parser() {
-    app_.set_version_flag("--version", "rewrite " + std::string(version()));
+    app_.add_flag_callback(
+        "--version", [this] { result_.command = Command::version; },
+        "Print the versions of this program and of ONNX Runtime");
     app_.footer("Exit status: 0 done; 1 a finding; 2 bad usage or unreadable input.");
     app_.require_subcommand(0, 1);
     add_run();
@@ -47,7 +30,7 @@ class Parser {
     explain.add_option("MODEL", model_, "The model");
     explain.add_option("--most", result_.most, "How many matches and misses to show (default 10)");
     add_packs(explain);
-    add_rewriting(explain);
+    add_options(explain, [](const OptionSpec& spec) { return !spec.only_for_output; });
     CLI::App& list = command("list", "List the rules and passes", Command::list);
     add_packs(list);
     list.add_option("--format", result_.format, "text or markdown")
@@ -68,36 +51,24 @@ class Parser {
       app_.parse(words);
     } catch (const CLI::CallForHelp&) {
       return {.command = Command::print, .subject = app_.help()};
-    } catch (const CLI::CallForVersion& request) {
-      return {.command = Command::print, .subject = std::string(request.what()) + "\n"};
+
     } catch (const CLI::ParseError& error) {
       throw InputError(std::string(error.what()) + "; see rewrite --help");
     }
     if (result_.command == Command::explain) find_rule_id();
     if (result_.command == Command::run || result_.command == Command::explain) find_model();
     result_.output = output_;
-    result_.options.inputs = inputs_;
+
     result_.reports.assign(reports_.begin(), reports_.end());
     result_.rules.assign(rules_.begin(), rules_.end());
     result_.added_rules.assign(added_rules_.begin(), added_rules_.end());
-    for (const std::string& text : shapes_)
-      set_once(result_.options.input_shapes, parse_sizes("--input-shape", text));
-    for (const std::string& text : dims_) {
-      const auto [name, sizes] = parse_sizes("--dim", text);
-      set_once(result_.options.dims, std::pair(name, sizes[0]));
-    }
+
     list_flags("", app_);
     for (const CLI::App* each : app_.get_subcommands(nullptr)) list_flags(each->get_name(), *each);
     return std::move(result_);
   }
 
  private:
-  template <class Map, class Entry>
-  static void set_once(Map& map, const Entry& entry) {
-    if (map.insert(entry).first->second != entry.second)
-      throw InputError("\"" + entry.first + "\" is given two different sizes");
-  }
-
   CLI::App& command(const std::string& name, const std::string& help, Command which) {
     return *app_.add_subcommand(name, help)->callback([this, which] { result_.command = which; });
   }
@@ -110,55 +81,41 @@ class Parser {
   void add_packs(CLI::App& app) {
     app.add_option("--rules", rules_,
                    "Exactly these files or folders, in place of the built-in packs")
-        ->type_name("PACK");
+        ->type_name("PACK")
+        ->group("Choosing rules");
     app.add_option("--add-rules", added_rules_, "These as well as the built-in packs")
-        ->type_name("PACK");
+        ->type_name("PACK")
+        ->group("Choosing rules");
   }
 
-  void add_rewriting(CLI::App& app) {
-    Options& options = result_.options;
-    repeatable(app, "--only", options.only, "X",
-               "Run only these rules and passes: an id, a glob or kind:fuse");
-    repeatable(app, "--disable", options.disable, "X", "Leave these rules and passes out");
-    repeatable(app, "--keep", options.keep, "NAME", "Leave this node or value as it is");
-    app.add_option("--numerics", options.numerics,
-                   "exact, close (default) or lossy: how far results may move")
-        ->type_name("LEVEL");
-    app.add_option("--target", options.target, "cuda: also fuse into the built-in operators")
-        ->type_name("TARGET");
-    app.add_option("--opset", options.opset,
-                   "Convert first, which unlocks the fusions into newer operators")
-        ->type_name("N");
-    repeatable(app, "--input-shape", shapes_, "NAME=1,3,224,224", "Fix the shape of an input");
-    repeatable(app, "--dim", dims_, "NAME=SIZE", "Fix a symbolic dimension");
-    app.add_flag("--inline-functions", options.inline_functions,
-                 "Replace calls of the model's functions with their bodies");
-    app.add_option("--max-fold-bytes", options.max_fold_bytes,
-                   "The largest constant that folding may make from smaller ones (default 1048576)")
-        ->type_name("N");
+  void add_options(CLI::App& app, bool (*takes)(const OptionSpec&)) {
+    for (const OptionSpec& spec : option_table()) {
+      if (!takes(spec)) continue;
+      const std::string flag = "--" + std::string(spec.name);
+      const std::string help(spec.help);
+      const auto apply = [this, &spec](const std::string& text) {
+        spec.apply(result_.options, text);
+      };
+      CLI::Option* option =
+          spec.value.empty()
+              ? app.add_flag_callback(
+                    flag, [apply] { apply(""); }, help)
+              : app.add_option(flag, help)->each(apply)->type_name(std::string(spec.value));
+      if (spec.is_repeatable()) option->take_all();
+      option->group(std::string(spec.group));
+    }
   }
 
   void add_run() {
-    Options& options = result_.options;
     app_.add_option("MODEL", model_, "An .onnx file, or ONNX text as .onnxtxt");
-    add_packs(app_);
     app_.add_option("-o,--output", output_,
                     "Where to write (default: MODEL's name with .rewritten.onnx)")
         ->type_name("FILE");
     app_.add_flag("--dry-run", result_.dry_run, "Write no model");
     app_.add_flag("-q,--quiet", result_.quiet, "Print only warnings and errors");
     repeatable(app_, "--report", reports_, "FILE", "Write a report, as .json or .html");
-    add_rewriting(app_);
-    app_.add_flag("--check", options.check,
-                  "Run both models in ONNX Runtime; write nothing if they differ");
-    app_.add_option("--inputs", inputs_, "Check on these arrays and not on seeded ones")
-        ->type_name("FILE.npz");
-    app_.add_option("--max-rewrites", options.max_rewrites, "Stop early, to bisect")
-        ->type_name("N");
-    app_.add_flag("--no-definitions", options.no_definitions,
-                  "Do not store the functions that define fused and declared operators");
-    app_.add_flag("--external-data", options.external_data,
-                  "Put the weights in a data file beside the model");
+    add_packs(app_);
+    add_options(app_, [](const OptionSpec& /*spec*/) { return true; });
   }
 
   void add_lint() {
@@ -168,10 +125,14 @@ class Parser {
     lint.add_option("--format", result_.format, "text (default), json, sarif or github")
         ->check(CLI::IsMember({"text", "json", "sarif", "github"}));
     lint.add_flag("--strict", result_.lint.strict, "Treat warnings as errors");
+    lint.add_flag("--tests-only", result_.lint.tests_only,
+                  "Run the rules' tests, and search no further");
     lint.add_option("--depth", result_.lint.depth, "Search this many times as long (default 1)")
         ->check(CLI::Range(1, 1000));
     lint.add_option("--seed", result_.lint.seed, "Search other instances");
     repeatable(lint, "--only", result_.lint.only, "ID", "Lint only these rules: an id or a glob");
+    add_options(
+        lint, [](const OptionSpec& spec) { return spec.name == "set" || spec.name == "runtime"; });
   }
 
   /// In `explain --rules my.yaml RULE-ID MODEL` the list of packs has swallowed both.
@@ -217,12 +178,10 @@ class Parser {
   Arguments result_;
   std::string model_;
   std::string output_;
-  std::string inputs_;
+
   Words reports_;
   Words rules_;
   Words added_rules_;
-  Words shapes_;
-  Words dims_;
 };
 
 }  // namespace

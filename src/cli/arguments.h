@@ -11,7 +11,7 @@
 namespace rewrite {
 
 struct Arguments {
-  enum class Command : uint8_t { print, run, lint, explain, list, path, completion };
+  enum class Command : uint8_t { print, version, run, lint, explain, list, path, completion };
   Command command = Command::run;
 
   std::filesystem::path model;

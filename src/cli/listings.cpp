@@ -7,8 +7,10 @@
 #include <filesystem>
 
 #include "interpreter/graph/error.h"
+#include "rewrite/rewrite.h"
 #include "src/passes/passes.h"
 #include "src/report/report.h"
+#include "src/runtime/library.h"
 
 namespace rewrite {
 namespace {
@@ -52,6 +54,17 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 5> value_cho
      {"completion", "bash zsh fish"}}};
 
 }  // namespace
+
+std::string list_versions(const std::filesystem::path& runtime) {
+  const std::string own = fmt::format("rewrite {}\n", version());
+  try {
+    const Runtime& found = Runtime::open(runtime);
+    return own +
+           printable(fmt::format("ONNX Runtime {} ({})\n", found.version, found.path.string()));
+  } catch (const InputError& error) {
+    return own + printable(error.what()) + "\n";
+  }
+}
 
 std::string list_rules(const RuleSet& rules) {
   const auto all = catalogue(rules);

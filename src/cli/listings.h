@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -8,6 +9,9 @@
 
 // What the commands print that only describe this program.
 namespace rewrite {
+
+/// Of this program and of the runtime that it would load.
+std::string list_versions(const std::filesystem::path& runtime);
 
 std::string list_rules(const RuleSet& rules);
 /// The page docs/built-in-rules.md.

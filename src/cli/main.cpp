@@ -7,19 +7,19 @@
 #include "src/cli/startup.h"
 #include "src/cli/terminal.h"
 #include "src/job/errors.h"
-#include "src/job/job.h"
 #include "src/job/pack_files.h"
 #include "src/lint/explain.h"
 #include "src/model/staged_file.h"
+#include "src/model/temporaries.h"
 #include "src/report/report.h"
 
 namespace rewrite {
 namespace {
 
-std::vector<Path> pack_paths(const Arguments& arguments) {
-  std::vector<Path> paths = arguments.rules;
-  paths.insert(paths.end(), arguments.added_rules.begin(), arguments.added_rules.end());
-  return paths;
+PackRequest packs_of(const Arguments& arguments) {
+  PackRequest request{arguments.rules, arguments.rules.empty(), {}, arguments.options.set};
+  std::ranges::copy(arguments.added_rules, std::back_inserter(request.paths));
+  return request;
 }
 
 Path output_path(const Arguments& arguments) {
@@ -31,9 +31,10 @@ Path output_path(const Arguments& arguments) {
 }
 
 int run(Arguments& arguments) {
+  clean_up_on_signals();
   prefer_huge_pages();
-  start_runtime_early();
-  leave_graphs_to_exit();
+  start_libraries_early(arguments.options);
+  arguments.options.exit_follows = true;
   const Path output = output_path(arguments);
   std::deque<StagedFile> reports;
   for (const Path& path : arguments.reports) {
@@ -43,7 +44,8 @@ int run(Arguments& arguments) {
       throw InputError(path.string() + ": the report would replace a model");
     reports.emplace_back(path);
   }
-  const Packs packs = Packs::load(pack_paths(arguments), arguments.rules.empty());
+  const PackRequest request = packs_of(arguments);
+  const Packs packs = Packs::load(request.paths, request.with_built_in);
   const Report report = [&] {
     ProgressLine progress;
     if (!arguments.quiet)
@@ -60,8 +62,11 @@ int run(Arguments& arguments) {
   return 0;
 }
 
-int run_lint(const Arguments& arguments) {
-  const LintReport report = lint(load_pack_files(arguments.rules, false), arguments.lint);
+int run_lint(Arguments& arguments) {
+  PackRequest request = packs_of(arguments);
+  request.with_tests = true;
+  arguments.lint.runtime = arguments.options.runtime;
+  const LintReport report = lint(load_pack_files(request), arguments.lint);
   if (arguments.format == "json") print(lint_json(report));
   if (arguments.format == "sarif") print(lint_sarif(report, version()));
   if (arguments.format == "github") print(lint_annotations(report));
@@ -74,13 +79,12 @@ int run_lint(const Arguments& arguments) {
 
 int dispatch(Arguments arguments) {
   using Command = Arguments::Command;
-  const auto rules = [&] {
-    return load_sound_packs(pack_paths(arguments), arguments.rules.empty());
-  };
+  const auto rules = [&] { return load_sound_packs(packs_of(arguments)); };
   switch (arguments.command) {
     case Command::run: return run(arguments);
     case Command::lint: return run_lint(arguments);
     case Command::print: print(arguments.subject); break;
+    case Command::version: print(list_versions(arguments.options.runtime)); break;
     case Command::list:
       print(arguments.format == "text" ? list_rules(rules()) : list_rules_as_markdown(rules()));
       break;

@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <thread>
 
+#include "interpreter/facts/schema.h"
+#include "interpreter/graph/error.h"
 #include "src/runtime/session.h"
 
 namespace rewrite {
@@ -31,10 +33,16 @@ void prefer_huge_pages() {
   }
 }
 
-void start_runtime_early() {
-  std::thread([] {
+void start_libraries_early(const Options& options) {
+  std::thread([is_needed = options.check || options.opset, runtime = options.runtime] {
     prefer_huge_pages();
-    warm_up_runtime();
+    load_onnx_schemas();
+    try {
+      if (is_needed) warm_up(Runtime::open(runtime));
+    } catch (const InputError&) {
+      // The job meets the same error, and reports it.
+      return;
+    }
   }).detach();
 }
 

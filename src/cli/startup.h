@@ -1,4 +1,5 @@
 #pragma once
+#include "rewrite/rewrite.h"
 
 // What makes a short run of the program fast. A library must leave this to its host.
 namespace rewrite {
@@ -6,7 +7,8 @@ namespace rewrite {
 /// Backs this thread's heap with huge pages. Page faults are otherwise a third of a run.
 void prefer_huge_pages();
 
-/// Starts ONNX Runtime on a thread of its own, while the packs and the model are being read.
-void start_runtime_early();
+/// Has libonnx, and ONNX Runtime if it is sure to be needed, start up on a thread of their own
+/// while the packs and the model are being read.
+void start_libraries_early(const Options& options);
 
 }  // namespace rewrite

@@ -1,6 +1,6 @@
 package:
   name: rewrite
-  version: 1.0.0
+  version: 1.1.0
 
 source:
   path: ../..
@@ -17,7 +17,7 @@ build:
 requirements:
   build:
     - gxx_linux-64 14.*
-    - cuda-nvcc 13.0.*
+    - cuda-nvcc 12.9.*
     - cmake
     - ninja
   host:
@@ -25,15 +25,17 @@ requirements:
     - libprotobuf 7.35.*
     - libabseil
     - onnxruntime-cpp ==1.24.2 *cpu*
-    - yaml 0.2.5.*
+    - yaml-cpp 0.8.*
     - fmt 12.2.*
     - cli11 2.7.*
     - nlohmann_json 3.12.*
     - libzip 1.*
   run:
     - libonnx 1.22.*
-    - onnxruntime-cpp ==1.24.2 *cpu*
+    - onnxruntime-cpp >=1.23
   ignore_run_exports:
+    # It is loaded when it is needed, so any later release will do.
+    from_package: [onnxruntime-cpp]
     # The CUDA runtime is linked statically, and only a driver is needed to use it.
     by_name: [cuda-version]
 

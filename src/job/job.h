@@ -1,6 +1,7 @@
 #pragma once
 
-#include "interpreter/graph/function_ref.h"
+#include <absl/functional/function_ref.h>
+
 #include "interpreter/language/pack.h"
 #include "rewrite/rewrite.h"
 #include "src/job/summary.h"
@@ -8,12 +9,9 @@
 
 namespace rewrite {
 
-/// The main job: rewrites a model, reports on it, checks it if asked to, and hands it to `write`.
-/// Throws Error for a finding, and InputError.
+/// The main job: rewrites a model, reports on it, checks it if asked to, and hands it to `write`,
+/// which returns its size. Throws Error for a finding, and InputError.
 Summary run_job(const RuleSet& rules, ModelSource& source, const Options& options,
-                FunctionRef<void(const Model&)> write);
-
-/// For a process that ends after its job: freeing a graph node by node takes a tenth of the time.
-void leave_graphs_to_exit();
+                absl::FunctionRef<int64_t(const Model&)> write);
 
 }  // namespace rewrite

@@ -1,98 +1,141 @@
 #include "src/job/rewriting.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "interpreter/facts/inference.h"
 #include "interpreter/graph/traversal.h"
+#include "src/job/growth_limit.h"
 #include "src/passes/passes.h"
 #include "src/passes/preparation.h"
 
 namespace rewrite {
 namespace {
 
-DriverOptions driver_options(const Options& options, std::optional<int64_t> max_rewrites) {
-  DriverOptions result{.keep_examples = true};
-  if (max_rewrites) result.max_changes = *max_rewrites;
-  if (options.progress)
-    result.progress = [&](int64_t count) {
-      options.progress(fmt::format("rewriting: {} changes", count));
-    };
-  return result;
+void naming_the_model(const Task& task, absl::FunctionRef<void()> step) {
+  try {
+    step();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", task.source.name(), error.what()));
+  }
+}
+
+Model prepare_model(const Task& task, Summary* summary) {
+  const Options& options = task.options;
+  Model model = read_original(task, summary);
+  naming_the_model(task, [&] {
+    keep_named(model, options.keep);
+    // What a target lacks must go from the bodies too.
+    if (options.inline_functions || task.selection.is_restricted()) inline_functions(model);
+    if (!options.opset) return;
+    const auto carried = convert_opset(model, *options.opset, task.selection.declarations());
+    if (carried.empty() || !summary) return;
+    summary->warn("unknown-operator",
+                  fmt::format("ONNX does not define {}, so --opset leaves such nodes as they are",
+                              fmt::join(carried, " or ")));
+  });
+  return model;
 }
 
 }  // namespace
 
-Model prepare_model(ModelSource& source, const Options& options, const RuleSet& rules,
-                    Summary* summary) {
-  Model model = source.decode();
+Model read_original(const Task& task, Summary* summary) {
+  const Options& options = task.options;
+  Model model = task.source.decode();
+  model.trusts_dim_names = options.trust_dim_names;
   if (summary) {
-    summary->input = source.name();
+    summary->input = task.source.name();
     summary->opset_before = model.opset();
     summary->operators_before = count_operators(*model.graph);
+    summary->bytes_before = task.source.size();
   }
-  try {
-    keep_named(model, options.keep);
+  naming_the_model(task, [&] {
     if (!options.input_shapes.empty() || !options.dims.empty())
       fix_sizes(model, options.input_shapes, options.dims);
-    if (options.inline_functions) inline_functions(model);
-    if (options.opset) convert_opset(model, *options.opset, rules.declarations);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", source.name(), error.what()));
-  }
+  });
   return model;
 }
 
-Rewriting::Rewriting(Model model, const RuleSet& rules, const Selection& selection,
-                     const Options& options, TensorSource& store,
-                     std::optional<int64_t> max_rewrites)
-    : rules_(rules),
-      model_(std::move(model)),
-      catalog_(model_, rules.declarations),
-      runner_(store),
-      folder_(catalog_, runner_, options.max_fold_bytes.value_or(default_fold_limit)),
+Rewriting::Rewriting(const Task& task, std::optional<int64_t> max_rewrites, Summary* summary)
+    : task_(task),
+      max_rewrites_(max_rewrites),
+      model_(prepare_model(task, summary)),
+      catalog_(model_, task.selection.declarations(), task.selection.targets()),
+      runner_(task.source.store(), task.options.runtime),
+      folder_(catalog_, runner_, task.options.max_fold_bytes.value_or(default_fold_limit)),
       matcher_(catalog_),
-      passes_(make_passes(folder_)),
-      driver_(catalog_, select(selection, options), driver_options(options, max_rewrites)) {
-  infer_model(catalog_);
-}
-
-std::vector<Pass*> Rewriting::select(const Selection& selection, const Options& options) {
-  std::vector<Pass*> selected;
-  for (const auto& pass : passes_) {
-    if (selection.includes(pass->description())) selected.push_back(pass.get());
-  }
-  for (const auto& rule : rules_.rules) {
-    if (!selection.includes(*rule)) continue;
-    if (!rule->message) {
-      selected.push_back(&rule_passes_.emplace_back(*rule, catalog_, matcher_, folder_));
-    } else if (rule->target.empty() || rule->target == options.target) {
+      passes_(make_passes(folder_)) {
+  std::erase_if(passes_,
+                [&](const auto& pass) { return !task.selection.includes(pass->description()); });
+  for (const auto& rule : task.rules.rules) {
+    if (!task.selection.includes(*rule)) continue;
+    if (rule->message) {
       analyses_.push_back(rule.get());
+    } else {
+      rule_passes_.emplace_back(*rule, catalog_, matcher_, folder_);
     }
   }
-  return selected;
+  infer_model(catalog_);
+  for (const std::string& warning : mark_misdeclared_outputs(model_)) {
+    if (summary) summary->warn("stale-shape", warning);
+  }
 }
 
-void Rewriting::run(bool with_targets, bool confirm) {
+void Rewriting::drive(std::vector<Pass*> passes, ChangeWatcher watch) {
+  const Options& options = task_.options;
+  DriverOptions setup{.growth = GrowthBudget(growth_limit(options, task_.source.size())),
+                      .keep_examples = true,
+                      .watch = std::move(watch)};
+  if (max_rewrites_) setup.max_changes = *max_rewrites_;
+  if (options.progress)
+    setup.progress = [&](int64_t count) {
+      options.progress(fmt::format("rewriting: {} changes", count));
+    };
+  driver_ = std::make_unique<Driver>(catalog_, std::move(passes), std::move(setup));
   try {
-    driver_.run(with_targets, confirm);
+    driver_->run();
   } catch (const NeverEnds& error) {
     Diagnostic diagnostic{Severity::error, "never-ends", error.what()};
-    const auto first = std::ranges::find_first_of(rules_.rules, error.ids, {},
-                                                  [](const auto& rule) { return rule->id; });
-    if (first != rules_.rules.end()) diagnostic.location = (*first)->id_span.location();
+    const auto& rules = task_.rules.rules;
+    const auto first =
+        std::ranges::find_first_of(rules, error.ids, {}, [](const auto& rule) { return rule->id; });
+    if (first != rules.end()) diagnostic.location = (*first)->id_span.location();
     throw Error(Error::Kind::finding, diagnostic.text());
   } catch (const PackError& error) {
     throw Error(Error::Kind::finding, error.diagnostic.text());
   }
+}
+
+void Rewriting::run_passes() {
+  std::vector<Pass*> passes;
+  for (const auto& pass : passes_) {
+    if (pass->description().target.empty()) passes.push_back(pass.get());
+  }
+  drive(std::move(passes), {});
+}
+
+void Rewriting::run(ChangeWatcher watch) {
+  std::vector<Pass*> passes;
+  passes.reserve(passes_.size() + rule_passes_.size());
+  for (const auto& pass : passes_) passes.push_back(pass.get());
+  for (RulePass& pass : rule_passes_) passes.push_back(&pass);
+  drive(std::move(passes), std::move(watch));
+  correct_declared_outputs(model_);
   catalog_.store_definitions();
 }
 
 std::vector<Diagnostic> Rewriting::diagnostics() {
   std::vector<Diagnostic> found = run_analyses(analyses_, catalog_);
   for (const RulePass& pass : rule_passes_) {
-    if (const auto& dropped = pass.dropped()) found.push_back(*dropped);
+    const std::string& id = pass.description().id;
+    if (const auto& dropped = pass.dropped()) {
+      found.push_back({Severity::warning, "dropped-rewrite",
+                       fmt::format("rule {} was dropped at {}: {}", id, dropped->node,
+                                   dropped->miss.reason),
+                       dropped->miss.span.in_rule().location(), id});
+    }
   }
   return found;
 }

@@ -13,30 +13,47 @@
 
 namespace rewrite {
 
-/// Reads a model and does to it what the options ask for before any rule runs.
-Model prepare_model(ModelSource& source, const Options& options, const RuleSet& rules,
-                    Summary* summary = nullptr);
+/// What every step of a job works from.
+struct Task {
+  const RuleSet& rules;
+  ModelSource& source;
+  const Options& options;
+  Selection selection{options, rules};
+
+  void announce(std::string_view stage) const {
+    if (options.progress) options.progress(stage);
+  }
+};
+
+/// The model with the interface that the options ask for, and otherwise as it came.
+Model read_original(const Task& task, Summary* summary = nullptr);
 
 /// One model with its facts, and the selected rules and passes set up to run on it.
 class Rewriting {
  public:
-  Rewriting(Model model, const RuleSet& rules, const Selection& selection, const Options& options,
-            TensorSource& store, std::optional<int64_t> max_rewrites);
+  /// Reads the model, and does to it what the options ask for before any rule runs.
+  Rewriting(const Task& task, std::optional<int64_t> max_rewrites, Summary* summary = nullptr);
 
   /// Runs to a fixed point. Throws Error if the rules never end.
-  void run(bool with_targets, bool confirm = true);
+  void run(ChangeWatcher watch = {});
+  /// Only what the passes do before any rule has its turn.
+  void run_passes();
 
   Model& model() { return model_; }
   Catalog& catalog() { return catalog_; }
   Folder& folder() { return folder_; }
-  const Driver& driver() const { return driver_; }
+  NodeRunner& runner() { return runner_; }
+  /// Once it has run.
+  const Driver& driver() const { return *driver_; }
+
   /// What the `warning` and `error` rules say of the model now, and the rewrites that were dropped.
   std::vector<Diagnostic> diagnostics();
 
  private:
-  std::vector<Pass*> select(const Selection& selection, const Options& options);
+  void drive(std::vector<Pass*> passes, ChangeWatcher watch);
 
-  const RuleSet& rules_;
+  const Task& task_;
+  std::optional<int64_t> max_rewrites_;
   Model model_;
   Catalog catalog_;
   NodeRunner runner_;
@@ -45,7 +62,7 @@ class Rewriting {
   std::vector<std::unique_ptr<Pass>> passes_;
   std::deque<RulePass> rule_passes_;
   std::vector<const Rule*> analyses_;
-  Driver driver_;
+  std::unique_ptr<Driver> driver_;
 };
 
 }  // namespace rewrite

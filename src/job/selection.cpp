@@ -48,7 +48,15 @@ void require_selects(const std::string& pattern, const RuleSet& rules) {
 Selection::Selection(const Options& options, const RuleSet& rules)
     : options_(options),
       numerics_(static_cast<Numerics>(choice("numerics", options.numerics, numerics_names))) {
-  if (!options.target.empty()) choice("the target", options.target, target_names);
+  std::vector<std::string> asked = options.targets;
+  if (!options.target.empty()) asked.push_back(options.target);
+  std::vector<std::string_view> declared;
+  for (const auto& [name, target] : rules.targets) {
+    declared.push_back(name);
+    if (std::ranges::count(asked, name) > 0) targets_.push_back(&target);
+  }
+  for (const std::string& name : asked) choice("the target", name, declared);
+  declarations_ = declared_with(rules.declarations, asked);
   for (const auto* patterns : {&options.only, &options.disable}) {
     for (const std::string& pattern : *patterns) require_selects(pattern, rules);
   }
@@ -60,7 +68,24 @@ Selection::Selection(const Options& options, const RuleSet& rules)
   }
 }
 
+bool Selection::has_target(std::string_view name) const {
+  if (name == any_target) return is_restricted();
+  return name.empty() || std::ranges::count(targets_, name, &Target::name) > 0;
+}
+
+bool Selection::is_restricted() const {
+  return std::ranges::any_of(targets_, &Target::is_restricted);
+}
+
 bool Selection::includes(const Description& description) const {
+  return has_target(description.target) && allows(description);
+}
+
+bool Selection::holds_back(const Description& description) const {
+  return !has_target(description.target) && allows(description);
+}
+
+bool Selection::allows(const Description& description) const {
   const auto is_selected = [&](const std::string& pattern) {
     return selects(pattern, description);
   };

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "interpreter/engine/driver.h"
 #include "interpreter/engine/sketch.h"
 #include "interpreter/language/rule.h"
 
@@ -22,6 +23,9 @@ struct Summary {
   struct Check {
     std::vector<std::string> samples;
     int64_t seeded_operators = 0;
+    /// The least tolerance at which the outputs agree, and the one that they were held to.
+    double largest_error = 0;
+    double tolerance = 0;
   };
 
   std::string input;
@@ -34,11 +38,23 @@ struct Summary {
   OperatorCounts operators_after;
   /// Most frequent first.
   std::vector<Fired> fired;
-  /// How often rules for a target that was not asked for would have fired.
-  int64_t held_back = 0;
+  /// With their data files.
+  int64_t bytes_before = 0;
+  int64_t bytes_after = 0;
+  std::vector<Oversize> oversize;
+  /// For each target that was not asked for, at how many places its rules match.
+  std::map<std::string, int64_t> held_back;
+  Settings parameters;
+  /// The release of ONNX Runtime, if one was needed.
+  std::string runtime;
   bool stopped_early = false;
   std::vector<Diagnostic> warnings;
   std::optional<Check> check;
+
+  /// About the model as a whole.
+  void warn(std::string code, std::string message) {
+    warnings.push_back({Severity::warning, std::move(code), std::move(message), {input}});
+  }
 };
 
 inline int64_t total(const OperatorCounts& counts) {

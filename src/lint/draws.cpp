@@ -59,11 +59,6 @@ const Formal& formal_of(const Site& site, size_t index) {
   return formal ? *formal : any;
 }
 
-bool has_channels(const std::string& op) {
-  return op.find("Conv") != std::string::npos || op.ends_with("Pool") ||
-         op == "BatchNormalization" || op == "InstanceNormalization";
-}
-
 }  // namespace
 
 int64_t Site::integer(std::string_view attribute, int64_t otherwise) const {
@@ -74,6 +69,8 @@ int64_t Site::integer(std::string_view attribute, int64_t otherwise) const {
 
 Draws::Draws(const Rule& rule, Random& random) : rule_(rule), random_(random) {
   for (const Statement& statement : rule.where) collect_literals(statement.expression, literals_);
+  for (size_t i = 0; rule.siblings && i < rule.siblings->where.size(); ++i)
+    collect_literals(rule.siblings->where[i].expression, literals_);
   for (const Pattern* pattern : {&rule.match, &rule.replace}) {
     for_each_term(*pattern, [&](const Term& term) {
       if (term.kind == Term::Kind::literal) literals_.push_back(term.literal);
@@ -335,7 +332,8 @@ Sizes Draws::shape_of(const Site& site, size_t index) {
   const auto settled =
       std::ranges::find_if(site.inputs, [](const auto& each) { return each.has_value(); });
   if (settled == site.inputs.end()) {
-    if (has_channels(op) && (shape_.size() < 3 || random_.chance(0.5)))
+    if (has_trait(site.step->op, Trait::channels_first) &&
+        (shape_.size() < 3 || random_.chance(0.5)))
       return random_.pick<Sizes>({{1, 2, 3}, {2, 2, 3, 3}, {1, 2, 2, 2}, {1, 4, 4, 3}, {2, 1, 4}});
     return random_.chance(0.8) ? shape_ : any_shape();
   }
@@ -351,7 +349,7 @@ Sizes Draws::shape_of(const Site& site, size_t index) {
   if (op.starts_with("Conv") && index == 2)
     return {op == "Conv" ? size_at(input_sizes(site, 1), 0)
                          : size_at(input_sizes(site, 1), 1) * group};
-  if (has_channels(op)) return {size_at(first, 1)};
+  if (has_trait(site.step->op, Trait::channels_first)) return {size_at(first, 1)};
   if (op == "Clip" || op == "Pad" || op == "Dropout" || op == "CumSum" || op == "Trilu") return {};
   if (op.ends_with("Normalization") && !first.empty()) {
     return {first.begin() + (site.integer("axis", -1) % std::ssize(first) + std::ssize(first)) %

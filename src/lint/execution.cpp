@@ -12,6 +12,7 @@
 #include "interpreter/facts/undefined.h"
 #include "interpreter/graph/expansion.h"
 #include "interpreter/graph/traversal.h"
+#include "src/runtime/known_faults.h"
 
 namespace rewrite {
 namespace {
@@ -89,7 +90,7 @@ bool has_infinity(const Tensor& tensor) {
 }  // namespace
 
 Execution::Execution(Catalog& catalog, const Feed& feed, NodeRunner& runner, Random* noise)
-    : catalog_(catalog), runner_(runner), noise_(noise) {
+    : runner_(runner), noise_(noise) {
   const Graph& graph = *catalog.model().graph;
   const std::vector<Node*> nodes = sorted_nodes(graph);
   if (std::ranges::any_of(nodes, [](const Node* node) {
@@ -107,7 +108,7 @@ Execution::Execution(Catalog& catalog, const Feed& feed, NodeRunner& runner, Ran
     return;
   }
   for (const Port& port : graph.inputs) store(*port.value, feed.at(std::string(port.value->name)));
-  for (const Node* node : nodes) run_node(*node, 0);
+  for (const Node* node : nodes) run_node(*node, catalog, 0);
   for (const Port& port : graph.outputs) outputs.push_back(tensor_of(port.value));
 }
 
@@ -128,20 +129,23 @@ void Execution::store(const Value& value, TensorPtr tensor) {
                          : std::move(tensor);
 }
 
-void Execution::run_node(const Node& node, int depth) {
-  Model& model = catalog_.model();
+void Execution::run_node(const Node& node, Catalog& catalog, int depth) {
+  const int64_t opset = std::max<int64_t>(1, catalog.opset(node.op->domain));
   std::vector<TensorPtr> results;
-  if (const Function* function = catalog_.function(node)) {
+  const Function* function = catalog.function(node);
+  // A definition that only describes a kernel is no witness for it.
+  if (function && (!function->describes_kernel || runner_.lacks_kernel(node, opset))) {
     if (depth > max_call_depth) throw RuntimeError("definitions are nested too deep", true);
-    const Patch patch = expand_call(model, node, *function);
-    for (const Node* inner : patch.nodes) run_node(*inner, depth + 1);
+    const Patch patch = catalog.expand(node, *function);
+    for (const Node* inner : patch.nodes) run_node(*inner, catalog.inside(*function), depth + 1);
     for (const Value* result : patch.results) results.push_back(tensor_of(result));
   } else {
     std::vector<TensorPtr> inputs;
     inputs.reserve(node.inputs.size());
     for (const Value* input : node.inputs) inputs.push_back(tensor_of(input));
     if (!node.bodies().empty()) throw RuntimeError("a definition has a subgraph", true);
-    const bool is_foreign = !require_valid_shapes(node, catalog_.schema(node.op), inputs);
+    const bool is_foreign =
+        !require_valid_shapes(node, catalog.schema(node.op), inputs) && !function;
     if (would_trap(node, inputs)) {
       const bool divides = node.op->is("Div") || node.op->is("Mod");
       throw RuntimeError(divides ? "an integer is divided by zero"
@@ -150,14 +154,8 @@ void Execution::run_node(const Node& node, int depth) {
     }
     imprecise = imprecise || is_imprecise(node, inputs);
     undefined = undefined || is_undefined(node, inputs) || has_trait(node.op, Trait::random);
-    try {
-      results = runner_.run(node, std::max<int64_t>(1, model.opset(node.op->domain)), inputs);
-    } catch (const RuntimeError& error) {
-      const bool is_unknown =
-          !node.op->domain.empty() &&
-          std::string_view(error.what()).find("not a registered") != std::string_view::npos;
-      throw RuntimeError(error.what(), error.unsupported || is_unknown);
-    }
+    imprecise = imprecise || gets_wrong(runner_.runtime(), node, opset, inputs);
+    results = runner_.run(node, opset, inputs);
     undefined = undefined || (is_foreign && contradicts_inference(node, results));
   }
   for (size_t i = 0; i < node.outputs.size() && i < results.size(); ++i) {

@@ -26,11 +26,10 @@ class Execution {
   bool overflowed = false;
 
  private:
-  void run_node(const Node& node, int depth);
+  void run_node(const Node& node, Catalog& catalog, int depth);
   TensorPtr tensor_of(const Value* value) const;
   void store(const Value& value, TensorPtr tensor);
 
-  Catalog& catalog_;
   NodeRunner& runner_;
   Random* noise_;
   std::unordered_map<const Value*, TensorPtr> tensors_;

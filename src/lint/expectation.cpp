@@ -110,11 +110,11 @@ void add_root(Rule& rule, const Graph& graph, const Operator* op, const Span& sp
   rule.match.push_back({{}, std::move(root)});
 }
 
-bool matches_pattern(Catalog& catalog, const Text& expect, const Declarations& declarations) {
+bool matches_pattern(Catalog& catalog, const Text& expect, const PackContext& context) {
   Model& model = catalog.model();
   Rule rule;
   rule.numerics = Numerics::lossy;
-  check_match(rule, Span::of(expect), {{}, declarations}, true);
+  check_match(rule, Span::of(expect), context, true);
   for (Line& line : rule.match) allow_rounding(line.term);
   for (Variable& variable : rule.variables) variable.shared = true;
   Node& root = *model.new_node(Operator::get("Outputs", "rewrite.test"), {}, model.graph);
@@ -154,9 +154,8 @@ std::vector<std::string_view> lines_of(std::string_view text) {
 
 }  // namespace
 
-bool meets_expectation(Catalog& result, const Text& expect, const Declarations& declarations) {
-  if (expect.value.find("=>") == std::string::npos)
-    return matches_pattern(result, expect, declarations);
+bool meets_expectation(Catalog& result, const Text& expect, const PackContext& context) {
+  if (expect.value.find("=>") == std::string::npos) return matches_pattern(result, expect, context);
   const Model expected = decode_model(parse_model_text(expect.value, result.model().opset()));
   return Isomorphism(result).graphs(*expected.graph, *result.model().graph);
 }

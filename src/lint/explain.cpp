@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
+#include <set>
 
 #include "interpreter/graph/traversal.h"
 #include "src/job/rewriting.h"
@@ -33,17 +35,29 @@ bool has_root(const Term& term, const Operator* op) {
              : !term.op || term.op == op;
 }
 
+bool may_start_at(const Rule& rule, const Node& node) {
+  return has_root(rule.root().term, node.op);
+}
+
 struct Survey {
-  std::vector<std::string> matches;
+  struct Place {
+    std::string text;
+    std::vector<Node*> nodes;
+  };
+  std::vector<Place> matches;
   std::vector<std::pair<Miss, std::string>> misses;
 
   Survey(const Rule& rule, Rewriting& rewriting) {
+    std::set<std::set<Node*>> seen;
     for (Node* node : all_sorted_nodes(*rewriting.model().graph)) {
-      if (!has_root(rule.root().term, node->op)) continue;
+      if (!may_start_at(rule, *node)) continue;
       Attempt attempt = attempt_rule(rule, *node, rewriting.catalog(), rewriting.folder());
       if (attempt.fires) {
-        matches.push_back(node->describe() +
-                          (attempt.message.empty() ? "" : ": " + attempt.message));
+        // A match with several roots may be found from each of them.
+        if (!seen.emplace(attempt.nodes.begin(), attempt.nodes.end()).second) continue;
+        matches.push_back(
+            {node->describe() + (attempt.message.empty() ? "" : ": " + attempt.message),
+             attempt.nodes});
       } else if (!attempt.misses.empty()) {
         misses.emplace_back(std::move(attempt.misses.front()), node->describe());
       }
@@ -59,15 +73,15 @@ struct Survey {
     std::string out = matches.empty()
                           ? "No match.\n"
                           : fmt::format("Matches at {}:\n", counted(std::ssize(matches), "node"));
-    for (const std::string& match : std::span(matches).first(std::min(most, matches.size())))
-      out += "  " + match + "\n";
+    for (const Place& match : std::span(matches).first(std::min(most, matches.size())))
+      out += "  " + match.text + "\n";
     out += more(matches.size());
     if (matches.empty() && misses.empty())
       return out + "The model has no node of the operator at the root of the pattern.\n";
     if (!misses.empty()) out += "Nearest misses:\n";
     for (const auto& [miss, node] : std::span(misses).first(std::min(most, misses.size()))) {
-      out += Diagnostic{Severity::note, "", fmt::format("{}: {}", node, miss.reason),
-                        miss.span.location()}
+      out += Diagnostic{Severity::note,       "", fmt::format("{}: {}", node, miss.reason),
+                        miss.span.location(), "", miss.span.uses()}
                  .text() +
              "\n";
     }
@@ -75,25 +89,67 @@ struct Survey {
   }
 };
 
+/// Follows a run, to tell which rule is the first to take the nodes of each match.
+class Rivalry {
+ public:
+  Rivalry(const Rule& rule, const Survey& survey)
+      : rule_(rule), survey_(survey), takers_(survey.matches.size()) {
+    for (size_t i = 0; i < survey.matches.size(); ++i) {
+      for (const Node* node : survey.matches[i].nodes) places_.emplace(node, i);
+    }
+  }
+
+  void note(const Description& taker, const Replacement& replacement,
+            std::span<Node* const> matched) {
+    for (const auto nodes : {std::span<Node* const>(replacement.roots), matched}) {
+      for (const Node* node : nodes) {
+        for (auto [place, end] = places_.equal_range(node); place != end; ++place) {
+          // The rule may still fire where another has left what it needs.
+          if (!takers_[place->second] || &taker == &rule_) takers_[place->second] = &taker;
+        }
+      }
+    }
+  }
+
+  std::string text(size_t most) const {
+    std::string out;
+    for (size_t i = 0; i < takers_.size() && most > 0; ++i) {
+      if (!takers_[i] || takers_[i] == &rule_) continue;
+      out += fmt::format("  At {}, {} takes the nodes first.\n", survey_.matches[i].text,
+                         takers_[i]->id);
+      --most;
+    }
+    return out;
+  }
+
+ private:
+  const Rule& rule_;
+  const Survey& survey_;
+  std::multimap<const Node*, size_t> places_;
+  std::vector<const Description*> takers_;
+};
+
 }  // namespace
 
 std::string explain(const std::string& id, const RuleSet& rules, ModelSource& source,
                     const Options& options, size_t most) {
   const Rule& rule = rule_named(id, rules);
-  const Selection selection(options, rules);
-  Rewriting rewriting(prepare_model(source, options, rules), rules, selection, options,
-                      source.store(), std::nullopt);
+  const Task task{rules, source, options};
+  const Selection& selection = task.selection;
+  Rewriting rewriting(task, std::nullopt);
+  rewriting.run_passes();
   const Survey before(rule, rewriting);
   std::string out = fmt::format("Rule {} in {}\n{}", id, source.name(), before.text(most));
-  if (!rule.target.empty() && options.target.empty())
+  if (!selection.has_target(rule.target))
     out += fmt::format("The rule runs only with --target {}.\n", rule.target);
   if (rule.numerics > selection.numerics())
     out += fmt::format("The rule runs only with --numerics {}.\n",
                        numerics_names[static_cast<size_t>(rule.numerics)]);
   if (rule.message) return out;
   // Other rules may make or take its matches, so say what a real run does too.
+  Rivalry rivalry(rule, before);
   try {
-    rewriting.run(!options.target.empty());
+    rewriting.run(std::bind_front(&Rivalry::note, &rivalry));
   } catch (const Error& error) {
     return out + "A full run fails:\n" + error.what() + "\n";
   }
@@ -102,6 +158,7 @@ std::string explain(const std::string& id, const RuleSet& rules, ModelSource& so
     fired += tally.description == &rule ? tally.count : 0;
   out += fmt::format("In a full run, with the other rules and passes, it fires {}.\n",
                      counted(fired, "time"));
+  if (selection.includes(rule)) out += rivalry.text(most);
   const Survey after(rule, rewriting);
   const bool got_nearer =
       !after.misses.empty() &&

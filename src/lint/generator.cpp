@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "interpreter/engine/signature.h"
@@ -59,7 +60,7 @@ class Generator::Attempt {
     } else {
       draws_.begin(draws_.any_shape(), draw_element_type(random_));
     }
-    if (!line(rule_.root(), nullptr)) return std::nullopt;
+    if (!roots()) return std::nullopt;
     for (size_t slot = 0; slot < made_.size(); ++slot) {
       const bool is_shared = rule_.variables[slot].shared && made_[slot].slots.size() == 1 &&
                              made_[slot].slots[0] >= 0;
@@ -80,6 +81,20 @@ class Generator::Attempt {
     /// Variables that are other names for it.
     std::vector<int> aliases;
   };
+
+  bool roots() {
+    // The last line comes last, which is where a match starts.
+    for (const Root& root : rule_.roots | std::views::reverse) {
+      if (!line(rule_.match[root.line], nullptr)) return false;
+    }
+    for (int64_t more = rule_.siblings ? random_.between(1, 2) : 0; more > 0; --more) {
+      for (size_t slot = 0; slot < made_.size(); ++slot) {
+        if (rule_.variables[slot].gathered) made_[slot] = {};
+      }
+      if (!line(rule_.root(), nullptr)) return false;
+    }
+    return true;
+  }
 
   bool follows() { return precedent_ && random_.chance(fidelity_); }
 
@@ -142,7 +157,9 @@ class Generator::Attempt {
       made_[output.slot] = {true, {next, next + static_cast<ptrdiff_t>(counts[i])}};
       if (output.kind != Kind::tensors) made_[output.slot].slots.resize(1, -1);
       for (const int slot : made_[output.slot].slots) {
-        if (slot >= 0 && &line == &rule_.root()) instance_.slots[slot].exposed = true;
+        const Variable& variable = rule_.variables[output.slot];
+        if (slot >= 0 && (&line == &rule_.root() || (variable.replaced && !variable.shared)))
+          instance_.slots[slot].exposed = true;
       }
     }
     return true;
@@ -425,7 +442,8 @@ ElementType draw_element_type(Random& random) {
                             uint8, int8, int16, uint16, uint32, uint64});
 }
 
-Generator::Generator(const Rule& rule, const Declarations& declarations, Random& random)
+Generator::Generator(const Rule& rule, const Declarations& declarations,
+                     int64_t newest_runnable_opset, Random& random)
     : rule_(rule), declarations_(declarations), random_(random), draws_(rule, random) {
   std::set<int64_t> opsets{11, 13, 18, newest_runnable_opset, rule.min_opset, rule.max_opset};
   for (const Pattern* pattern : {&rule.match, &rule.replace}) {

@@ -12,7 +12,8 @@ namespace rewrite {
 /// Makes up small, well-typed graphs that have the form of a rule's pattern.
 class Generator {
  public:
-  Generator(const Rule& rule, const Declarations& declarations, Random& random);
+  Generator(const Rule& rule, const Declarations& declarations, int64_t newest_runnable_opset,
+            Random& random);
 
   static constexpr int every_slot = -2;
   /// An operator for the `@op` of this variable.

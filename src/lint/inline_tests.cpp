@@ -35,7 +35,9 @@ bool mentions(std::string text, std::string part) {
 }
 
 std::string guard_text(const Miss& miss) {
-  const std::string written(miss.span.view());
+  std::string written(miss.span.view());
+  // A test may name the pattern or function, or the part of its body that refused.
+  if (miss.span.text->used_in) written += fmt::format(" in {}", miss.span.in_rule().view());
   switch (miss.stage) {
     case Miss::Stage::where: return written;
     case Miss::Stage::types: return fmt::format("types: {{{}: {}}}", written, miss.reason);
@@ -75,6 +77,8 @@ class TestRun {
   }
 
  private:
+  PackContext context() const { return {*rule_.definitions, declarations_}; }
+
   Diagnostic failure(const Span& span, const std::string& code, const std::string& message,
                      const std::string& detail = "") const {
     return {Severity::error, code,     fmt::format("a test of {} fails: {}", rule_.id, message),
@@ -140,7 +144,7 @@ class TestRun {
         }))
       return std::nullopt;
     if (test_.expect->value.find('=') != std::string::npos &&
-        meets_expectation(given.catalog, *test_.expect, declarations_))
+        meets_expectation(given.catalog, *test_.expect, context()))
       return std::nullopt;
     return failure(Span::of(*test_.expect), "test-failed", "the message is another",
                    line_diff(test_.expect->value, messages_[0]));
@@ -153,14 +157,14 @@ class TestRun {
     if (rule_.message) return check_report(given);
     Given result(bytes, declarations_);
     apply_rule(rule_, result.catalog, runner_, std::numeric_limits<int64_t>::max());
-    if (!meets_expectation(result.catalog, *test_.expect, declarations_)) {
+    if (!meets_expectation(result.catalog, *test_.expect, context())) {
       const bool as_model = test_.expect->value.find("=>") != std::string::npos;
       return failure(span, "test-failed", "the result is not what it expects",
                      line_diff(test_.expect->value,
                                as_model ? print_model(result.model) : print_nodes(result.model)));
     }
     const Outcome outcome =
-        compare_runs(given.catalog, &result.catalog, rule_.numerics, {}, runner_, {});
+        compare_runs(given.catalog, &result.catalog, Claim::of(rule_), {}, runner_, {});
     if (outcome.kind != Outcome::Kind::differs) return std::nullopt;
     return failure(Span::of(*test_.given), "test-failed",
                    "its graph is a counterexample: " + outcome.reason, outcome.detail);

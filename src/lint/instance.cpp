@@ -116,6 +116,7 @@ std::optional<Instance> Instance::of(const Model& model) {
 
 Built::Built(int64_t opset, const Declarations& declarations, bool symbolic)
     : catalog(model, declarations), symbolic_(symbolic) {
+  model.anonymous = true;
   model.opsets[""] = opset;
   model.ir_version = std::max<int64_t>(8, ir_version_for(opset));
 }

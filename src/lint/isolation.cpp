@@ -31,7 +31,7 @@ size_t core_count() {
 }
 
 [[noreturn]] void work(const Child& child, int seconds, const std::set<int64_t>& crashed,
-                       FunctionRef<std::string(size_t, MayRun)> task) noexcept {
+                       absl::FunctionRef<std::string(size_t, MayRun)> task) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit time{static_cast<rlim_t>(seconds), static_cast<rlim_t>(seconds) + 1};
   const rlimit none{0, 0};
@@ -53,7 +53,7 @@ size_t core_count() {
 }  // namespace
 
 std::vector<std::optional<std::string>> run_isolated(
-    size_t count, int seconds, FunctionRef<std::string(size_t, MayRun)> task) {
+    size_t count, int seconds, absl::FunctionRef<std::string(size_t, MayRun)> task) {
   std::vector<std::optional<std::string>> results(count);
   std::vector<std::set<int64_t>> crashed(count);
   std::vector<size_t> waiting;

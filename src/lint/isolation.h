@@ -4,17 +4,17 @@
 #include <string>
 #include <vector>
 
-#include "interpreter/graph/function_ref.h"
+#include <absl/functional/function_ref.h>
 
 namespace rewrite {
 
 /// Asked before each step that might crash. It says no to those that have.
-using MayRun = FunctionRef<bool()>;
+using MayRun = absl::FunctionRef<bool()>;
 
 /// Runs `count` repeatable tasks in processes of their own, one for each core, since ONNX Runtime
 /// crashes on some odd inputs. A task that crashes is run again without the step at fault.
 /// A task has no result if it keeps crashing or takes more than `seconds` of processor time.
-std::vector<std::optional<std::string>> run_isolated(size_t count, int seconds,
-                                                     FunctionRef<std::string(size_t, MayRun)> task);
+std::vector<std::optional<std::string>> run_isolated(
+    size_t count, int seconds, absl::FunctionRef<std::string(size_t, MayRun)> task);
 
 }  // namespace rewrite

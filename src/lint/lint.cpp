@@ -62,27 +62,85 @@ Diagnostic unverified(const Rule& rule, const std::string& cause) {
           rule.id_span.location(), rule.id};
 }
 
-Findings examine(const Rule& rule, const RuleSet& rules, const LintOptions& options,
+/// A rule as it is with a test's values for its parameters.
+class Variant {
+ public:
+  /// Throws InputError and PackError.
+  Variant(const Rule& rule, const RuleSet& rules, Settings settings)
+      : rule_(&rule), rules_(&rules) {
+    if (settings.empty()) return;
+    settings.insert(rules.settings.begin(), rules.settings.end());
+    rules_ = &reloaded_.emplace(load_packs(rules.sources, settings));
+    const auto same =
+        std::ranges::find(rules_->rules, rule.id, [](const auto& each) { return each->id; });
+    if (same == rules_->rules.end()) throw PackError(rules_->diagnostics.at(0));
+    rule_ = same->get();
+  }
+
+  const Rule& rule() const { return *rule_; }
+  const RuleSet& rules() const { return *rules_; }
+
+ private:
+  std::optional<RuleSet> reloaded_;
+  const Rule* rule_;
+  const RuleSet* rules_;
+};
+
+std::optional<Diagnostic> run_test(const Rule& rule, const RuleSet& rules, const InlineTest& test,
+                                   NodeRunner& runner, std::vector<Instance>& seeds) {
+  try {
+    const Variant variant(rule, rules, test.set);
+    return run_inline_test(variant.rule(), test, declarations_for(rule, rules), runner, seeds);
+  } catch (const std::runtime_error& error) {
+    return Diagnostic{Severity::error, "bad-test",
+                      fmt::format("a test of {} fails: {}", rule.id, error.what()),
+                      Span::of(*test.given).location(), rule.id};
+  }
+}
+
+/// Those of the run, unless they switch the rule off: then those of a test in which it fires.
+Settings settings_to_search(const Rule& rule) {
+  const auto firing =
+      std::ranges::find_if(rule.tests, [](const InlineTest& test) { return test.expect; });
+  return rule.closed_by() && firing != rule.tests.end() ? firing->set : Settings{};
+}
+
+Findings examine(const Rule& written, const RuleSet& all, const LintOptions& options,
                  MayRun may_run) {
-  Findings findings{.diagnostics = check_statically(rule, rules.declarations)};
+  const Declarations declarations = declarations_for(written, all);
+  Findings findings{.diagnostics = check_statically(written, declarations)};
   std::vector<Diagnostic>& found = findings.diagnostics;
   TensorSource memory;
-  NodeRunner runner(memory);
+  NodeRunner runner(memory, options.runtime);
   std::vector<Instance> seeds;
-  for (const InlineTest& test : rule.tests) {
+  for (const InlineTest& test : written.tests) {
     if (!may_run()) {
       found.push_back({Severity::error, "bad-test", "this graph crashes ONNX or its runtime",
-                       Span::of(*test.given).location(), rule.id});
-    } else if (auto failure = run_inline_test(rule, test, rules.declarations, runner, seeds)) {
+                       Span::of(*test.given).location(), written.id});
+    } else if (auto failure = run_test(written, all, test, runner, seeds)) {
       found.push_back(std::move(*failure));
     }
   }
-  if (rule.message) return findings;
+  const auto has = [&](std::string_view code) {
+    return std::ranges::count(found, code, &Diagnostic::code) > 0;
+  };
+  if (written.message || options.tests_only || has("never-ends")) return findings;
+  const Variant variant(written, all, has("bad-test") ? Settings{} : settings_to_search(written));
+  const Rule& rule = variant.rule();
+  const RuleSet& rules = variant.rules();
   try {
-    const SearchResult result = search(rule, rules.declarations, seeds, options, runner, may_run);
+    const SearchResult result = search(rule, declarations, seeds, options, runner, may_run);
     findings.instances = result.tried;
     const size_t line_end = std::min(result.obstacle.find('\n'), result.obstacle.size());
     if (result.counterexample) found.push_back(*result.counterexample);
+    if (result.changes_sign_of_zero) {
+      found.push_back(
+          {Severity::note, "signed-zero",
+           fmt::format("rule {} can change the sign of a zero, which a division turns into "
+                       "the sign of an infinity; consider numerics: close",
+                       rule.id),
+           rule.id_span.location(), rule.id});
+    }
     if (result.tried == 0) found.push_back(unverified(rule, result.obstacle.substr(0, line_end)));
     if (result.tried > 0 && !result.obstacle.empty()) {
       found.push_back(
@@ -128,7 +186,9 @@ LintReport lint(const RuleSet& rules, const LintOptions& options) {
   });
   // Once here, and not in every worker.
   onnx_operators();
-  warm_up_runtime();
+  const Runtime& runtime = Runtime::open(options.runtime);
+  warm_up(runtime);
+  runtime.newest_opset();
   const auto results =
       run_isolated(chosen.size(), seconds_per_rule * options.depth, [&](size_t i, MayRun may_run) {
         return examine(*chosen[i], rules, options, may_run).encode();

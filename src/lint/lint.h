@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -11,11 +12,15 @@ namespace rewrite {
 struct LintOptions {
   /// Warnings count as errors.
   bool strict = false;
+  /// No search for counterexamples.
+  bool tests_only = false;
   /// Multiplies the effort of the search for counterexamples.
   int depth = 1;
   uint64_t seed = 0;
   /// Globs of rule ids; empty for all.
   std::vector<std::string> only;
+  /// As for `Runtime::open`.
+  std::filesystem::path runtime;
 };
 
 /// Static checks, inline tests and the search for counterexamples. It forks, so no other thread

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <deque>
+#include <set>
 
 #include "interpreter/codec/print.h"
 #include "interpreter/engine/builder.h"
 #include "interpreter/engine/driver.h"
 #include "interpreter/engine/rule_pass.h"
+#include "interpreter/facts/operators.h"
 #include "interpreter/language/call_check.h"
 #include "src/lint/search.h"
 #include "src/passes/passes.h"
@@ -27,13 +29,51 @@ void check_variables(const Rule& rule, std::vector<Diagnostic>& found) {
   for (const Variable& variable : rule.variables) {
     if (variable.used || variable.name().starts_with('_')) continue;
     // A name can serve to document an input, so that is only remarked on.
+    if (variable.span.text->used_in || variable.replaced) continue;
     const bool is_input = variable.type.base == Type::Base::tensor &&
-                          variable.span.text == rule.root().term.span.text;
+                          variable.span.text == rule.root().term.span.in_rule().text;
     if (is_input && rule.message) continue;
     found.push_back(finding(rule, is_input ? Severity::note : Severity::warning, "unused-variable",
                             variable.span,
                             fmt::format("{} is unused in {}; remove it, or start its name with _",
                                         variable.name(), rule.id)));
+  }
+}
+
+bool reads(const Pattern& pattern, int slot) {
+  bool found = false;
+  for_each_term(pattern, [&](const Term& term) { found |= term.slot == slot; });
+  return found;
+}
+
+/// Whether the replacement starts from the operands of this line, in an operator of its own.
+bool redoes(const Rule& rule, const Term& call) {
+  const Trait work = Trait::broadcasts | Trait::sums | Trait::approximates | Trait::elementwise;
+  if (call.kind != Term::Kind::call || !call.op || !has_trait(call.op, work) ||
+      has_trait(call.op, Trait::casts | Trait::reshapes))
+    return false;
+  std::set<const Operator*> matched;
+  for_each_term(rule.match, [&](const Term& term) { matched.insert(term.op); });
+  bool fuses = rule.kind == "fuse";
+  for_each_term(rule.replace, [&](const Term& term) {
+    fuses |= term.op && !matched.contains(term.op) && !term.op->domain.empty();
+  });
+  return fuses && std::ranges::all_of(call.operands, [&](const Term& operand) {
+           return operand.kind != Term::Kind::tensor || reads(rule.replace, operand.slot);
+         });
+}
+
+void check_shared(const Rule& rule, std::vector<Diagnostic>& found) {
+  for (int slot = 0; slot < std::ssize(rule.variables) && !rule.message; ++slot) {
+    const Variable& variable = rule.variables[slot];
+    if (!variable.shared || variable.replaced || variable.line < 0 || reads(rule.replace, slot) ||
+        !redoes(rule, rule.match[variable.line].term))
+      continue;
+    found.push_back(finding(
+        rule, Severity::warning, "computed-twice", variable.span,
+        fmt::format("where {0} has another reader, {1} computes it twice; list it under roots: and "
+                    "define it in replace, or take it out of shared:",
+                    variable.name(), rule.id)));
   }
 }
 
@@ -80,7 +120,7 @@ const Rule* find_shadow(const Rule& rule, const RuleSet& rules, std::span<const 
     if (accompanies(*other, rule, Numerics::exact)) suspects.push_back(other.get());
   }
   for (size_t i = 0; i < instances.size() && !suspects.empty(); ++i) {
-    Built built(instances[i], rules.declarations);
+    Built built(instances[i], declarations_for(rule, rules));
     Folder folder(built.catalog, runner);
     Node* root = find_match(rule, built.catalog);
     std::erase_if(suspects, [&](const Rule* other) {
@@ -93,9 +133,13 @@ const Rule* find_shadow(const Rule& rule, const RuleSet& rules, std::span<const 
 /// Throws NeverEnds.
 void run_to_the_end(const Rule& rule, const RuleSet& rules, const Instance& instance,
                     NodeRunner& runner) {
-  Built built(instance, rules.declarations);
-  Matcher matcher(built.catalog);
-  Folder folder(built.catalog, runner);
+  Built built(instance, declarations_for(rule, rules));
+  const auto target = rules.targets.find(rule.target);
+  Catalog catalog(
+      built.model, declarations_for(rule, rules),
+      target == rules.targets.end() ? std::vector<const Target*>() : std::vector{&target->second});
+  Matcher matcher(catalog);
+  Folder folder(catalog, runner);
   std::deque<RulePass> rule_passes;
   std::vector<Pass*> passes;
   const auto built_in = make_passes(folder);
@@ -103,16 +147,21 @@ void run_to_the_end(const Rule& rule, const RuleSet& rules, const Instance& inst
   for (const auto& pass : built_in) passes.push_back(pass.get());
   for (const auto& other : rules.rules) {
     if (accompanies(*other, rule, Numerics::close))
-      passes.push_back(&rule_passes.emplace_back(*other, built.catalog, matcher, folder));
+      passes.push_back(&rule_passes.emplace_back(*other, catalog, matcher, folder));
   }
-  Driver(built.catalog, passes, {.patience = 100}).run(true);
+  Driver(catalog, passes, {.patience = 100}).run();
 }
 
 }  // namespace
 
+Declarations declarations_for(const Rule& rule, const RuleSet& rules) {
+  return declared_with(rules.declarations, std::span(&rule.target, 1));
+}
+
 std::vector<Diagnostic> check_statically(const Rule& rule, const Declarations& declarations) {
   std::vector<Diagnostic> found;
   check_variables(rule, found);
+  check_shared(rule, found);
   if (rule.tests.empty())
     found.push_back(finding(rule, Severity::warning, "no-tests", rule.id_span,
                             fmt::format("rule {} has no tests", rule.id)));
@@ -145,7 +194,7 @@ std::vector<Diagnostic> check_against_others(const Rule& rule, const RuleSet& ru
     } catch (const NeverEnds& error) {
       if (std::ranges::count(error.ids, rule.id) == 0) continue;
       found.push_back(finding(rule, Severity::error, "never-ends", rule.id_span, error.what()));
-      found.back().detail = print_model(Built(instances[i], rules.declarations).model);
+      found.back().detail = print_model(Built(instances[i], declarations_for(rule, rules)).model);
       found.back().detail.pop_back();
       break;
     }

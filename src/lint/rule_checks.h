@@ -8,6 +8,9 @@
 
 namespace rewrite {
 
+/// Those that hold where the rule runs.
+Declarations declarations_for(const Rule& rule, const RuleSet& rules);
+
 /// Unused variables, missing tests, undeclared operators, and a replacement with no form.
 std::vector<Diagnostic> check_statically(const Rule& rule, const Declarations& declarations);
 

@@ -76,14 +76,14 @@ std::string kind_of(const Model& model) {
 class Search {
  public:
   Search(const Rule& rule, const Declarations& declarations, const LintOptions& options,
-         NodeRunner& runner, FunctionRef<bool()> may_run)
+         NodeRunner& runner, absl::FunctionRef<bool()> may_run)
       : rule_(rule),
         declarations_(declarations),
         options_(options),
         runner_(runner),
         may_run_(may_run),
         random_(hash_text(rule.id) + options.seed),
-        generator_(rule, declarations, random_) {}
+        generator_(rule, declarations, runner.runtime().newest_opset(), random_) {}
 
   SearchResult run(const std::vector<Instance>& seeds) {
     for (const Instance& seed : seeds) consider(seed);
@@ -227,6 +227,7 @@ class Search {
       result_.obstacle = outcome->reason + "\n" + indented(print_model(before.model), "  ");
     if (outcome->kind == Outcome::Kind::agrees || outcome->kind == Outcome::Kind::differs)
       ++result_.tried;
+    result_.changes_sign_of_zero |= outcome->changes_sign_of_zero;
     if (outcome->kind == Outcome::Kind::differs) report(instance, *outcome, {identity, thorough});
     if (outcome->kind != Outcome::Kind::no_evidence) remember(instance, std::move(*precedent));
   }
@@ -240,13 +241,14 @@ class Search {
     const FixedInputs fixed = fixed_inputs(instance, before);
     // A repair has no original to compare with, and is held to giving a graph that runs.
     if (!before.valid)
-      return application.count == 0
-                 ? Outcome{}
-                 : compare_runs(after.catalog, nullptr, Numerics::lossy, fixed, runner_, sampling);
+      return application.count == 0 ? Outcome{}
+                                    : compare_runs(after.catalog, nullptr, {Numerics::lossy}, fixed,
+                                                   runner_, sampling);
     if (application.count > 0)
-      return compare_runs(before.catalog, &after.catalog, rule_.numerics, fixed, runner_, sampling);
+      return compare_runs(before.catalog, &after.catalog, Claim::of(rule_), fixed, runner_,
+                          sampling);
     const Outcome original =
-        compare_runs(before.catalog, nullptr, Numerics::lossy, fixed, runner_, sampling);
+        compare_runs(before.catalog, nullptr, {Numerics::lossy}, fixed, runner_, sampling);
     return original.kind == Outcome::Kind::agrees
                ? Outcome{Outcome::Kind::differs, application.contradiction.value_or("")}
                : original;
@@ -286,7 +288,7 @@ class Search {
   const Declarations& declarations_;
   const LintOptions& options_;
   NodeRunner& runner_;
-  FunctionRef<bool()> may_run_;
+  absl::FunctionRef<bool()> may_run_;
   Random random_;
   Generator generator_;
   SearchResult result_;
@@ -306,7 +308,7 @@ class Search {
 
 }  // namespace
 
-Node* find_match(const Rule& rule, Catalog& catalog, FunctionRef<void(const Match&)> look) {
+Node* find_match(const Rule& rule, Catalog& catalog, absl::FunctionRef<void(const Match&)> look) {
   Matcher matcher(catalog);
   for (Node* node : catalog.model().graph->nodes) {
     if (node->linked && matcher.match(rule, *node, [&](const Match& match) {
@@ -320,7 +322,7 @@ Node* find_match(const Rule& rule, Catalog& catalog, FunctionRef<void(const Matc
 
 SearchResult search(const Rule& rule, const Declarations& declarations,
                     const std::vector<Instance>& seeds, const LintOptions& options,
-                    NodeRunner& runner, FunctionRef<bool()> may_run) {
+                    NodeRunner& runner, absl::FunctionRef<bool()> may_run) {
   return Search(rule, declarations, options, runner, may_run).run(seeds);
 }
 

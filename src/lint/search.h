@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include "interpreter/engine/match.h"
-#include "interpreter/graph/function_ref.h"
 #include "interpreter/language/pack.h"
 #include "src/lint/instance.h"
 #include "src/lint/lint.h"
@@ -18,6 +18,7 @@ struct SearchResult {
   /// Some of the instances at which it fired.
   std::vector<Instance> accepted;
   std::optional<Diagnostic> counterexample;
+  bool changes_sign_of_zero = false;
   /// Why nothing was tried, or why the replacement could not always be run.
   std::string obstacle;
 };
@@ -26,11 +27,11 @@ struct SearchResult {
 /// `may_run` is asked before each instance is executed.
 SearchResult search(const Rule& rule, const Declarations& declarations,
                     const std::vector<Instance>& seeds, const LintOptions& options,
-                    NodeRunner& runner, FunctionRef<bool()> may_run);
+                    NodeRunner& runner, absl::FunctionRef<bool()> may_run);
 
 /// The node at which a rule's pattern and guards first match, or null.
 Node* find_match(
     const Rule& rule, Catalog& catalog,
-    FunctionRef<void(const Match&)> look = [](const Match& /*match*/) {});
+    absl::FunctionRef<void(const Match&)> look = [](const Match& /*match*/) {});
 
 }  // namespace rewrite

@@ -146,17 +146,18 @@ struct Character {
 
 class Comparison {
  public:
-  Comparison(Catalog& before, Catalog* after, Numerics numerics, NodeRunner& runner, uint64_t seed)
+  Comparison(Catalog& before, Catalog* after, const Claim& claim, NodeRunner& runner, uint64_t seed)
       : before_(before),
         after_(after),
-        numerics_(numerics),
+        numerics_(claim.numerics),
+        allowed_(claim.tolerance),
         runner_(runner),
         random_(seed),
         character_(before) {
     // ONNX leaves the order of a sum and the last digit of a function open, so the same
     // computation in another layout may round otherwise.
     const bool same_rounding = after && Character(*after).rounding == character_.rounding;
-    forgives_rounding_ = numerics == Numerics::close ||
+    forgives_rounding_ = numerics_ != Numerics::exact ||
                          (same_rounding && (character_.sums || character_.approximates));
   }
 
@@ -164,7 +165,8 @@ class Comparison {
     using enum Values;
     std::vector<std::pair<Values, std::optional<int64_t>>> plan{
         {ordinary, {}}, {positive, {}}, {whole, {}}, {large, {}}};
-    if (numerics_ == Numerics::close) plan.emplace_back(small, std::nullopt);
+    if (allowed_) plan.pop_back();
+    if (numerics_ == Numerics::close || allowed_) plan.emplace_back(small, std::nullopt);
     if (numerics_ == Numerics::exact) plan.resize(plan.size() + 2, {special, {}});
     if (numerics_ == Numerics::exact && !character_.sums)
       plan.resize(plan.size() + 2, {extreme, {}});
@@ -181,6 +183,7 @@ class Comparison {
       if (best.kind != Outcome::Kind::agrees) best = std::move(outcome);
       if (i == 2 && !ran_) break;
     }
+    best.changes_sign_of_zero = changes_sign_of_zero_;
     return best;
   }
 
@@ -195,9 +198,9 @@ class Comparison {
       return {Outcome::Kind::no_evidence, error.what()};
     }
     ran_ = true;
-    const bool values_count = numerics_ != Numerics::lossy;
+    const bool values_count = numerics_ != Numerics::lossy || allowed_;
     if (values_count &&
-        (expected->undefined || (numerics_ == Numerics::close && expected->overflowed)))
+        (expected->undefined || (numerics_ != Numerics::exact && expected->overflowed)))
       return no_result_defined();
     if (!after_) return {Outcome::Kind::agrees};
     try {
@@ -213,6 +216,8 @@ class Comparison {
         if (!difference && values_count && find_difference(was, now, {}))
           difference = forgives_rounding_ ? beyond_rounding(was, now, i, feed)
                                           : find_difference(was, now, {});
+        changes_sign_of_zero_ |= numerics_ == Numerics::exact && !difference &&
+                                 !forgives_rounding_ && differ_in_sign_of_zero(was, now);
         if (difference && expected->undefined) return no_result_defined();
         if (difference && !is_repeatable(*expected, feed))
           return {Outcome::Kind::no_evidence, "the original gives another result on each run"};
@@ -224,12 +229,9 @@ class Comparison {
     } catch (const RuntimeError& error) {
       if (expected->undefined) return {Outcome::Kind::no_evidence, error.what()};
       // Where ONNX allows an empty tensor and a kernel does not, the rule is not at fault.
-      const std::string_view message = error.what();
-      const bool refuses_empty = message.find("must be greater than 0") != std::string_view::npos ||
-                                 message.find("Only N can be zero") != std::string_view::npos;
-      return {
-          error.unsupported || refuses_empty ? Outcome::Kind::unsupported : Outcome::Kind::differs,
-          fmt::format("the replacement does not run: {}", error.what()), describe(feed)};
+      return {error.unsupported || error.refuses_empty ? Outcome::Kind::unsupported
+                                                       : Outcome::Kind::differs,
+              fmt::format("the replacement does not run: {}", error.what()), describe(feed)};
     }
     return {Outcome::Kind::agrees};
   }
@@ -256,6 +258,9 @@ class Comparison {
     // The runtime's Sigmoid, Tanh and Erf are accurate relative to 1, and not to their result.
     Tolerance tolerance{relative,
                         relative * typical_magnitude(was) + (character_.approximates ? 5e-7 : 0)};
+    if (allowed_)
+      tolerance = {tolerance.relative + allowed_->relative,
+                   tolerance.absolute + allowed_->absolute};
     if (!find_difference(was, now, tolerance)) return std::nullopt;
     const double floor = tolerance.absolute;
     for (int run = 0; run < noisy_runs && was.is_readable(); ++run) {
@@ -283,18 +288,20 @@ class Comparison {
   Catalog& before_;
   Catalog* after_;
   Numerics numerics_;
+  std::optional<Tolerance> allowed_;
   NodeRunner& runner_;
   Random random_;
   Character character_;
   bool forgives_rounding_ = false;
   bool ran_ = false;
+  bool changes_sign_of_zero_ = false;
 };
 
 }  // namespace
 
-Outcome compare_runs(Catalog& before, Catalog* after, Numerics numerics, const FixedInputs& fixed,
+Outcome compare_runs(Catalog& before, Catalog* after, const Claim& claim, const FixedInputs& fixed,
                      NodeRunner& runner, Sampling sampling) {
-  return Comparison(before, after, numerics, runner, sampling.seed).run(fixed, sampling.thorough);
+  return Comparison(before, after, claim, runner, sampling.seed).run(fixed, sampling.thorough);
 }
 
 Application apply_rule(const Rule& rule, Catalog& catalog, NodeRunner& runner, int64_t most) {
@@ -302,10 +309,9 @@ Application apply_rule(const Rule& rule, Catalog& catalog, NodeRunner& runner, i
   Folder folder(catalog, runner);
   RulePass pass(rule, catalog, matcher, folder);
   Driver driver(catalog, {&pass}, {.max_changes = most, .patience = 100});
-  driver.run(true);
+  driver.run();
   Application application{driver.change_count()};
-  if (const auto& dropped = pass.dropped())
-    application.contradiction = dropped->message.substr(dropped->message.find("\": ") + 3);
+  if (const auto& dropped = pass.dropped()) application.contradiction = dropped->miss.reason;
   return application;
 }
 

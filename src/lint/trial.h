@@ -21,6 +21,16 @@ struct Outcome {
   std::string reason;
   /// The inputs and both results.
   std::string detail;
+  /// Of an exact rule whose results agree but for that.
+  bool changes_sign_of_zero = false;
+};
+
+/// What a rule promises of its results.
+struct Claim {
+  Numerics numerics;
+  std::optional<Tolerance> tolerance;
+
+  static Claim of(const Rule& rule) { return {rule.numerics, rule.tolerance}; }
 };
 
 /// What is settled about a model's inputs beyond their declarations, by name.
@@ -37,7 +47,7 @@ struct Sampling {
 
 /// Runs a model before and after a rewrite on the inputs that a rule of these numerics must get
 /// right. Without `after` it only finds out whether the model runs.
-Outcome compare_runs(Catalog& before, Catalog* after, Numerics numerics, const FixedInputs& fixed,
+Outcome compare_runs(Catalog& before, Catalog* after, const Claim& claim, const FixedInputs& fixed,
                      NodeRunner& runner, Sampling sampling);
 
 struct Application {

@@ -12,7 +12,11 @@
 #include <cerrno>
 #include <system_error>
 
+#include <dlfcn.h>
+#include <link.h>
+#include <optional>
 #include "interpreter/graph/error.h"
+#include "src/model/mapped_ranges.h"
 
 namespace rewrite {
 namespace {
@@ -35,15 +39,17 @@ std::atomic<size_t> mapped_bytes = 0;
 class Mapping final : public Storage {
  public:
   Mapping(int descriptor, int64_t offset, size_t size, const Path& path)
-      : offset_(offset), size_(size) {
+      : offset_(offset), size_(size), path_(path) {
     void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, offset);
     if (address == MAP_FAILED) fail_on_file(path, "map it into memory");
     address_ = static_cast<char*>(address);
+    watch_.emplace(address_, size);
     mapped_bytes += size;
     if (Descriptor copy(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)); copy.get() < max_descriptor)
       file_ = std::move(copy);
   }
   ~Mapping() override {
+    watch_.reset();
     munmap(address_, size_);
     mapped_bytes -= size_;
   }
@@ -60,6 +66,14 @@ class Mapping final : public Storage {
             MADV_DONTNEED);
   }
 
+  void require_intact() const {
+    struct stat status{};
+    if ((watch_ && watch_->has_lost_pages()) ||
+        (file_ && fstat(file_.get(), &status) == 0 &&
+         status.st_size < offset_ + static_cast<int64_t>(size_)))
+      throw InputError(path_.string() + ": the file became shorter while it was being read");
+  }
+
   /// How many bytes from the front of `range` the kernel has copied by itself.
   size_t copy_to(int descriptor, int64_t offset, std::string_view range) const {
     off_t from = offset_ + (range.data() - address_);
@@ -74,12 +88,31 @@ class Mapping final : public Storage {
   char* address_;
   int64_t offset_;
   size_t size_;
+  Path path_;
+  std::optional<WatchedRange> watch_;
 };
 
 }  // namespace
 
 Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
+  if (number_ >= 0) close();
+}
+
+bool Descriptor::close() { return ::close(std::exchange(number_, -1)) == 0 || errno == EINTR; }
+
+void require_intact(const Bytes& bytes) {
+  if (const auto* mapping = dynamic_cast<const Mapping*>(bytes.owner.get()))
+    mapping->require_intact();
+}
+
+Path own_folder() {
+  Dl_info info{};
+  link_map* map = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_folder), &info, reinterpret_cast<void**>(&map),
+          RTLD_DL_LINKMAP);
+  // The program itself has no name there.
+  return std::filesystem::canonical(map && map->l_name[0] != '\0' ? map->l_name : "/proc/self/exe")
+      .parent_path();
 }
 
 void fail_on_file(const Path& path, std::string_view action) {

@@ -20,6 +20,8 @@ class Descriptor {
     return *this;
   }
   ~Descriptor();
+  /// Returns false, with errno set, if that reports an error.
+  bool close();
   int get() const { return number_; }
   explicit operator bool() const { return number_ >= 0; }
 
@@ -35,8 +37,14 @@ Bytes map_file(const Path& path);
 /// Part of an open file, from a multiple of the page size. `path` is for messages.
 Bytes map_range(int descriptor, int64_t offset, size_t size, const Path& path);
 
+/// Throws InputError if the file behind these bytes has shrunk since it was mapped. What was gone
+/// has been read as zeros.
+void require_intact(const Bytes& bytes);
 /// Writes at an offset, from file to file where it can, and leaves none of it in memory.
 void write_bytes(int descriptor, int64_t offset, const Bytes& bytes, const Path& path);
+
+/// The folder of the program or library that this code is in.
+Path own_folder();
 
 /// Whether the name ends so, in any letter case.
 bool has_extension(const Path& path, std::string_view extension);

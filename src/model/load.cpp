@@ -64,4 +64,15 @@ Model ModelSource::decode() {
   }
 }
 
+int64_t ModelSource::size() const {
+  int64_t total = std::ssize(bytes_.view);
+  for (const auto& entry : store_.files()) total += std::ssize(entry.second.view);
+  return total;
+}
+
+void ModelSource::require_intact() const {
+  rewrite::require_intact(bytes_);
+  for (const auto& entry : store_.files()) rewrite::require_intact(entry.second);
+}
+
 }  // namespace rewrite

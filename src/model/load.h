@@ -22,6 +22,11 @@ class ModelSource {
   /// Throws InputError.
   Model decode();
 
+  /// With the data files, once the model has been decoded.
+  int64_t size() const;
+  /// Throws InputError if one of its files has shrunk.
+  void require_intact() const;
+
   const std::string& name() const { return name_; }
   TensorStore& store() { return store_; }
 

@@ -1,10 +1,8 @@
 #include "src/model/save.h"
 
 #include <fmt/format.h>
-#include <pthread.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "interpreter/codec/encode.h"
 #include "interpreter/codec/fields.h"
@@ -28,6 +26,11 @@ bool belongs_outside(const Tensor& tensor) {
           wire::find_bytes(tensor.source.view, fields::tensor::external_data).data());
 }
 
+/// As coarse as keeps the padding below half a per cent of the tensor.
+int64_t alignment_of(int64_t size) {
+  return size >= 256 * granule ? granule : size >= 256 * page ? page : size >= 4 * page ? 64 : 4;
+}
+
 struct ExternalLayout {
   wire::Writer model;
   std::vector<std::pair<int64_t, Bytes>> tensors;
@@ -38,7 +41,8 @@ ExternalLayout lay_out(const Model& model, const SaveOptions& options, const Pat
   int64_t end = 0;
   const auto place = [&](const Tensor& tensor) -> std::optional<ExternalPlace> {
     if (!belongs_outside(tensor)) return std::nullopt;
-    const int64_t alignment = std::ssize(tensor.data.view) >= 16 * granule ? granule : page;
+    const int64_t alignment =
+        std::max<int64_t>(alignment_of(std::ssize(tensor.data.view)), bit_width(tensor.type) / 8);
     const int64_t offset = (end + alignment - 1) / alignment * alignment;
     layout.tensors.emplace_back(offset, tensor.data);
     end = offset + std::ssize(tensor.data.view);
@@ -54,22 +58,6 @@ void write_message(StagedFile& file, const wire::Writer& message) {
                      ": even without its weights the model passes protobuf's limit of 2 GiB");
   for (const Bytes& piece : message.pieces()) file.append(piece);
 }
-
-/// Holds back Ctrl-C and the like while names are being changed.
-class SignalHold {
- public:
-  SignalHold() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  ~SignalHold() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-  SignalHold(const SignalHold&) = delete;
-  SignalHold& operator=(const SignalHold&) = delete;
-
- private:
-  sigset_t before_{};
-};
 
 }  // namespace
 
@@ -88,24 +76,32 @@ void StagedModel::write(const Model& model, const SaveOptions& options) {
   const ExternalLayout layout = lay_out(model, options, data);
   write_message(model_, layout.model);
   if (layout.tensors.empty()) return;
-  data_.emplace(data);
+  data_.emplace(data, durability_);
   for (const auto& [offset, bytes] : layout.tensors) data_->write_at(offset, bytes);
   if (std::filesystem::exists(path) && std::filesystem::exists(data)) {
-    bridge_data_ = unused_sibling(data);
-    write_message(bridge_.emplace(path), lay_out(model, options, bridge_data_).model);
+    const Path& name = bridge_data_.emplace(data.parent_path()).path();
+    write_message(bridge_.emplace(path, durability_), lay_out(model, options, name).model);
   }
 }
 
 void StagedModel::commit() {
+  std::vector<StagedFile*> files;
+  for (std::optional<StagedFile>* file : {&bridge_, &data_}) {
+    if (*file) files.push_back(&file->value());
+  }
+  files.push_back(&model_);
+  std::ranges::for_each(files, &StagedFile::sync);
   const SignalHold hold;
   // Two files cannot be replaced in one step, so a model that needs neither goes in between.
-  if (bridge_ && data_) {
-    data_->link_as(bridge_data_);
-    bridge_->commit();
+  const Path bridge_data = bridge_data_ ? bridge_data_->path() : Path();
+  if (bridge_data_ && data_) data_->link_as(bridge_data);
+  std::ranges::for_each(files, &StagedFile::close);
+  for (StagedFile* file : files) {
+    file->commit();
+    // Until the last is in place, the model there reads its weights by this name.
+    if (bridge_data_) bridge_data_->abandon();
   }
-  if (data_) data_->commit();
-  model_.commit();
-  if (bridge_) std::filesystem::remove(bridge_data_);
+  if (bridge_data_) std::filesystem::remove(bridge_data);
 }
 
 }  // namespace rewrite

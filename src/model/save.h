@@ -24,19 +24,23 @@ struct SaveOptions {
 class StagedModel {
  public:
   /// Fails at once if the path cannot be written. All methods throw InputError.
-  explicit StagedModel(const Path& path) : model_(path) {}
+  explicit StagedModel(const Path& path, Durability durability = Durability::synced)
+      : durability_(durability), model_(path, durability) {}
 
   void write(const Model& model, const SaveOptions& options);
   void commit();
+  /// Of both files.
+  int64_t size() const { return model_.size() + (data_ ? data_->size() : 0); }
   /// Empty if the weights are in the model.
   Path data_path() const { return data_ ? data_->destination() : Path(); }
 
  private:
+  Durability durability_;
   StagedFile model_;
   std::optional<StagedFile> data_;
   /// Where an old data file is to be replaced: the new model, reading its data by another name.
   std::optional<StagedFile> bridge_;
-  Path bridge_data_;
+  std::optional<Temporary> bridge_data_;
 };
 
 }  // namespace rewrite

@@ -5,18 +5,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <random>
+#include <cerrno>
 
 #include "interpreter/graph/error.h"
 
 namespace rewrite {
+namespace {
 
-Path unused_sibling(const Path& path) {
-  std::random_device random;
-  return path.parent_path() / fmt::format(".rewrite-{:08x}{:08x}", random(), random());
+Descriptor create(const Path& path) {
+  const SignalHold hold;
+  return Descriptor(open(path.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666));
 }
 
-StagedFile::StagedFile(Path destination) : destination_(std::move(destination)) {
+/// Some file systems have nothing to sync, and say so.
+bool sync_file(const Descriptor& file) {
+  return fsync(file.get()) == 0 || errno == EINVAL || errno == ENOSYS;
+}
+
+}  // namespace
+
+StagedFile::StagedFile(Path destination, Durability durability)
+    : destination_(std::move(destination)), durability_(durability) {
   struct stat old{};
   const bool exists = stat(destination_.c_str(), &old) == 0;
   if (!exists && errno != ENOENT) fail_on_file(destination_, "write it");
@@ -26,17 +35,13 @@ StagedFile::StagedFile(Path destination) : destination_(std::move(destination)) 
   }
   if (exists && access(destination_.c_str(), W_OK) != 0) fail_on_file(destination_, "write it");
   const Path folder = destination_.has_parent_path() ? destination_.parent_path() : ".";
-  file_ = Descriptor(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+  file_ = Descriptor(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
   if (!file_ && errno == EOPNOTSUPP) {
-    temporary_ = unused_sibling(destination_);
-    file_ = Descriptor(open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
+    name_ = std::make_unique<Temporary>(folder);
+    file_ = create(name_->path());
   }
   if (!file_) fail_on_file(destination_, "write it");
   if (exists) fchmod(file_.get(), old.st_mode & 0777);
-}
-
-StagedFile::~StagedFile() {
-  if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
 void StagedFile::write_at(int64_t offset, const Bytes& bytes) {
@@ -44,21 +49,50 @@ void StagedFile::write_at(int64_t offset, const Bytes& bytes) {
   size_ = offset + std::ssize(bytes.view);
 }
 
-void StagedFile::link_as(const Path& path) {
-  const Path own =
-      temporary_.empty() ? Path(fmt::format("/proc/self/fd/{}", file_.get())) : temporary_;
-  if (linkat(AT_FDCWD, own.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) != 0)
+void StagedFile::sync() {
+  if (!std::exchange(is_synced_, true) && durability_ == Durability::synced && !sync_file(file_))
     fail_on_file(destination_, "write it");
 }
 
-void StagedFile::commit() {
-  if (temporary_.empty()) {
-    const Path name = unused_sibling(destination_);
-    link_as(name);
-    temporary_ = name;
+void StagedFile::finish(Descriptor file) const {
+  // A network disk or a quota may report a failed write only now.
+  if (!file.close()) fail_on_file(destination_, "write it");
+}
+
+void StagedFile::link_as(const Path& path) {
+  const Path own = name_ ? name_->path() : Path(fmt::format("/proc/self/fd/{}", file_.get()));
+  if (linkat(AT_FDCWD, own.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0) return;
+  // Where there are no hard links, a copy serves.
+  Descriptor copy = create(path);
+  struct stat status{};
+  if (!copy || fstat(file_.get(), &status) != 0) fail_on_file(destination_, "write it");
+  fchmod(copy.get(), status.st_mode & 0777);
+  if (status.st_size > 0)
+    write_bytes(copy.get(), 0, map_range(file_.get(), 0, status.st_size, destination_),
+                destination_);
+  if (durability_ == Durability::synced && !sync_file(copy)) fail_on_file(destination_, "write it");
+  finish(std::move(copy));
+}
+
+void StagedFile::close() {
+  if (!file_) return;
+  sync();
+  replaced_ = Descriptor(open(destination_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  if (!name_) {
+    auto name = std::make_unique<Temporary>(destination_.parent_path());
+    const SignalHold hold;
+    link_as(name->path());
+    name_ = std::move(name);
   }
-  if (rename(temporary_.c_str(), destination_.c_str()) != 0) fail_on_file(destination_, "write it");
-  temporary_.clear();
+  finish(std::move(file_));
+}
+
+void StagedFile::commit() {
+  close();
+  const SignalHold hold;
+  if (rename(name_->path().c_str(), destination_.c_str()) != 0)
+    fail_on_file(destination_, "write it");
+  name_->abandon();
 }
 
 }  // namespace rewrite

@@ -59,11 +59,4 @@ Bytes TensorStore::hold(Bytes bytes) {
   return map_range(spill_.get(), offset, size, folder);
 }
 
-std::vector<Path> TensorStore::files() const {
-  std::vector<Path> paths;
-  paths.reserve(files_.size());
-  for (const auto& entry : files_) paths.push_back(entry.first);
-  return paths;
-}
-
 }  // namespace rewrite

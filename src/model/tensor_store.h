@@ -19,7 +19,7 @@ class TensorStore final : public TensorSource {
   Bytes hold(Bytes bytes) override;
 
   /// The data files that have been read.
-  std::vector<Path> files() const;
+  const std::map<Path, Bytes>& files() const { return files_; }
 
  private:
   std::optional<Path> folder_;

@@ -1,5 +1,6 @@
 #include <unordered_set>
 
+#include "interpreter/facts/operators.h"
 #include "src/passes/passes.h"
 
 namespace rewrite {
@@ -23,6 +24,9 @@ class Folding final : public DescribedPass {
 
   bool run(Node& node, Editor& editor) override {
     if (!wants(node)) return false;
+    // Where the size is only a bound, the result itself is weighed below.
+    const int64_t bytes = Folder::output_bytes(node, output_facts(node)).value_or(0);
+    if (!has_trait(node.op, Trait::selects) && !editor.has_room(node, bytes)) return false;
     const auto tensors = folder_.fold(node, output_facts(node));
     if (!tensors) {
       failed_.insert(&node);

@@ -81,6 +81,56 @@ void fix_sizes(Model& model, const std::map<std::string, std::vector<int64_t>>& 
   }
 }
 
+std::vector<std::string> mark_misdeclared_outputs(Model& model) {
+  std::set<std::string> input_names;
+  for (const Port& port : model.graph->inputs) {
+    for (const Dim& size : declared_facts(port.source).shape.value_or(Shape{}))
+      input_names.insert(size.text());
+  }
+  std::vector<std::string> warnings;
+  for (const Port& port : model.graph->outputs) {
+    const Facts declared = declared_facts(port.source);
+    const Facts& known = port.value->facts;
+    if (!declared.shape || port.value->constant) continue;
+    const bool same_rank = known.shape && known.shape->size() == declared.shape->size();
+    bool is_stale = known.shape && !same_rank;
+    port.value->misdeclared |= is_stale;
+    for (size_t axis = 0; axis < declared.shape->size(); ++axis) {
+      const Dim& claim = (*declared.shape)[axis];
+      const Dim size = same_rank ? (*known.shape)[axis].by_name() : Dim::unknown();
+      const bool is_open =
+          claim.is_unknown() || (!claim.is_constant() && !input_names.contains(claim.text()));
+      if (is_open || claim.by_name() == size) continue;
+      port.value->misdeclared = true;
+      is_stale |=
+          claim.is_constant() && same_rank && !size.is_unknown() && size.newest_value() == 0;
+    }
+    if (is_stale) {
+      warnings.push_back(
+          fmt::format("the output \"{}\" is declared as {}, but the graph computes {}",
+                      port.value->name, declared.text(), known.text()));
+    }
+  }
+  return warnings;
+}
+
+void correct_declared_outputs(Model& model) {
+  for (Port& port : model.graph->outputs) {
+    Facts declared = declared_facts(port.source);
+    const Facts& known = port.value->facts;
+    if (!port.value->misdeclared || !declared.shape || !known.shape ||
+        !contradicts({.shape = declared.shape}, {.shape = known.shape}))
+      continue;
+    declared.shape->resize(known.shape->size(), Dim::unknown());
+    for (size_t axis = 0; axis < known.shape->size(); ++axis) {
+      Dim& size = (*declared.shape)[axis];
+      if (size.is_constant() && size != (*known.shape)[axis])
+        size = (*known.shape)[axis].is_constant() ? (*known.shape)[axis] : Dim::unknown();
+    }
+    port.source = model.retain(redeclare(port.source, declared));
+  }
+}
+
 void declare_known_outputs(Model& model) {
   for (Port& port : model.graph->outputs) {
     Facts declared = declared_facts(port.source);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include <fnmatch.h>
 #include "interpreter/graph/error.h"
 #include "interpreter/graph/traversal.h"
 #include "interpreter/language/source.h"
@@ -13,16 +14,23 @@ namespace {
 
 class Keeper {
  public:
-  Keeper(Model& model, const std::vector<std::string>& names)
-      : model_(model), wanted_(names.begin(), names.end()) {}
+  /// With `as_globs`, the names are patterns.
+  Keeper(Model& model, const std::vector<std::string>& names, bool as_globs)
+      : model_(model), wanted_(names.begin(), names.end()), as_globs_(as_globs) {}
+
+  std::vector<std::string> missing() const {
+    std::vector<std::string> names;
+    std::ranges::set_difference(wanted_, found_, std::back_inserter(names));
+    return names;
+  }
 
   void visit(Graph& graph) {
     for (const Port& port : graph.inputs) wants(port.value->name);
     for (Node* node : graph.constant_nodes) {
-      if (wants(*node)) restore(*node);
+      if (wants(*node) && !node->linked) restore(*node);
     }
     const auto visit_constant = [&](Value* value) {
-      if (!value || !value->constant || value->kept || !wants(value->name)) return;
+      if (!value || !value->constant || !wants(value->name) || value->kept) return;
       value->kept = true;
       value->scope->unread_constants.push_back(value);
     };
@@ -35,17 +43,19 @@ class Keeper {
   }
 
   void require_all_found() const {
-    for (const std::string_view name : wanted_) {
-      if (!found_.contains(name))
-        throw InputError(fmt::format("there is no node or value \"{}\" to keep{}", name,
-                                     suggestion(name, seen_)));
-    }
+    if (const std::vector<std::string> names = missing(); !names.empty())
+      throw InputError(fmt::format("there is no node or value \"{}\" to keep{}", names[0],
+                                   suggestion(names[0], seen_)));
   }
 
  private:
   bool wants(std::string_view name) {
-    seen_.emplace_back(name);
-    return wanted_.contains(name) && (found_.insert(name), true);
+    const std::string& text = seen_.emplace_back(name);
+    if (!as_globs_) return wanted_.contains(text) && (found_.insert(text), true);
+    bool any = false;
+    for (const std::string& glob : wanted_)
+      any |= fnmatch(glob.c_str(), text.c_str(), 0) == 0 && (found_.insert(glob), true);
+    return any;
   }
 
   bool wants(const Node& node) {
@@ -71,8 +81,9 @@ class Keeper {
   }
 
   Model& model_;
-  std::set<std::string_view> wanted_;
-  std::set<std::string_view> found_;
+  std::set<std::string> wanted_;
+  bool as_globs_;
+  std::set<std::string> found_;
   std::vector<std::string> seen_;
 };
 
@@ -80,9 +91,13 @@ class Keeper {
 
 void keep_named(Model& model, const std::vector<std::string>& names) {
   if (names.empty()) return;
-  Keeper keeper(model, names);
-  keeper.visit(*model.graph);
-  keeper.require_all_found();
+  Keeper exact(model, names, false);
+  exact.visit(*model.graph);
+  if (const std::vector<std::string> globs = exact.missing(); !globs.empty()) {
+    Keeper loose(model, globs, true);
+    loose.visit(*model.graph);
+    loose.require_all_found();
+  }
   number_nodes(*model.graph);
 }
 

@@ -9,6 +9,7 @@
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/engine/folder.h"
 #include "interpreter/facts/inference.h"
+#include "interpreter/facts/operators.h"
 #include "interpreter/graph/expansion.h"
 #include "interpreter/graph/traversal.h"
 #include "src/passes/opset_changes.h"
@@ -35,8 +36,7 @@ void at_node(const Node& node, const Step& step) {
 bool means_the_same(const Node& node, const Schema& from, const Schema& to) {
   if (to.deprecated || !find_misfit(node, to).empty()) return false;
   // Cast has gained attributes only for types that it did not have before.
-  if (&from == &to || ((node.op->is("Cast") || node.op->is("CastLike")) && from.since >= 6))
-    return true;
+  if (&from == &to || (has_trait(node.op, Trait::casts) && from.since >= 6)) return true;
   return from.inputs.size() == to.inputs.size() &&
          std::ranges::equal(
              from.attributes, to.attributes, [](const AttributeSpec& a, const AttributeSpec& b) {
@@ -182,7 +182,7 @@ void require_same_facts(Model& model, const Declarations& declarations) {
 std::vector<Node*> changing_nodes(const Graph& graph, int64_t from, int64_t to) {
   std::vector<Node*> nodes;
   for (Node* node : all_sorted_nodes(graph)) {
-    if (!node->op->domain.empty()) continue;
+    if (!node->op->domain.empty() || schema_history(node->op).empty()) continue;
     const Schema* before = onnx_schema(node->op, from);
     const Schema* after = onnx_schema(node->op, to);
     if (!before || !after)
@@ -202,11 +202,12 @@ std::vector<Node*> changing_nodes(const Graph& graph, int64_t from, int64_t to) 
 
 }  // namespace
 
-void convert_opset(Model& model, int64_t opset, const Declarations& declarations) {
+std::set<std::string> convert_opset(Model& model, int64_t opset, const Declarations& declarations) {
   const int64_t from = model.opset();
   if (opset < 7 || opset > newest_opset())
     throw InputError(fmt::format("the opset must be from 7 to {}", newest_opset()));
-  if (from == opset) return;
+  if (from == opset) return {};
+  load_onnx_schemas();
   try {
     const bool functions_carry_over =
         std::ranges::all_of(model.functions, [&](const Function& function) {
@@ -231,6 +232,11 @@ void convert_opset(Model& model, int64_t opset, const Declarations& declarations
         fmt::format("cannot convert from opset {} to {}: {}", from, opset, error.what()));
   }
   model.ir_version = std::max(model.ir_version, ir_version_for(opset));
+  std::set<std::string> carried;
+  for_each_node(*model.graph, [&](const Node& node) {
+    if (node.op->domain.empty() && schema_history(node.op).empty()) carried.insert(node.op->name);
+  });
+  return carried;
 }
 
 }  // namespace rewrite

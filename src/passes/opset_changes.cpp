@@ -48,10 +48,6 @@ bool counts_from_the_end(const Node& node) {
          (indices && std::ranges::any_of(*indices, is_negative));
 }
 
-bool is_softmax_like(const Node& node) {
-  return node.op->is("Softmax") || node.op->is("LogSoftmax") || node.op->is("Hardmax");
-}
-
 /// Resize 10 rounds down where it enlarges, and up where it shrinks.
 std::string rounding_of(const Node& resize) {
   if (resize.op->is("Upsample")) return "floor";
@@ -79,14 +75,15 @@ void require_convertible(const Node& node, Conversion conversion) {
         (conversion.to < spelling->since || conversion.to > spelling->until))
       throw InputError(fmt::format("{} cannot be \"{}\" there", attribute.name, *text));
   }
-  if (loses_negative_axes(conversion) && !is_softmax_like(node) && counts_from_the_end(node))
+  if (loses_negative_axes(conversion) && !has_trait(node.op, Trait::softmax) &&
+      counts_from_the_end(node))
     throw InputError("axes and indices cannot be negative there");
   if (node.op->is("GroupNormalization") && conversion.crosses(first_with_group_scale_per_channel))
     throw InputError("its scale is for each group in one opset, and for each channel in the other");
 }
 
 bool is_converted_directly(const Node& node, Conversion conversion) {
-  return is_softmax_like(node) && node.output(0) &&
+  return has_trait(node.op, Trait::softmax) && node.output(0) &&
          (conversion.crosses(first_with_one_softmax_axis) || loses_negative_axes(conversion));
 }
 
@@ -131,11 +128,21 @@ Patch convert_directly(Model& model, const Node& node, Conversion conversion) {
 void mend_converted(Node& converted, const Node& original, Conversion conversion) {
   // Attributes that become inputs are made floats, whatever the type of the data.
   for (const MovedAttribute& moved : moved_attributes(original.op)) {
-    const TensorPtr tensor =
-        moved.type == ElementType::unknown ? moved_constant(original, moved) : nullptr;
-    if (Value* input = converted.input(moved.input); tensor && input && converted.op == original.op)
+    Value* input = converted.op == original.op ? converted.input(moved.input) : nullptr;
+    if (!input || moved.type != ElementType::unknown || conversion.from >= moved.input_since)
+      continue;
+    if (const TensorPtr tensor = moved_constant(original, moved)) {
       set_constant(*input, tensor);
+    } else if (!original.attribute(moved.attribute)) {
+      converted.inputs[moved.input] = nullptr;
+    }
   }
+  while (!converted.inputs.empty() && !converted.inputs.back()) converted.inputs.pop_back();
+  // It leaves the unused `value` of a Pad that reflects or repeats its edge.
+  std::erase_if(converted.attributes, [&](const Attribute& attribute) {
+    const MovedAttribute* moved = moved_attribute(converted.op, attribute.name);
+    return moved && conversion.to >= moved->input_since && attribute.name == "value";
+  });
   if (!converted.op->is("Resize") || !conversion.crosses(first_with_coordinate_modes)) return;
   if (conversion.to < conversion.from) throw InputError("there it has no coordinate modes");
   std::erase_if(converted.attributes, [](const Attribute& each) { return each.name != "mode"; });

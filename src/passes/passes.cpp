@@ -12,6 +12,7 @@ std::vector<std::unique_ptr<Pass>> make_passes(Folder& folder) {
     passes.push_back(make());
   }
   passes.push_back(make_folding_pass(folder));
+  passes.push_back(make_lowering_pass());
   return passes;
 }
 

@@ -17,6 +17,12 @@ std::unique_ptr<Pass> make_branch_pass();
 std::unique_ptr<Pass> make_shape_pass();
 std::unique_ptr<Pass> make_folding_pass(Folder& folder);
 
+/// In the description of a pass that runs with every target that lacks operators.
+constexpr std::string_view any_target = "any target";
+
+/// Runs only with a target that lacks operators, after the rules for it.
+std::unique_ptr<Pass> make_lowering_pass();
+
 /// All of them, in the order in which they look at a node.
 std::vector<std::unique_ptr<Pass>> make_passes(Folder& folder);
 std::vector<Description> describe_passes();
@@ -24,11 +30,13 @@ std::vector<Description> describe_passes();
 /// A pass that holds its own description.
 class DescribedPass : public Pass {
  public:
-  DescribedPass(std::string id, std::string goal, std::string doc, int64_t priority = at_once)
+  DescribedPass(std::string id, std::string goal, std::string doc, int64_t priority = at_once,
+                std::string kind = "eliminate", std::string target = "")
       : description_{.id = std::move(id),
                      .doc = std::move(doc),
-                     .kind = "eliminate",
+                     .kind = std::move(kind),
                      .optimizes = {std::move(goal)},
+                     .target = std::move(target),
                      .priority = priority} {}
   const Description& description() const final { return description_; }
 

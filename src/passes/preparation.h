@@ -5,12 +5,13 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "interpreter/facts/catalog.h"
 
 // What is done to a model on request, before any rule runs. All of these throw InputError.
 namespace rewrite {
 
-/// Pins nodes and values, by name, with their producers.
+/// Pins nodes and values, by name or else by glob, with their producers.
 void keep_named(Model& model, const std::vector<std::string>& names);
 
 /// Fixes the shapes of inputs, and symbolic dimensions, in the declared interface. A symbol that
@@ -20,9 +21,17 @@ void fix_sizes(Model& model, const std::map<std::string, std::vector<int64_t>>& 
 /// Writes the sizes that have become known into the declared outputs. The model needs its facts.
 void declare_known_outputs(Model& model);
 
+/// Marks the outputs that are declared with a size which does not follow from the inputs, as a
+/// trace leaves them. Returns a warning for each that certainly does not. The model needs its
+/// facts.
+std::vector<std::string> mark_misdeclared_outputs(Model& model);
+/// Declares the sizes of outputs that are proved to be others than the model said.
+void correct_declared_outputs(Model& model);
+
 /// Replaces calls of the model's own functions with their bodies. Returns how many.
 int64_t inline_functions(Model& model);
 
-void convert_opset(Model& model, int64_t opset, const Declarations& declarations);
+/// Returns the operators of ONNX's domain that are not ONNX's, which are carried over as they are.
+std::set<std::string> convert_opset(Model& model, int64_t opset, const Declarations& declarations);
 
 }  // namespace rewrite

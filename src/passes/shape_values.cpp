@@ -85,9 +85,6 @@ class ShapeValues final : public DescribedPass {
     Value* input;
     size_t axis;
   };
-  struct DimHash {
-    size_t operator()(const Dim& dim) const { return dim.hash(); }
-  };
 
   Value* find(const Facts& facts, const Node& reader) {
     const size_t hash = hash_of(facts);
@@ -236,6 +233,10 @@ class ShapeValues final : public DescribedPass {
                        std::ranges::none_of(plan.reused, stays_on_activation);
     const bool becomes_direct = plan.patch.nodes.back()->op->is("Shape");
     if (plan.patch.nodes.size() >= doomed_count(node, plan.reused) + (frees || becomes_direct))
+      return false;
+    if (std::ranges::any_of(plan.patch.nodes, [&](const Node* added) {
+          return editor.catalog().target_lacking(added->op);
+        }))
       return false;
     plan.patch.results = {result};
     return editor.replace(node, plan.patch);

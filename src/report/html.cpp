@@ -84,12 +84,7 @@ std::string html_report(const Summary& summary) {
       "<b>{2}</b> after, at opset {3}.",
       escape_markup(summary.input), counted(total(summary.operators_before), "node"),
       total(summary.operators_after), summary.opset_after);
-  if (summary.check)
-    out += escape_markup(
-        fmt::format(" The outputs agree at {}.", fmt::join(summary.check->samples, "; ")));
-  if (summary.held_back > 0)
-    out += fmt::format(" With --target cuda, {} would have fired as well.",
-                       counted(summary.held_back, "rewrite"));
+  for (const std::string& remark : remarks(summary)) out += "<br>\n" + escape_markup(remark);
   out += "</p>\n";
   if (!summary.warnings.empty()) {
     out += fmt::format("<details><summary>{}</summary><pre>",

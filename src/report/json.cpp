@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <absl/strings/str_replace.h>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -60,21 +61,32 @@ std::string json_report(const Summary& summary) {
   if (summary.check)
     check = {{"passed", true},
              {"samples", summary.check->samples},
-             {"seeded_operators", summary.check->seeded_operators}};
-  const auto side = [](int64_t opset, const OperatorCounts& counts) {
-    return Json{{"opset", opset}, {"nodes", total(counts)}, {"operators", counts}};
+             {"seeded_operators", summary.check->seeded_operators},
+             {"largest_error", summary.check->largest_error},
+             {"tolerance", summary.check->tolerance}};
+  Json oversize = Json::array();
+  for (const Oversize& each : summary.oversize)
+    oversize.push_back({{"id", each.id}, {"node", each.node}, {"bytes", each.bytes}});
+  const auto side = [](int64_t opset, const OperatorCounts& counts, int64_t bytes) {
+    return Json{
+        {"opset", opset}, {"nodes", total(counts)}, {"operators", counts}, {"bytes", bytes}};
   };
-  return dump({{"version", 1},
-               {"input", summary.input},
-               {"output", text_or_null(summary.output)},
-               {"data_file", text_or_null(summary.data_file)},
-               {"before", side(summary.opset_before, summary.operators_before)},
-               {"after", side(summary.opset_after, summary.operators_after)},
-               {"rules", rules},
-               {"held_back", summary.held_back},
-               {"stopped_early", summary.stopped_early},
-               {"check", check},
-               {"warnings", diagnostics_json(summary.warnings)}});
+  return dump(
+      {{"version", 1},
+       {"input", summary.input},
+       {"output", text_or_null(summary.output)},
+       {"data_file", text_or_null(summary.data_file)},
+       {"before", side(summary.opset_before, summary.operators_before, summary.bytes_before)},
+       {"after", side(summary.opset_after, summary.operators_after, summary.bytes_after)},
+       {"rules", rules},
+       {"held_back", total(summary.held_back)},
+       {"held_back_by_target", summary.held_back},
+       {"held_back_by_growth", oversize},
+       {"parameters", summary.parameters},
+       {"runtime", text_or_null(summary.runtime)},
+       {"stopped_early", summary.stopped_early},
+       {"check", check},
+       {"warnings", diagnostics_json(summary.warnings)}});
 }
 
 std::string lint_json(const LintReport& report) {
@@ -103,8 +115,10 @@ std::string lint_sarif(const LintReport& report, std::string_view version) {
     Json result{{"ruleId", found.code},
                 {"level", name_of(found.severity)},
                 {"locations", Json::array({place})}};
-    result["message"]["text"] =
-        found.detail.empty() ? found.message : found.message + "\n" + found.detail;
+    // SARIF reads single braces as placeholders.
+    result["message"]["text"] = absl::StrReplaceAll(
+        found.detail.empty() ? found.message : found.message + "\n" + found.detail,
+        {{"{", "{{"}, {"}", "}}"}});
     results.push_back(result);
   }
   Json run{{"results", results}, {"columnKind", "unicodeCodePoints"}};

@@ -26,6 +26,9 @@ std::vector<OperatorRow> operator_rows(const Summary& summary);
 std::string printable(std::string_view text);
 /// Wraps text in an ANSI style, such as "1;31", if `colour` is on.
 std::string styled(std::string_view text, std::string_view style, bool colour);
+/// What the text and the HTML both say below the counts, a sentence each.
+std::vector<std::string> remarks(const Summary& summary);
+
 /// "1 node", "2 nodes".
 std::string counted(int64_t count, std::string_view noun);
 

@@ -28,6 +28,22 @@ std::string operator_table(const Summary& summary, bool colour) {
   return out;
 }
 
+std::string size_text(int64_t bytes) {
+  if (bytes < 10 << 10) return counted(bytes, "byte");
+  const auto size = static_cast<double>(bytes);
+  return bytes < 1 << 20 ? fmt::format("{:.1f} KiB", size / 1024)
+                         : fmt::format("{:.1f} MiB", size / (1 << 20));
+}
+
+std::string oversize_text(const std::vector<Oversize>& all) {
+  constexpr size_t most = 5;
+  std::string out = fmt::format("The limit on growth held back {}; --max-growth lifts it:",
+                                counted(std::ssize(all), "fold"));
+  for (const Oversize& each : std::span(all).first(std::min(all.size(), most)))
+    out += fmt::format("\n  {} at {} would add {}", each.id, each.node, size_text(each.bytes));
+  return all.size() > most ? fmt::format("{}\n  and {} more", out, all.size() - most) : out;
+}
+
 std::string rule_table(const Summary& summary, bool colour) {
   if (summary.fired.empty()) return "No rule fired.\n";
   size_t width = 4;
@@ -70,25 +86,37 @@ std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::vector<std::string> remarks(const Summary& summary) {
+  std::vector<std::string> all{fmt::format("The size was {} and is {}.",
+                                           size_text(summary.bytes_before),
+                                           size_text(summary.bytes_after))};
+  if (!summary.oversize.empty()) all.push_back(oversize_text(summary.oversize));
+  if (summary.opset_after != summary.opset_before)
+    all.push_back(
+        fmt::format("Converted from opset {} to {}.", summary.opset_before, summary.opset_after));
+  for (const auto& [name, value] : summary.parameters)
+    all.push_back(fmt::format("The parameter {} is {}.", name, value));
+  for (const auto& [target, count] : summary.held_back)
+    all.push_back(fmt::format("With --target {}, {} would have fired as well.", target,
+                              counted(count, "rewrite")));
+  if (summary.stopped_early) all.emplace_back("Stopped at --max-rewrites.");
+  if (const auto& check = summary.check) {
+    all.push_back(
+        fmt::format("Check passed: the outputs agree at {}.", fmt::join(check->samples, "; ")));
+    all.push_back(
+        fmt::format("In ONNX Runtime {} the largest error is {:.2g}, and {:.2g} is allowed.",
+                    summary.runtime, check->largest_error, check->tolerance));
+    if (check->seeded_operators > 0)
+      all.push_back(
+          fmt::format("The model draws random numbers: its {} had the same seeds in both runs.",
+                      counted(check->seeded_operators, "random operator")));
+  }
+  return all;
+}
+
 std::string text_report(const Summary& summary, bool colour) {
   std::string out = operator_table(summary, colour) + "\n" + rule_table(summary, colour) + "\n";
-  if (summary.opset_after != summary.opset_before)
-    out +=
-        fmt::format("Converted from opset {} to {}.\n", summary.opset_before, summary.opset_after);
-  if (summary.held_back > 0)
-    out += fmt::format("With --target cuda, {} would have fired as well.\n",
-                       counted(summary.held_back, "rewrite"));
-  if (summary.stopped_early) out += "Stopped at --max-rewrites.\n";
-  if (summary.check) {
-    out += styled("Check passed", "32", colour) +
-           printable(fmt::format(": the outputs agree at {}.\n",
-                                 fmt::join(summary.check->samples, "; ")));
-    if (summary.check->seeded_operators > 0) {
-      out +=
-          fmt::format("The model draws random numbers: its {} had the same seeds in both runs.\n",
-                      counted(summary.check->seeded_operators, "random operator"));
-    }
-  }
+  for (const std::string& remark : remarks(summary)) out += printable(remark) + "\n";
   if (summary.output.empty()) return out + "Dry run: nothing was written.\n";
   return out + printable(fmt::format("Wrote {}{}\n", summary.output,
                                      summary.data_file.empty() ? "" : " and " + summary.data_file));

@@ -52,4 +52,24 @@ double typical_magnitude(const Tensor& tensor) {
   return counted == 0 ? 0 : std::sqrt(squares / static_cast<double>(counted));
 }
 
+double largest_error(const Tensor& expected, const Tensor& actual, Tolerance tolerance) {
+  double largest = 0;
+  for (int64_t i = 0, count = is_real(expected.type) ? expected.size() : 0; i < count; ++i) {
+    const double was = expected.real_at(i);
+    const double error = std::abs(was - actual.real_at(i)) /
+                         (tolerance.relative * std::abs(was) + tolerance.absolute);
+    if (std::isfinite(error)) largest = std::max(largest, error);
+  }
+  return largest;
+}
+
+bool differ_in_sign_of_zero(const Tensor& a, const Tensor& b) {
+  for (int64_t i = 0, count = is_real(a.type) ? a.size() : 0; i < count; ++i) {
+    if (a.real_at(i) == 0 && b.real_at(i) == 0 &&
+        std::signbit(a.real_at(i)) != std::signbit(b.real_at(i)))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace rewrite

@@ -4,20 +4,18 @@
 #include <string>
 
 #include "interpreter/graph/tensor.h"
+#include "interpreter/language/rule.h"
 
 namespace rewrite {
-
-/// Two reals agree if they differ by no more than `relative` times the expected one, plus
-/// `absolute`.
-struct Tolerance {
-  double relative = 0;
-  double absolute = 0;
-};
 
 /// How two tensors differ, in words; nothing if they agree. NaN agrees with NaN, and 0 with -0.
 std::optional<std::string> find_difference(const Tensor& expected, const Tensor& actual,
                                            Tolerance tolerance);
-/// The same for type and shape alone.
+/// The largest difference between two finite elements, as a multiple of what the tolerance allows.
+double largest_error(const Tensor& expected, const Tensor& actual, Tolerance tolerance);
+/// Whether some element is a zero in both, and of another sign.
+bool differ_in_sign_of_zero(const Tensor& a, const Tensor& b);
+/// How they differ in type and shape alone.
 std::optional<std::string> find_form_difference(const Tensor& expected, const Tensor& actual);
 
 /// The root mean square of the finite elements.

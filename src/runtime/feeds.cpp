@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <charconv>
 
+#include <set>
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/inference.h"
+#include "src/runtime/npz.h"
 #include "src/runtime/random.h"
 
 namespace rewrite {
@@ -19,9 +21,25 @@ class Sizes {
  public:
   explicit Sizes(Recipe recipe) : recipe_(recipe) {}
 
+  void begin_input() { in_this_input_.clear(); }
+
   int64_t of(const Dim& dim) {
+    using enum Recipe::Apart;
     if (dim.is_constant()) return dim.value();
-    return dim.is_unknown() ? recipe_.size : named(dim.text());
+    if (dim.is_unknown()) return recipe_.size;
+    const std::string name = dim.text();
+    const int64_t here = in_this_input_[name]++;
+    const int64_t inputs = (inputs_with_[name] += here == 0) - 1;
+    const int64_t anywhere = axes_with_[name]++;
+    const Recipe::Apart apart = recipe_.apart;
+    const int64_t earlier = apart == all               ? anywhere
+                            : apart == between_inputs  ? inputs
+                            : apart == within_an_input ? here
+                                                       : 0;
+    // A multiple keeps a size divisible by what the first one is.
+    const int64_t size = named(name) * (1 + earlier % 4);
+    if (earlier % 4 != 0) labels_.push_back(fmt::format("{}={}", name, size));
+    return size;
   }
 
   std::string label() const { return fmt::format("{}", fmt::join(labels_, ", ")); }
@@ -44,6 +62,9 @@ class Sizes {
 
   Recipe recipe_;
   std::map<std::string, int64_t> sizes_;
+  std::map<std::string, int64_t> in_this_input_;
+  std::map<std::string, int64_t> inputs_with_;
+  std::map<std::string, int64_t> axes_with_;
   std::vector<std::string> labels_;
 };
 
@@ -66,6 +87,7 @@ Sample make_sample(const Model& model, Recipe recipe) {
     if (port.fallback) continue;
     const Facts facts = declared_facts(port.source);
     std::vector<int64_t> dims;
+    sizes.begin_input();
     for (const Dim& dim : facts.shape.value_or(Shape(2, Dim::unknown())))
       dims.push_back(sizes.of(dim));
     const int64_t count = element_count(dims).value_or(max_elements + 1);
@@ -84,14 +106,29 @@ Sample make_sample(const Model& model, Recipe recipe) {
   return sample;
 }
 
-void require_fitting(const Model& model, const Sample& sample) {
-  std::vector<std::string_view> names;
+namespace {
+
+std::set<std::string> input_names(const Model& model) {
+  std::set<std::string> names;
+  for (const Port& port : model.graph->inputs) names.emplace(port.value->name);
+  return names;
+}
+
+/// Arrays that are no input are null.
+Sample fitted(const Model& model, Sample sample) {
+  std::vector<std::string> unused;
+  std::erase_if(sample.feed, [&](const auto& entry) {
+    return !entry.second && (unused.push_back(entry.first), true);
+  });
   for (const Port& port : model.graph->inputs) {
-    const auto found = sample.feed.find(std::string(names.emplace_back(port.value->name)));
+    const auto found = sample.feed.find(std::string(port.value->name));
     if (found == sample.feed.end()) {
       if (port.fallback) continue;
-      throw InputError(
-          fmt::format("{}: it has no array for the input \"{}\"", sample.label, port.value->name));
+      throw InputError(fmt::format(
+          "{}: it has no array for the input \"{}\"{}", sample.label, port.value->name,
+          unused.empty()
+              ? ""
+              : fmt::format("; the model has no use for its {}", fmt::join(unused, ", "))));
     }
     const Facts given = facts_of(*found->second);
     if (const Facts wanted = declared_facts(port.source); contradicts(wanted, given)) {
@@ -99,12 +136,26 @@ void require_fitting(const Model& model, const Sample& sample) {
                                    found->first, given.text(), wanted.text()));
     }
   }
-  for (const auto& entry : sample.feed) {
-    if (std::ranges::count(names, entry.first) == 0) {
-      throw InputError(fmt::format("{}: array \"{}\" is no input of the model, which has {}",
-                                   sample.label, entry.first, fmt::join(names, ", ")));
+  return sample;
+}
+
+}  // namespace
+
+Sample read_sample(const Model& model, const std::filesystem::path& file) {
+  return fitted(model, {read_npz(file, input_names(model)), file.string()});
+}
+
+Sample parse_sample(const Model& model, const std::map<std::string, std::string>& arrays) {
+  const std::set<std::string> wanted = input_names(model);
+  Sample sample{.label = "inputs"};
+  for (const auto& [name, bytes] : arrays) {
+    try {
+      sample.feed[name] = wanted.contains(name) ? parse_npy(bytes) : nullptr;
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("inputs: array \"{}\": {}", name, error.what()));
     }
   }
+  return fitted(model, std::move(sample));
 }
 
 }  // namespace rewrite

@@ -15,6 +15,8 @@ struct Recipe {
   int64_t step = 1;
   /// Only positive floats, and integers of 1, for models that take scales and lengths.
   bool tame = false;
+  /// Which axes of one name get sizes that differ.
+  enum class Apart : uint8_t { none, within_an_input, between_inputs, all } apart = Apart::none;
 };
 
 struct Sample {
@@ -26,7 +28,11 @@ struct Sample {
 /// Seeded inputs. Throws RuntimeError for a kind of input that cannot be made up.
 Sample make_sample(const Model& model, Recipe recipe);
 
-/// Throws InputError unless the sample has every required input, with its type and shape.
-void require_fitting(const Model& model, const Sample& sample);
+/// The arrays of an .npz file that are inputs of the model. Throws InputError unless it has every
+/// required one, with its type and shape.
+Sample read_sample(const Model& model, const std::filesystem::path& file);
+
+/// The same for the bytes of an .npy file under each name.
+Sample parse_sample(const Model& model, const std::map<std::string, std::string>& arrays);
 
 }  // namespace rewrite

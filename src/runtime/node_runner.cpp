@@ -5,6 +5,7 @@
 #include "interpreter/codec/encode.h"
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/codec/wire.h"
+#include "src/runtime/known_faults.h"
 
 namespace rewrite {
 namespace {
@@ -14,15 +15,24 @@ constexpr int64_t ir_version = 10;
 
 std::string input_name(size_t index) { return "i" + std::to_string(index); }
 
+/// Every release that will do has this opset, so there is no need to ask.
+constexpr int64_t safe_opset = 22;
+
+/// A newer opset in which the operator did not change runs as the newest that the runtime knows.
+int64_t runnable_opset(const Runtime& runtime, const Operator* op, int64_t opset) {
+  const Schema* schema =
+      op->domain.empty() && opset > safe_opset ? onnx_schema(op, opset) : nullptr;
+  if (!schema) return opset;
+  return std::max(schema->since, schema->since <= safe_opset
+                                     ? safe_opset
+                                     : std::min(opset, runtime.newest_opset()));
+}
+
 std::string one_node_model(const Node& original, int64_t opset, std::span<const TensorPtr> inputs) {
   Model model;
   model.ir_version = ir_version;
-  model.opsets[""] = newest_runnable_opset;
-  // A newer opset in which the operator did not change runs as the newest that the runtime knows.
-  const Schema* schema = onnx_schema(original.op, opset);
-  model.opsets[original.op->domain] = schema && schema->since <= newest_runnable_opset
-                                          ? std::min(opset, newest_runnable_opset)
-                                          : opset;
+  model.opsets[""] = safe_opset;
+  model.opsets[original.op->domain] = opset;
   Node& node = *model.new_node(original.op, {}, model.graph);
   for (const Attribute& attribute : original.attributes) node.attributes.push_back(attribute);
   for (const TensorPtr& tensor : inputs) {
@@ -71,16 +81,17 @@ Session& NodeRunner::session_for(const std::string& model) {
 
 Session& NodeRunner::session_for(const Node& node, int64_t opset,
                                  std::span<const TensorPtr> inputs) {
-  return cached(session_key(node, opset, inputs),
-                [&] { return one_node_model(node, opset, inputs); });
+  return cached(session_key(node, opset, inputs), [&] {
+    return one_node_model(node, runnable_opset(runtime(), node.op, opset), inputs);
+  });
 }
 
-Session& NodeRunner::cached(const std::string& key, FunctionRef<std::string()> make_model) {
+Session& NodeRunner::cached(const std::string& key, absl::FunctionRef<std::string()> make_model) {
   auto found = sessions_.find(key);
   if (found == sessions_.end()) {
     if (sessions_.size() >= max_sessions) sessions_.clear();
     try {
-      found = sessions_.emplace(key, Session::from_bytes(make_model())).first;
+      found = sessions_.emplace(key, Session::from_bytes(runtime(), make_model())).first;
     } catch (const RuntimeError& error) {
       found = sessions_.emplace(key, error).first;
     }
@@ -127,6 +138,7 @@ bool NodeRunner::lacks_kernel(const Node& node, int64_t opset) {
 
 std::optional<std::vector<TensorPtr>> NodeRunner::evaluate(const Node& node, int64_t opset,
                                                            std::span<const TensorPtr> inputs) {
+  if (gets_wrong(runtime(), node, opset, inputs)) return std::nullopt;
   try {
     return run(node, opset, inputs);
   } catch (const RuntimeError&) {

@@ -50,6 +50,8 @@ std::string from_fortran_order(std::string_view bytes, const std::vector<int64_t
   return result;
 }
 
+}  // namespace
+
 TensorPtr parse_npy(std::string_view bytes) {
   if (bytes.size() < 12 || !bytes.starts_with("\x93NUMPY"))
     throw InputError("it is no NumPy array");
@@ -73,9 +75,7 @@ TensorPtr parse_npy(std::string_view bytes) {
                                         : std::string(data)));
 }
 
-}  // namespace
-
-Feed read_npz(const std::filesystem::path& path) {
+Feed read_npz(const std::filesystem::path& path, const std::set<std::string>& wanted) {
   const Bytes file = map_file(path);
   zip_source_t* source = zip_source_buffer_create(file.view.data(), file.view.size(), 0, nullptr);
   const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
@@ -90,6 +90,8 @@ Feed read_npz(const std::filesystem::path& path) {
     zip_stat_index(archive.get(), i, 0, &entry);
     std::string name = entry.name ? entry.name : "";
     if (name.ends_with(".npy")) name.resize(name.size() - 4);
+    feed[name] = nullptr;
+    if (!wanted.contains(name)) continue;
     try {
       if (entry.size > max_array_bytes) throw InputError("it is larger than the limit of 4 GiB");
       std::string bytes(entry.size, '\0');

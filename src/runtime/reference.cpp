@@ -5,21 +5,18 @@
 #include <algorithm>
 #include <functional>
 
-#include "interpreter/codec/encode.h"
 #include "interpreter/facts/operators.h"
 #include "interpreter/graph/traversal.h"
-#include "src/model/save.h"
 #include "src/runtime/comparison.h"
+#include "src/runtime/runnable.h"
 
 namespace rewrite {
 namespace {
 
-constexpr uint64_t largest_in_memory = 1 << 30;
-
 /// A model made fit to be compared, for as long as this lives.
 class Instrumented {
  public:
-  explicit Instrumented(Model& model) : model_(model) {
+  Instrumented(const Runtime& runtime, Model& model) : runtime_(runtime), model_(model) {
     std::vector<Node*> nodes = all_sorted_nodes(*model.graph);
     for (const Function& function : model.functions)
       std::ranges::copy(all_sorted_nodes(*function.body), std::back_inserter(nodes));
@@ -29,18 +26,10 @@ class Instrumented {
           node->inputs[0]->producer->op->is("Cast"))
         separate(*node);
     }
-    if (encode_model(model).size() > largest_in_memory) {
-      folder_ = unused_sibling(std::filesystem::temp_directory_path() / "model");
-      std::filesystem::create_directory(folder_);
-      StagedModel staged(folder_ / "model.onnx");
-      staged.write(model, {.external_data = true});
-      staged.commit();
-    }
+    runnable_.emplace(model);
   }
 
   ~Instrumented() {
-    std::error_code ignored;
-    if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
     for (Node* node : seeded_) node->attributes.pop_back();
     for (Node* spacer : spacers_) {
       Model::move_uses(*spacer->outputs[0], *spacer->inputs[0]);
@@ -55,9 +44,7 @@ class Instrumented {
   std::vector<Session::Output> run(const Feed& feed) {
     // A random operator's draws depend on the runs before, so each run then starts afresh.
     if (random_count_ > 0) session_.reset();
-    if (!session_)
-      session_ = folder_.empty() ? Session::from_bytes(encode_model(model_).flatten(), 0)
-                                 : Session::from_file(folder_ / "model.onnx", 0);
+    if (!session_ && runnable_) session_ = runnable_->open(runtime_, {.threads = 0});
     TensorSource memory;
     return session_->run(feed, memory);
   }
@@ -82,16 +69,18 @@ class Instrumented {
     spacers_.push_back(spacer);
   }
 
+  const Runtime& runtime_;
   Model& model_;
   std::vector<Node*> seeded_;
   std::vector<Node*> spacers_;
   int64_t random_count_ = 0;
-  Path folder_;
+  std::optional<Runnable> runnable_;
   std::optional<Session> session_;
 };
 
-/// By the coarsest type that the model computes in.
-double tolerance_for(const Model& model, bool exact) {
+}  // namespace
+
+double Reference::tolerance_for(const Model& model, bool exact) {
   double epsilon = 0;
   for_each_node(*model.graph, [&](const Node& node) {
     const bool computes = !node.op->is("Cast") && node.output(0);
@@ -101,21 +90,22 @@ double tolerance_for(const Model& model, bool exact) {
   return exact ? 1e-5 : 2e-4;
 }
 
-}  // namespace
-
-Reference::Reference(Model& model, std::optional<Sample> given, bool exact)
-    : tolerance_(tolerance_for(model, exact)) {
-  Instrumented instrumented(model);
+Reference::Reference(const Runtime& runtime, Model& model, std::vector<Sample> given,
+                     double tolerance)
+    : runtime_(runtime), tolerance_(tolerance) {
+  Instrumented instrumented(runtime, model);
   seeded_count_ = instrumented.random_count();
-  if (given) {
-    require_fitting(model, *given);
-    runs_.push_back({*given, instrumented.run(given->feed)});
-    return;
+  for (Sample& sample : given) {
+    std::vector<Session::Output> outputs = instrumented.run(sample.feed);
+    runs_.push_back({std::move(sample), std::move(outputs)});
   }
+  if (!runs_.empty()) return;
   std::optional<RuntimeError> first_error;
   const auto attempt = [&](Recipe recipe) {
     try {
       Sample sample = make_sample(model, recipe);
+      const auto is_same = [&](const Run& run) { return run.sample.label == sample.label; };
+      if (recipe.apart != Recipe::Apart::none && std::ranges::any_of(runs_, is_same)) return false;
       runs_.push_back({sample, instrumented.run(sample.feed)});
       return true;
     } catch (const RuntimeError& error) {
@@ -131,42 +121,51 @@ Reference::Reference(Model& model, std::optional<Sample> given, bool exact)
       if (large != small) attempt({large, step, tame});
       if (small != 1) attempt({1, 0, tame});
       if (!tame) attempt({small + 1, step, true});
+      using enum Recipe::Apart;
+      for (const auto apart : {within_an_input, between_inputs, all}) {
+        if (!model.trusts_dim_names) attempt({small, step, tame, apart});
+      }
     }
   }
   if (runs_.empty() && first_error)
     throw RuntimeError(first_error->what(), first_error->unsupported);
 }
 
-std::optional<std::string> Reference::compare(const Run& run,
-                                              const std::vector<Session::Output>& actual) const {
-  for (size_t i = 0; i < run.outputs.size(); ++i) {
+void Reference::compare(const Run& run, const std::vector<Session::Output>& actual,
+                        Verdict& verdict) const {
+  for (size_t i = 0; i < run.outputs.size() && !verdict.difference; ++i) {
     const std::vector<TensorPtr>& expected = run.outputs[i].tensors;
     std::optional<std::string> difference;
     if (expected.size() != actual[i].tensors.size()) difference = "it has another number of items";
     for (size_t k = 0; k < expected.size() && !difference; ++k) {
-      const double tolerance = std::max(tolerance_, 2 * epsilon_of(expected[k]->type));
-      difference =
-          rewrite::find_difference(*expected[k], *actual[i].tensors[k],
-                                   {tolerance, tolerance * typical_magnitude(*expected[k])});
+      const Tensor& was = *expected[k];
+      const Tensor& now = *actual[i].tensors[k];
+      const double tolerance = std::max(tolerance_, 2 * epsilon_of(was.type));
+      const double typical = typical_magnitude(was);
+      difference = find_difference(was, now, {tolerance, tolerance * typical});
+      if (!difference)
+        verdict.largest_error =
+            std::max(verdict.largest_error, largest_error(was, now, {1, typical}));
     }
     if (difference)
-      return fmt::format("output \"{}\" differs at {}: {}", run.outputs[i].name, run.sample.label,
-                         *difference);
+      verdict.difference = fmt::format("output \"{}\" differs at {}: {}", run.outputs[i].name,
+                                       run.sample.label, *difference);
   }
-  return std::nullopt;
 }
 
-std::optional<std::string> Reference::find_difference(Model& model) const {
-  Instrumented instrumented(model);
+Reference::Verdict Reference::judge(Model& model) const {
+  Instrumented instrumented(runtime_, model);
+  Verdict verdict;
   for (const Run& run : runs_) {
     try {
-      if (auto difference = compare(run, instrumented.run(run.sample.feed))) return difference;
+      compare(run, instrumented.run(run.sample.feed), verdict);
     } catch (const RuntimeError& error) {
-      return fmt::format("the rewritten model does not run at {}: {}", run.sample.label,
-                         error.what());
+      verdict.difference =
+          fmt::format("the rewritten model does not run at {}: {}", run.sample.label, error.what());
     }
+    if (verdict.difference) break;
   }
-  return std::nullopt;
+  return verdict;
 }
 
 std::vector<std::string> Reference::labels() const {

@@ -15,12 +15,24 @@ namespace rewrite {
 /// does not change, and Casts are kept apart, as the runtime would otherwise merge them.
 class Reference {
  public:
-  /// Runs the model on `given`, or else on seeded inputs at several sizes. The model must have its
-  /// facts. Throws RuntimeError if it cannot run.
-  Reference(Model& model, std::optional<Sample> given, bool exact);
+  /// Runs the model on the samples `given`, or else on seeded inputs at several sizes. The model
+  /// must
+  /// have its facts. Throws RuntimeError if it cannot run.
+  Reference(const Runtime& runtime, Model& model, std::vector<Sample> given, double tolerance);
 
-  /// The first way in which the model's outputs differ, in words; nothing if they agree.
-  std::optional<std::string> find_difference(Model& model) const;
+  /// The `t` of the manual, by the coarsest type that the model computes in.
+  static double tolerance_for(const Model& model, bool exact);
+
+  struct Verdict {
+    /// The first way in which the outputs differ, in words; nothing if they agree.
+    std::optional<std::string> difference;
+    /// Where they agree: the least `t` at which they still would.
+    double largest_error = 0;
+  };
+
+  Verdict judge(Model& model) const;
+
+  double tolerance() const { return tolerance_; }
 
   std::vector<std::string> labels() const;
   /// How many random operators had their seed fixed.
@@ -32,8 +44,9 @@ class Reference {
     std::vector<Session::Output> outputs;
   };
 
-  std::optional<std::string> compare(const Run& run,
-                                     const std::vector<Session::Output>& actual) const;
+  void compare(const Run& run, const std::vector<Session::Output>& actual, Verdict& verdict) const;
+
+  const Runtime& runtime_;
 
   std::vector<Run> runs_;
   double tolerance_ = 0;

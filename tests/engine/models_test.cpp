@@ -9,6 +9,7 @@
 #include <sstream>
 #include <utility>
 
+#include "src/job/option_table.h"
 #include "src/runtime/random.h"
 #include "tests/harness.h"
 
@@ -27,6 +28,21 @@ void check_claims(const std::string& text, const Rewritten& result) {
     if (key == "max-nodes:") CHECK(result.report.nodes_after() <= std::stoi(first));
     if (key == "keeps:") CHECK(counts[first] == std::stoi(second.substr(1)));
   }
+}
+
+/// From the `# flags:` line of a case.
+Options options_of(const std::string& text) {
+  Options options;
+  const size_t start = text.find("# flags:");
+  if (start == std::string::npos) return options;
+  std::istringstream words(text.substr(start + 8, text.find('\n', start) - start - 8));
+  for (std::string flag, value; words >> flag;) {
+    const auto spec = std::ranges::find(option_table(), flag.substr(2), &OptionSpec::name);
+    REQUIRE(spec != option_table().end());
+    if (!spec->value.empty()) words >> value;
+    spec->apply(options, value);
+  }
+  return options;
 }
 
 /// Writes a valid graph that is dense in what the built-in rules look for.
@@ -260,9 +276,12 @@ TEST_CASE("each case keeps its meaning and meets its claims" * doctest::test_sui
   const std::set<std::filesystem::path> paths(begin(folder), end(folder));
   REQUIRE(paths.size() >= 25);
   for (const std::filesystem::path& path : paths) {
+    const std::string text = read_file(path);
+    // tests/python/test_cases.py makes the weights and the feeds for these.
+    if (has(text, "# weight:") || has(text, "# feed:")) continue;
     SUBCASE(path.stem().c_str()) {
-      const std::string text = read_file(path);
-      CHECK_NOTHROW(check_claims(text, soundly_rewritten(built_in_packs(), model_of(text))));
+      CHECK_NOTHROW(check_claims(
+          text, soundly_rewritten(built_in_packs(), model_of(text), options_of(text))));
     }
   }
 }

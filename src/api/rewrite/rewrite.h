@@ -40,7 +40,7 @@ struct Options {
   std::vector<std::string> keep;
   /// "exact", "close" or "lossy".
   std::string numerics = "close";
-  /// Empty, or "cuda".
+  /// Empty, or one more of `targets`.
   std::string target;
   std::optional<int64_t> opset;
   std::map<std::string, std::vector<int64_t>> input_shapes;
@@ -52,8 +52,20 @@ struct Options {
   std::filesystem::path inputs;
   std::optional<int64_t> max_rewrites;
   std::optional<int64_t> max_fold_bytes;
-  /// Hears what a long run is doing.
+  /// Hears what a long run is doing. An exception from it ends the run, and is passed on.
   std::function<void(std::string_view)> progress;
+  std::vector<std::string> targets;
+  /// Values for the packs' parameters, as text.
+  std::map<std::string, std::string> set;
+  bool trust_dim_names = false;
+  /// Such as "1000000", "64MiB", "50%" or "unlimited".
+  std::string max_growth;
+  std::optional<double> tolerance;
+  std::filesystem::path runtime;
+  /// In place of `inputs`: for each input, the bytes of an .npy file.
+  std::map<std::string, std::string> input_arrays;
+  /// The process ends after the call, so the time to free the graph is saved.
+  bool exit_follows = false;
 };
 
 /// Loaded rule packs. Copies share them.
@@ -62,6 +74,9 @@ class REWRITE_API Packs {
   static Packs built_in();
   /// Files, or folders of `.yaml` files.
   static Packs load(const std::vector<std::filesystem::path>& paths, bool with_built_in = false);
+  /// With further packs, each given as its YAML.
+  static Packs load(const std::vector<std::filesystem::path>& paths, bool with_built_in,
+                    const std::vector<std::string>& texts);
 
  private:
   friend struct Access;

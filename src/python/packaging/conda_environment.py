@@ -1,6 +1,7 @@
 """Create a conda environment through py-rattler, for machines that have no conda tool."""
 
 import asyncio
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,12 @@ import yaml  # type: ignore[import-untyped]
 
 
 def create(specification: Path, prefix: Path) -> None:
-    wanted = yaml.safe_load(specification.read_text())
+    """Does nothing while the specification is unchanged."""
+    text, stamp = specification.read_text(), prefix / ".created-from"
+    if stamp.exists() and stamp.read_text() == text:
+        return
+    shutil.rmtree(prefix, ignore_errors=True)
+    wanted = yaml.safe_load(text)
     specs = [spec for spec in wanted["dependencies"] if isinstance(spec, str)]
     machine = rattler.VirtualPackage.detect()
     records = asyncio.run(rattler.solve(wanted["channels"], specs, virtual_packages=machine))
@@ -19,6 +25,7 @@ def create(specification: Path, prefix: Path) -> None:
         if isinstance(section, dict):
             pip = [str(prefix / "bin/python"), "-m", "pip", "install", "--quiet"]
             subprocess.run([*pip, *section["pip"]], check=True)
+    stamp.write_text(text)
 
 
 if __name__ == "__main__":

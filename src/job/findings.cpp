@@ -1,0 +1,90 @@
+#include "src/job/findings.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "interpreter/graph/traversal.h"
+#include "src/job/errors.h"
+
+namespace rewrite {
+namespace {
+
+constexpr size_t most_listed_nodes = 20;
+
+void report_lacked_operators(Catalog& catalog, Summary& summary) {
+  std::map<std::string, std::vector<const Node*>> lacked;
+  for (const Node* node : all_sorted_nodes(*catalog.model().graph)) {
+    if (catalog.target_lacking(node->op)) lacked[node->op->full_name()].push_back(node);
+  }
+  for (const auto& [name, nodes] : lacked) {
+    std::vector<std::string> lines;
+    for (const Node* node : std::span(nodes).first(std::min(nodes.size(), most_listed_nodes)))
+      lines.push_back("  " + node->describe());
+    if (nodes.size() > lines.size())
+      lines.push_back(fmt::format("  and {} more", nodes.size() - lines.size()));
+    summary.warnings.push_back(
+        {Severity::error,
+         "lacked-operator",
+         fmt::format(
+             "the target {} lacks {}, and neither a rule nor its definition removes it here",
+             catalog.target_lacking(nodes[0]->op)->name, name),
+         {summary.input},
+         "",
+         fmt::format("{}", fmt::join(lines, "\n"))});
+  }
+}
+
+/// The original may load only because the runtime could not work out the shapes there.
+void warn_of_broken_bodies(const Model& model, Summary& summary) {
+  const Node* broken = nullptr;
+  for_each_node(*model.graph, [&](const Node& node) {
+    if (!broken && node.invalid && node.scope->owner) broken = &node;
+  });
+  if (!broken) return;
+  summary.warn("broken-subgraph", fmt::format("{} in a subgraph can never run, so a runtime may "
+                                              "refuse to load the result; try --check",
+                                              broken->describe()));
+}
+
+/// ONNX Runtime lags behind ONNX, so a newer opset can make a model that it does not load.
+void warn_of_missing_kernels(const Model& model, NodeRunner& runner, Summary& summary) {
+  std::set<const Operator*> seen;
+  for_each_node(*model.graph, [&](const Node& node) {
+    const Schema* schema = node.op->domain.empty() && seen.insert(node.op).second
+                               ? onnx_schema(node.op, model.opset())
+                               : nullptr;
+    if (!schema || schema->since <= summary.opset_before ||
+        !runner.lacks_kernel(node, model.opset()))
+      return;
+    summary.warn(
+        "no-kernel",
+        fmt::format("ONNX Runtime {} has no CPU kernel for {} as opset {} defines it, and will not "
+                    "load the result; try --opset {}",
+                    runner.runtime().version, node.op->name, schema->since, schema->since - 1));
+  });
+}
+
+}  // namespace
+
+void review_result(const Task& task, Rewriting& rewriting, Summary& summary) {
+  const Model& model = rewriting.model();
+  std::ranges::move(rewriting.diagnostics(), std::back_inserter(summary.warnings));
+  if (task.selection.is_restricted()) report_lacked_operators(rewriting.catalog(), summary);
+  if (std::ranges::count(summary.warnings, Severity::error, &Diagnostic::severity) > 0)
+    throw Error(Error::Kind::finding, join_diagnostics(summary.warnings));
+  if (model.opset() > newest_opset()) {
+    summary.warn(
+        "newer-opset",
+        fmt::format(
+            "opset {} is newer than {}, the newest known, so its operators are left as they are",
+            model.opset(), newest_opset()));
+  }
+  warn_of_broken_bodies(model, summary);
+  if (model.opset() > summary.opset_before)
+    warn_of_missing_kernels(model, rewriting.runner(), summary);
+}
+
+}  // namespace rewrite

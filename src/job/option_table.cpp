@@ -1,0 +1,116 @@
+#include "src/job/option_table.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+
+#include "interpreter/graph/error.h"
+
+namespace rewrite {
+namespace {
+
+constexpr std::string_view rules = "Choosing rules";
+constexpr std::string_view model = "Preparing the model";
+constexpr std::string_view output = "Output";
+constexpr std::string_view checking = "Checking";
+
+constexpr OptionSpec table[]{
+    {"target", &Options::targets, "NAME", rules,
+     "Also run the rules for cuda, or for a pack's own target"},
+    {"numerics", &Options::numerics, "LEVEL", rules,
+     "exact, close (default) or lossy: how far results may move"},
+    {"only", &Options::only, "X", rules,
+     "Run only these rules and passes: an id, a glob or kind:fuse"},
+    {"disable", &Options::disable, "X", rules, "Leave these rules and passes out"},
+    {"keep", &Options::keep, "NAME", rules, "Leave this node or value as it is: a name or a glob"},
+    {"set", &Options::set, "NAME=VALUE", rules, "Give a pack's parameter another value"},
+    {"max-rewrites", &Options::max_rewrites, "N", rules, "Stop early, to bisect", true},
+    {"opset", &Options::opset, "N", model,
+     "Convert first, which unlocks the fusions into newer operators"},
+    {"input-shape", &Options::input_shapes, "NAME=1,3,224,224", model, "Fix the shape of an input"},
+    {"dim", &Options::dims, "NAME=SIZE", model, "Fix a symbolic dimension"},
+    {"trust-dim-names", &Options::trust_dim_names, "", model,
+     "Take input axes of one name to have one size"},
+    {"inline-functions", &Options::inline_functions, "", model,
+     "Replace calls of the model's functions with their bodies"},
+    {"max-growth", &Options::max_growth, "AMOUNT", output,
+     "How much the file may grow: 64MiB, 50% or unlimited (default 2% and 1 MiB)"},
+    {"max-fold-bytes", &Options::max_fold_bytes, "N", output,
+     "The largest constant that folding may make from smaller ones (default 1048576)"},
+    {"external-data", &Options::external_data, "", output,
+     "Put the weights in a data file beside the model", true},
+    {"no-definitions", &Options::no_definitions, "", output,
+     "Do not store the functions that define fused and declared operators", true},
+    {"check", &Options::check, "", checking,
+     "Run both models in ONNX Runtime; write nothing if they differ", true},
+    {"inputs", &Options::inputs, "FILE.npz", checking,
+     "Check on these arrays and not on seeded ones", true},
+    {"tolerance", &Options::tolerance, "T", checking,
+     "How far an output may move, as a share of its size", true},
+    {"runtime", &Options::runtime, "FILE", checking, "The libonnxruntime.so that folds and checks"},
+};
+
+template <class T>
+concept Map = requires { typename T::mapped_type; };
+
+// Each returns whether the text is a value of the type.
+
+bool read(std::string_view /*text*/, bool& on) { return on = true; }
+bool read(std::string_view text, std::string& value) { return value = text, true; }
+bool read(std::string_view text, std::filesystem::path& value) { return value = text, true; }
+bool read(std::string_view text, std::vector<std::string>& all) {
+  return all.emplace_back(text), true;
+}
+bool read(std::string_view text, std::optional<int64_t>& number) {
+  return absl::SimpleAtoi(text, &number.emplace());
+}
+bool read(std::string_view text, std::optional<double>& number) {
+  return absl::SimpleAtod(text, &number.emplace());
+}
+bool read(std::string_view text, int64_t& size) {
+  return absl::SimpleAtoi(text, &size) && size >= 0;
+}
+
+bool read(std::string_view text, std::vector<int64_t>& sizes) {
+  if (text.find_first_not_of(' ') == std::string_view::npos) return true;
+  for (const std::string_view part : absl::StrSplit(text, ',')) {
+    if (!read(part, sizes.emplace_back())) return false;
+  }
+  return true;
+}
+
+template <Map Entries>
+bool read(std::string_view text, Entries& entries) {
+  typename Entries::mapped_type value{};
+  // Where the value is no text, the name may hold a `=` of its own.
+  constexpr bool is_text = std::is_same_v<decltype(value), std::string>;
+  const size_t equals = is_text ? text.find('=') : text.rfind('=');
+  if (equals == std::string_view::npos || !read(text.substr(equals + 1), value)) return false;
+  const auto entry = entries.try_emplace(std::string(text.substr(0, equals)), value).first;
+  if (entry->second != value)
+    throw InputError(fmt::format("\"{}\" is given two different {}", entry->first,
+                                 is_text ? "values" : "sizes"));
+  return true;
+}
+
+}  // namespace
+
+bool OptionSpec::is_repeatable() const {
+  return std::visit(
+      []<class T>(T Options::* /*member*/) {
+        return Map<T> || std::is_same_v<T, std::vector<std::string>>;
+      },
+      member);
+}
+
+void OptionSpec::apply(Options& options, const std::string& text) const {
+  if (std::visit([&](auto field) { return read(text, options.*field); }, member)) return;
+  const std::string_view wanted = is_repeatable() ? value
+                                  : value == "N"  ? "a whole number"
+                                                  : "a number";
+  throw InputError(fmt::format("--{} {}: write {}", name, text, wanted));
+}
+
+std::span<const OptionSpec> option_table() { return table; }
+
+}  // namespace rewrite

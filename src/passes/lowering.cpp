@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <limits>
+
+#include "interpreter/codec/decode.h"
+#include "interpreter/facts/inference.h"
+#include "interpreter/graph/expansion.h"
+#include "src/passes/passes.h"
+
+namespace rewrite {
+namespace {
+
+class Lowering final : public DescribedPass {
+ public:
+  Lowering()
+      : DescribedPass(
+            "expand-lacking-operators", "compute",
+            "Writes out what a target lacks, and no rule removed, as the function that defines it.",
+            std::numeric_limits<int64_t>::min(), "separate", std::string(any_target)) {}
+
+  void start(Editor& editor) override { catalog_ = &editor.catalog(); }
+
+  std::vector<Signature> requirements(const Operator* op) const override {
+    return std::vector<Signature>(catalog_->target_lacking(op) ? 1 : 0);
+  }
+
+  bool run(Node& node, Editor& editor) override {
+    const std::optional<Function> function = definition_of(node);
+    if (!function || node.invalid) return false;
+    Patch patch = catalog_->expand(node, *function);
+    patch.results.resize(node.outputs.size());
+    for (Node* inner : patch.nodes) {
+      const Schema* schema = catalog_->schema(inner->op);
+      const Inferred inferred = infer_node(*inner, *catalog_);
+      if (inner->op == node.op || !inner->bodies().empty() || !schema || !inferred.fault.empty())
+        return false;
+      inner->name = node.name;
+      inner->auxiliary = inner != patch.nodes.back();
+      inner->source = {};
+      for (size_t i = 0; i < inner->outputs.size(); ++i) {
+        if (inner->outputs[i]) assign_facts(*inner->outputs[i], inferred.outputs[i]);
+      }
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const Value* old = node.outputs[i];
+      if (old && old->is_read() &&
+          (!patch.results[i] || contradicts(old->facts, patch.results[i]->facts)))
+        return false;
+    }
+    return editor.replace(node, patch);
+  }
+
+ private:
+  std::optional<Function> definition_of(const Node& node) const {
+    const Schema* schema = catalog_->schema(node.op);
+    if (!schema || !schema->native) {
+      const Function* declared = catalog_->function(node);
+      const bool fits = declared && declared->from_pack && &catalog_->inside(*declared) == catalog_;
+      return fits ? std::optional(*declared) : std::nullopt;
+    }
+    std::string bytes = onnx_function_body(node, *schema, catalog_->opset(node.op->domain));
+    if (bytes.empty()) return std::nullopt;
+    Function function = decode_function(catalog_->model(), Bytes::own(std::move(bytes)));
+    for (const AttributeSpec& spec : schema->attributes) {
+      if (spec.fallback) function.attribute_defaults.push_back(*spec.fallback);
+    }
+    return function;
+  }
+
+  Catalog* catalog_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Pass> make_lowering_pass() { return std::make_unique<Lowering>(); }
+
+}  // namespace rewrite

@@ -1,0 +1,20 @@
+# The tool chain for a wheel. The libraries are those of ../../../environment.yml.
+channels: [conda-forge]
+dependencies:
+  # A newer compiler would need a newer C++ library than the systems that the wheel is for.
+  - gxx=12
+  - cmake=4
+  - ninja
+  - ccache
+  - cuda-nvcc=12.9
+  - cuda-cudart-dev=12.9
+  - cuda-cudart-static=12.9
+  - libonnx=1.22
+  - libprotobuf=7.35
+  - libabseil
+  - onnxruntime-cpp=1.24.2=*cpu*
+  - yaml-cpp=0.8
+  - fmt=12.2
+  - cli11=2.7
+  - nlohmann_json=3.12
+  - libzip=1
