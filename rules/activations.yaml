@@ -1,9 +1,16 @@
 # Activations that exporters write out as arithmetic.
 version: 1
+import: [prelude]
 
 define:
   # ONNX Runtime has none of these activations for double.
   floats: [float, float16]
+
+patterns:
+  half_product(x, a): Mul(Mul(x, a), 0.5) | Mul(Mul(x, 0.5), a) | Mul(x, Mul(a, 0.5))
+    | Div(Mul(x, a), 2)
+  shifted_relu6(x): Clip(Add(x, 3), 0, 6)
+  sixth(x): Div(x, 6) | Mul(x, ~0.16666667)
 
 rules:
   - id: fuse-erf-gelu
@@ -13,9 +20,7 @@ rules:
     numerics: close
     opset: {min: 20}
     priority: 20
-    match: |
-      a = Add(Erf(Div(x, ~1.4142135) | Mul(x, ~0.70710678)), 1)
-      y = Mul(Mul(x, a), 0.5) | Mul(Mul(x, 0.5), a) | Mul(x, Mul(a, 0.5)) | Div(Mul(x, a), 2)
+    match: y = half_product(x, Add(Erf(Div(x, ~1.4142135) | Mul(x, ~0.70710678)), 1))
     types: {x: floats}
     replace: y = Gelu(x)
     tests:
@@ -36,11 +41,9 @@ rules:
     opset: {min: 20}
     priority: 20
     match: |
-      cube = Pow(x, 3) | Mul(Mul(x, x), x)
-      inner = Mul(Add(x, Mul(cube, ~0.044715)), ~0.79788456)
+      inner = Mul(Add(x, Mul(Pow(x, 3) | Mul(Mul(x, x), x), ~0.044715)), ~0.79788456)
         | Mul(Mul(x, ~0.79788456), Add(Mul(Mul(x, ~0.044715), x), 1))
-      a = Add(Tanh(inner), 1)
-      y = Mul(Mul(x, a), 0.5) | Mul(Mul(x, 0.5), a) | Mul(x, Mul(a, 0.5))
+      y = half_product(x, Add(Tanh(inner), 1))
     types: {x: floats}
     replace: y = Gelu<approximate="tanh">(x)
     tests:
@@ -67,9 +70,7 @@ rules:
     optimizes: [compute, memory]
     numerics: close
     priority: 20
-    match: |
-      c = Clip(Add(x, 3), 0, 6)
-      y = Div(c, 6) | Mul(c, ~0.16666667)
+    match: y = sixth(shifted_relu6(x))
     types: {x: floats}
     replace: y = HardSigmoid<alpha=0.16666667>(x)
     tests:
@@ -90,9 +91,7 @@ rules:
     priority: 20
     match: y = Clip(Add(Mul(x, @alpha), @beta), 0, 1)
     types: {x: floats}
-    where: |
-      size(alpha) == 1 and rank(alpha) <= rank(x) and finite(alpha)
-      size(beta) == 1 and rank(beta) <= rank(x) and finite(beta)
+    where: acts_as_scalar(alpha, x) and finite(alpha) and acts_as_scalar(beta, x) and finite(beta)
     replace: y = HardSigmoid<alpha=@alpha, beta=@beta>(x)
     tests:
       - given: |
@@ -102,7 +101,7 @@ rules:
       - given: |
           g (float[2] x) => (float[2] y) <float z = {0}, float o = {1}, float[2] a = {1, 2}>
           { m = Mul(x, a)  s = Add(m, a)  y = Clip(s, z, o) }
-        blocked_by: size(
+        blocked_by: acts_as_scalar
 
   - id: fuse-hard-swish
     doc: HardSwish is defined as x times a HardSigmoid of slope 1 / 6.
@@ -128,9 +127,7 @@ rules:
     optimizes: [compute, memory]
     numerics: close
     priority: 20
-    match: |
-      c = Clip(Add(x, 3), 0, 6)
-      y = Div(Mul(x, c), 6) | Mul(Mul(x, c), ~0.16666667) | Mul(Div(x, 6) | Mul(x, ~0.16666667), c)
+    match: y = sixth(Mul(x, shifted_relu6(x))) | Mul(sixth(x), shifted_relu6(x))
     types: {x: floats}
     replace: y = HardSwish(x) | Mul(x, HardSigmoid<alpha=0.16666667>(x))
     tests:

@@ -1,21 +1,15 @@
 # Casts that do nothing, and Casts in a row.
 version: 1
-
-define:
-  plain: [bool, float16, bfloat16, float, double,
-          int8, int16, int32, int64, uint8, uint16, uint32, uint64]
+import: [prelude]
 
 rules:
   - id: remove-noop-cast
     doc: A value keeps its own type unchanged, except that float8e5m2 may saturate its infinities.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 100
     match: y = Cast<to=@to, ..._>(x)
-    where: |
-      dtype(x) == to
-      to != float8e5m2
+    where: dtype(x) == to and to != float8e5m2
     replace: y = x
     tests:
       - given: g (float[2] x) => (float[2] y) { t = Cast<to=1>(x)  y = Relu(t) }
@@ -29,15 +23,12 @@ rules:
       nothing else unless it is a string or a type of under 8 bits or a float8.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 50
     match: |
       t = Cast<to=@mid, ..._>(x)
       y = Cast<to=@to, ...rest>(t)
     shared: [t]
-    where: |
-      lossless(dtype(x), mid)
-      to in plain
+    where: lossless(dtype(x), mid) and to in floats + integers + [bool, bfloat16]
     replace: y = Cast<to=@to, ...rest>(x)
     tests:
       - given: g (float16[2] x) => (double[2] y) { t = Cast<to=1>(x)  y = Cast<to=11>(t) }
@@ -45,7 +36,7 @@ rules:
       - given: g (float[2] x) => (float[2] y) { t = Cast<to=10>(x)  y = Cast<to=1>(t) }
         blocked_by: lossless
       - given: g (int32[2] x) => (string[2] y) { t = Cast<to=11>(x)  y = Cast<to=8>(t) }
-        blocked_by: to in plain
+        blocked_by: to in floats
 
   - id: merge-lossy-casts
     doc: Going straight to the last type skips the rounding or truncation of the one in between.
@@ -64,9 +55,7 @@ rules:
 
   - id: resolve-cast-like
     doc: CastLike reads only the type of its second input.
-    kind: other
     optimizes: [compute]
-    numerics: exact
     priority: 50
     match: y = CastLike<...rest>(x, like)
     where: let to = dtype(like)

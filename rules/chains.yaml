@@ -1,9 +1,16 @@
 # Chains of elementwise operators that one operator can do, and Einsum as MatMul.
 version: 1
+import: [prelude]
 
 define:
-  wide_floats: [float, double]
-  wide_integers: [int32, int64]
+  # Whether combining two constants gives one that is no larger than the larger.
+  are_alike(a, b): size(a) == 1 or size(b) == 1 or shape(a) == shape(b)
+  are_tame(numbers): all([1e-6 <= abs(v) <= 1e6 for v in numbers])
+  is_bound(k, x): not present(k) or (acts_as_scalar(k, x) and finite(k))
+
+patterns:
+  clamped(x, @lo, @hi, @floor, @cap):
+    Relu(x) | Clip(x, @lo, @hi?) | Clip(x, "", @hi) | Max(x, @floor) | Min(x, @cap)
 
 rules:
   # Bounds
@@ -12,24 +19,17 @@ rules:
     doc: Relu, Clip, and Min or Max with a number each clamp to a range, and so do two in a row.
     kind: fuse
     optimizes: [compute, memory]
+    numerics: close
     priority: 50
-    match: |
-      t = Relu(x) | Clip(x, @lo1, @hi1?) | Clip(x, "", @hi1) | Max(x, @floor1) | Min(x, @cap1)
-      y = Relu(t) | Clip(t, @lo2, @hi2?) | Clip(t, "", @hi2) | Max(t, @floor2) | Min(t, @cap2)
+    match: y = clamped(clamped(x, @lo1, @hi1, @floor1, @cap1), @lo2, @hi2, @floor2, @cap2)
     types: {x: [float, double, float16, int32, int64, int8, uint8]}
     where: |
-      not present(floor1) or (size(floor1) == 1 and (rank(floor1) == 0 or rank(floor1) <= rank(x)))
-      not present(floor2) or (size(floor2) == 1 and (rank(floor2) == 0 or rank(floor2) <= rank(x)))
-      not present(cap1) or (size(cap1) == 1 and (rank(cap1) == 0 or rank(cap1) <= rank(x)))
-      not present(cap2) or (size(cap2) == 1 and (rank(cap2) == 0 or rank(cap2) <= rank(x)))
-      not known(not all([finite(lo1), finite(hi1), finite(floor1), finite(cap1),
-                         finite(lo2), finite(hi2), finite(floor2), finite(cap2)]))
-      let top1 = hi1 if present(hi1) else cap1 if present(cap1) else inf
-      let top2 = hi2 if present(hi2) else cap2 if present(cap2) else inf
-      let bottom1 = (lo1 if present(lo1) else floor1 if present(floor1)
-                     else -inf if top1 < inf else 0)
-      let bottom2 = (lo2 if present(lo2) else floor2 if present(floor2)
-                     else -inf if top2 < inf else 0)
+      is_bound(floor1, x) and is_bound(cap1, x) and is_bound(floor2, x) and is_bound(cap2, x)
+      not known(not all([finite(lo1), finite(hi1), finite(lo2), finite(hi2)]))
+      let top1 = default(hi1, default(cap1, inf))
+      let top2 = default(hi2, default(cap2, inf))
+      let bottom1 = default(lo1, default(floor1, -inf if top1 < inf else 0))
+      let bottom2 = default(lo2, default(floor2, -inf if top2 < inf else 0))
       let top = min(max(top1, bottom2), top2)
       let bottom = min(max(bottom1, bottom2), top)
       # A Clip without one of its bounds still makes an infinity finite, so none is introduced.
@@ -54,7 +54,7 @@ rules:
         expect: y = Clip(x, 3, 3)
       - given: |
           g (float[N] x) => (float[1,N] y) <float[1,1] c = {6}> { t = Relu(x)  y = Min(t, c) }
-        blocked_by: rank(cap2)
+        blocked_by: is_bound
       - given: |
           g (float[N] x) => (float[N] y) <float c = {1}> { t = Relu(x)  y = Max(t, c) }
         blocked_by: had_clip or
@@ -63,13 +63,11 @@ rules:
     doc: Min and Max are associative, so two constants can be compared beforehand.
     kind: fuse
     optimizes: [compute, memory]
+    numerics: close
     priority: 50
-    match: y = Max(Max(x, @a), @b) | Min(Min(x, @a), @c)
-    where: |
-      let op = Max if present(b) else Min
-      finite(a) and (finite(b) or finite(c))
-      size(a) == 1 or size(b) == 1 or size(c) == 1 or shape(a) == shape(b) or shape(a) == shape(c)
-    replace: y = @op(x, @op(a, b | c))
+    match: y = @op(@op(x, @a), @b)
+    where: op in [Min, Max] and finite(a) and finite(b) and are_alike(a, b)
+    replace: y = @op(x, @op(a, b))
     tests:
       - given: |
           g (float[2] x) => (float[2] y) <float[2] a = {1, 4}, float b = {3}> {
@@ -80,12 +78,13 @@ rules:
           g (float[1] x) => (float[2,2] y) <float[2] a = {1, 4}, float[2,1] b = {2, 3}> {
             t = Max(x, a)  y = Max(t, b)
           }
-        blocked_by: size(a)
+        blocked_by: are_alike
 
   - id: merge-relu-into-max
     doc: Relu is Max with 0, which a constant beside it can take in.
     kind: fuse
     optimizes: [compute, memory]
+    numerics: close
     priority: 50
     match: y = Max(Relu(x), @c) | Relu(Max(x, @c))
     where: finite(c)
@@ -101,9 +100,10 @@ rules:
   # Negations
 
   - id: fold-not-into-where
-    doc: Negating the condition swaps the two choices.
-    kind: fuse
+    doc: Negating the condition swaps the two choices, of which a runtime may turn one's -0 into 0.
+    kind: eliminate
     optimizes: [compute, memory]
+    numerics: close
     priority: 50
     match: |
       t = Not(condition)
@@ -157,7 +157,6 @@ rules:
     kind: fuse
     optimizes: [compute]
     numerics: close
-    opset: {min: 7}
     match: y = Mul(x, Reciprocal(z) | Div(1, z))
     types: {x: wide_floats}
     replace: y = Div(x, z)
@@ -176,16 +175,13 @@ rules:
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    opset: {min: 7}
     match: y = @outer(@inner(x, @a), @b)
     types: {x: wide_floats}
     where: |
-      inner in [Mul, Div]
-      outer in [Mul, Div]
-      size(a) == 1 or size(b) == 1 or shape(a) == shape(b)
+      inner in [Mul, Div] and outer in [Mul, Div] and are_alike(a, b)
       # Two numbers must combine exactly, as a Floor or Cast further on would magnify a rounding.
       size(a) * size(b) != 1 or fits(a * b if inner == outer else a / b, float)
-      all([1e-6 <= abs(v) and abs(v) <= 1e6 for v in values(a) + values(b)])
+      are_tame(values(a) + values(b))
       let combine = Mul if inner == outer else Div
     replace: y = @inner(x, @combine(a, b))
     tests:
@@ -196,7 +192,7 @@ rules:
         expect: y = Mul(x, [1.5, 2.5])
       - given: |
           g (float[2] x) => (float[2] y) <float[2] a = {1, 1e30}> { t = Mul(x, a)  y = Mul(t, a) }
-        blocked_by: abs(v)
+        blocked_by: are_tame
       - given: |
           g (float[2] x) => (float[2] y) <float a = {0.1}, float b = {3}> {
             t = Div(x, a)  y = Mul(t, b)
@@ -208,15 +204,12 @@ rules:
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    opset: {min: 7}
     match: y = @outer(@inner(x, @a), @b)
     types: {x: wide_floats}
     where: |
-      inner in [Add, Sub]
-      outer in [Add, Sub]
-      size(a) == 1 and size(b) == 1
+      inner in [Add, Sub] and outer in [Add, Sub] and size(a) == 1 and size(b) == 1
       let second = b if inner == outer else -b
-      a * second > 0 and abs(a + second) <= 1024
+      a * second > 0 and abs(a + second) < 1000
       fits(a + second, float) and a + second - a == second and a + second - second == a
       let combine = Add if inner == outer else Sub
     replace: y = @inner(x, @combine(a, b))
@@ -239,14 +232,11 @@ rules:
     doc: Integer sums and products are exact, so their constants can be combined first.
     kind: fuse
     optimizes: [compute, memory]
-    opset: {min: 7}
     match: y = @outer(@inner(x, @a), @b)
     types: {x: wide_integers}
     where: |
-      inner in [Add, Sub, Mul]
-      outer in [Add, Sub, Mul]
-      (inner == Mul) == (outer == Mul)
-      size(a) == 1 or size(b) == 1 or shape(a) == shape(b)
+      inner in [Add, Sub, Mul] and outer in [Add, Sub, Mul]
+      (inner == Mul) == (outer == Mul) and are_alike(a, b)
       let combine = Mul if inner == Mul else Add if inner == outer else Sub
     replace: y = @inner(x, @combine(a, b))
     tests:
@@ -264,12 +254,11 @@ rules:
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    opset: {min: 7}
     match: y = MatMul(Mul(p, @a), Mul(q, @b))
     types: {p: wide_floats}
     where: |
-      size(a) == 1 and size(b) == 1 and rank(b) <= min(rank(p), rank(q))
-      all([1e-6 <= abs(v) and abs(v) <= 1e6 for v in values(a) + values(b)])
+      size(a) == 1 and acts_as_scalar(b, p) and acts_as_scalar(b, q)
+      are_tame(values(a) + values(b))
     replace: y = MatMul(Mul(p, Mul(a, b)), q)
     tests:
       - given: |
@@ -285,17 +274,13 @@ rules:
 
   - id: lift-scale-to-projection
     doc: A number scales every element alike, so it can move up to weights that can take it in.
-    kind: other
     optimizes: [compute]
-    opset: {min: 7}
     match: |
       projected = MatMul(_, @_) | Add(MatMul(_, @_), @_)
       y = @scale(Transpose<perm=@p>(Reshape<...rest>(projected, target)), @k)
     types: {projected: wide_floats}
     where: scale in [Mul, Div] and size(k) == 1 and rank(k) <= len(p) and rank(projected) > 0
-    replace: |
-      scaled = @scale(projected, Reshape(k, [1]))
-      y = Transpose<perm=@p>(Reshape<...rest>(scaled, target))
+    replace: y = Transpose<perm=@p>(Reshape<...rest>(@scale(projected, Reshape(k, [1])), target))
     tests:
       - given: |
           g (float[N,1] x) => (float[2,N,1] y)
@@ -318,7 +303,6 @@ rules:
 
   - id: replace-einsum-by-matmul
     doc: An equation that sums the last axis of one side against the rows of the other is a MatMul.
-    kind: other
     optimizes: [compute]
     numerics: close
     priority: 50

@@ -1,14 +1,6 @@
 # Ranges with constant bounds, and tensors filled with one value.
 version: 1
-
-define:
-  unary: [Abs, Neg, Sign, Ceil, Floor, Round, Not, BitwiseNot, Reciprocal, Sqrt, Exp, Log, Erf,
-          Sin, Cos, Tanh, Sigmoid, Relu, Clip, IsNaN, IsInf, Cast]
-  broadcasting: [Add, Sub, Mul, Div, Mod, Pow, Min, Max, Sum, Mean, And, Or, Xor, Where,
-                 Equal, Less, LessOrEqual, Greater, GreaterOrEqual,
-                 BitShift, BitwiseAnd, BitwiseOr, BitwiseXor]
-  expandable: [bool, float16, float, double,
-               int8, int16, int32, int64, uint8, uint16, uint32, uint64]
+import: [prelude]
 
 rules:
   - id: fold-range
@@ -17,7 +9,6 @@ rules:
       same items.
     kind: eliminate
     optimizes: [compute]
-    numerics: exact
     priority: 1001
     match: y = Range(@start, @limit, @delta)
     where: |
@@ -45,15 +36,14 @@ rules:
     doc: An elementwise operator does the same to every copy of a value, so it can be done once.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 50
     match: |
       fill = ConstantOfShape<value=@value>(dims) | Expand(@seed, dims)
       y = @op<...attrs>(before..., fill, after...)
-    types: {y: expandable}
+    types: {y: [floats, integers, bool]}
     where: |
-      op in unary or op in broadcasting
-      op in broadcasting or len(before) == 0
+      has_trait(op, "elementwise") or has_trait(op, "broadcasts")
+      len(before) < (4 if has_trait(op, "broadcasts") else 1)
       all(const(v) and size(v) == 1 for v in before + after if present(v))
     replace: |
       one = @seed | ConstantOfShape<value=@value>([])
@@ -78,22 +68,18 @@ rules:
             fill = ConstantOfShape(dims)
             y = Clip(k, fill)
           }
-        blocked_by: len(before) == 0
+        blocked_by: len(before) <
 
   - id: shrink-fill-to-scalar
     doc: A scalar does the work of a filled tensor whose sizes the other operands have already.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 50
     match: |
       fill = ConstantOfShape<value=@value>(_)
       y = @op<...attrs>(before..., fill, after...)
     shared: [fill]
-    where: |
-      op in broadcasting
-      all(any(rank(v) >= i and shape(fill)[-i] in [1, shape(v)[-i]] for v in before + after)
-          for i in range(1, rank(fill) + 1))
+    where: has_trait(op, "broadcasts") and is_covered(fill, before[-2:] + after[:2])
     replace: y = @op<...attrs>(before..., ConstantOfShape<value=@value>([]), after...)
     tests:
       - given: |
@@ -109,12 +95,13 @@ rules:
             fill = ConstantOfShape(dims)
             y = Add(fill, x)
           }
-        blocked_by: shape(fill)
+        blocked_by: is_covered
 
   - id: remove-zero-initial-state
     doc: A recurrent layer that is given no state starts from zeros.
     kind: eliminate
     optimizes: [compute, memory]
+    numerics: close
     priority: 100
     match: |
       fill = ConstantOfShape<value=@value>(_) | Expand(0, _) | 0
@@ -122,8 +109,7 @@ rules:
       y?, h?, c? = @op<...attrs>(before..., zeros, after...)
     shared: [fill, zeros]
     where: |
-      op in [RNN, GRU, LSTM] and len(before) in [5, 6]
-      not present(value) or value == 0
+      has_trait(op, "recurrent") and len(before) in [5, 6] and (not present(value) or value == 0)
       # With no state, a runtime may skip the product that makes NaN of an infinite weight.
       finite(before[2])
     replace: y?, h?, c? = @op<...attrs>(before..., "", after...)

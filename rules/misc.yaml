@@ -1,5 +1,6 @@
 # Rewrites that belong to no larger family.
 version: 1
+import: [prelude]
 
 rules:
   - id: remove-whole-scatter
@@ -34,14 +35,12 @@ rules:
 
   - id: lift-constant-to-gemm
     doc: A Reshape that keeps the columns does not matter to a constant that Gemm can then take in.
-    kind: other
     optimizes: [compute, memory]
-    opset: {min: 7}
     match: |
       t = Gemm<..._>(_, @w, @c?)
       r = Reshape<allowzero=@allowzero>(t, target)
       y = @op(r, @k)
-    types: {w: [float, double]}
+    types: {w: wide_floats}
     where: |
       op in [Add, Mul, Div] or op == Sub and present(c)
       size(k) == 1 or shape(r)[-1] == shape(t)[1]

@@ -1,21 +1,12 @@
 # Operators that leave their input as it is, or whose effect nothing sees.
 version: 1
-
-define:
-  rearranging: [Reshape, Flatten, Squeeze, Expand, Tile, Split]
-  reducing: [ReduceSum, ReduceMean, ReduceProd, ReduceMax, ReduceMin, GlobalAveragePool]
-  rounding: [Ceil, Floor, Round]
-  increasing: [Exp, Log, Sqrt, Sigmoid, Tanh, Erf, Softplus, Softsign]
-  broadcasting: [Add, Sub, Mul, Div, Mod, Pow, Min, Max, Sum, Mean, And, Or, Xor, Where,
-                 Equal, Less, LessOrEqual, Greater, GreaterOrEqual,
-                 BitShift, BitwiseAnd, BitwiseOr, BitwiseXor]
+import: [prelude]
 
 rules:
   - id: remove-identity
     doc: Identity copies its input.
     kind: eliminate
     optimizes: [memory]
-    numerics: exact
     priority: 100
     match: y = Identity(x)
     replace: y = x
@@ -27,7 +18,6 @@ rules:
     doc: Outside training, Dropout drops nothing.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 100
     match: y = Dropout<..._>(x, _, false | "")
     replace: y = x
@@ -45,7 +35,6 @@ rules:
     doc: Outside training the mask is all true, which ONNX defines from opset 12 on.
     kind: eliminate
     optimizes: [compute]
-    numerics: exact
     opset: {min: 12}
     priority: 99
     match: y, mask = Dropout<..._>(x, _, false | "")
@@ -65,11 +54,10 @@ rules:
     doc: These operators can change a tensor only by changing its shape.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 100
     match: y = @op<..._>(x, _)
     where: |
-      op in rearranging or op in reducing
+      op in [Reshape, Flatten, Squeeze, Expand, Tile, Split, ReduceProd, ReduceMax, ReduceMin]
       shape(y) == shape(x)
     replace: y = x
     tests:
@@ -81,17 +69,32 @@ rules:
       - given: g (float[N] x) => (float[4] y) <int64[1] s = {4}> { y = Expand(x, s) }
         blocked_by: shape(y) == shape(x)
 
+  - id: remove-sum-of-one
+    doc: The sum or mean of one element is that element, though it may turn -0 into 0.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: close
+    priority: 100
+    match: y = @op<..._>(x, _)
+    where: op in [ReduceSum, ReduceMean, GlobalAveragePool] and shape(y) == shape(x)
+    replace: y = x
+    tests:
+      - given: g (float[N,1] x) => (float[N,1] y) <int64[1] a = {1}>
+          { t = ReduceMean(x, a)  y = Relu(t) }
+        expect: y = Relu(x)
+      - given: g (float[N,1] x) => (float[1,1] y) { y = ReduceSum(x) }
+        blocked_by: shape(y) == shape(x)
+
   - id: remove-whole-slice
     doc: A Slice that walks forward and keeps every size takes every element in order.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 100
     match: y = Slice(x, starts, ends, _, @steps?)
     where: |
-      not present(steps) or all(step == 1 for step in values(steps))
-      (shape(y) == shape(x)
-        or all(a == 0 and b == 9223372036854775807 for a, b in zip(values(starts), values(ends))))
+      all(step == 1 for step in default(steps, []))
+      shape(y) == shape(x) or (values(starts) == [0] * size(ends) and
+                               min(values(ends)) == int64_max)
     replace: y = x
     tests:
       - given: g (float[N,4] x) => (float[N,4] y)
@@ -109,7 +112,6 @@ rules:
     doc: Padding by nothing and tiling once add nothing, whatever the shape.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 100
     match: y = Pad<mode=_>(x, 0, _, _) | Tile(x, 1)
     replace: y = x
@@ -123,7 +125,6 @@ rules:
     doc: With one input there is nothing to combine.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 100
     match: y = Concat<axis=_>(x) | Sum(x) | Mean(x) | Min(x) | Max(x)
     replace: y = x
@@ -135,18 +136,21 @@ rules:
     doc: An input of length 0 along the axis contributes nothing.
     kind: eliminate
     optimizes: [compute]
-    numerics: exact
     priority: 100
     match: y = Concat<axis=@axis>(before..., empty, after...)
     where: |
       shape(empty)[axis] == 0
-      len(before) + len(after) > 0
+      # Where all are empty, the first gives the other sizes.
+      len(before) > 0 or shape(after[0])[axis] > 0
+        or other_sizes(empty, axis) == other_sizes(after[0], axis)
     replace: y = Concat<axis=@axis>(before..., after...)
     tests:
       - given: g (float[2,3] a, float[2,0] e) => (float[2,6] y) { y = Concat<axis=-1>(a, e, a) }
         expect: y = Concat<axis=-1>(a, a)
       - given: g (float[0,3] a, float[0,2] e) => (float[0,5] y) { y = Concat<axis=1>(a, e) }
         blocked_by: shape(empty)[axis] == 0
+      - given: g (float[0,2] e, float[N,1] a) => (float[?,?] y) { y = Concat<axis=0>(e, a) }
+        blocked_by: other_sizes
 
   - id: remove-unbounded-clip
     doc: Without bounds, Clip at most rounds an infinity to the largest finite number.
@@ -184,24 +188,43 @@ rules:
     doc: A neutral operand that does not enlarge the shape changes no number.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 100
     match: |
-      y = Add(x, 0) | Sub(x, 0) | Mul(x, 1) | Div(x, 1) | Pow(x, 1)
-        | And(x, true) | Or(x, false) | Xor(x, false)
-    replace: y = x
+      y = Mul(x, 1) | Div(x, 1) | Pow(x, 1) | And(x, true) | Or(x, false) | Xor(x, false)
+        | Add(whole, 0) | Sub(whole, 0)
+    types: {whole: integers}
+    replace: y = x | whole?
     tests:
       - given: g (float[N,2] x) => (float[N,2] y) <float[2] k = {1, 1}>
           { t = Mul(k, x)  y = Relu(t) }
         expect: y = Relu(x)
       - given: g (float[N] x) => (float[2] y) <float[2] k = {0, 0}> { y = Add(x, k) }
         blocked_by: "0"
+      - given: g (int32[N] x) => (int32[N] y) <int32 k = {0}> { t = Sub(x, k)  y = Neg(t) }
+        expect: y = Neg(x)
+      - given: g (float[N] x) => (float[N] y) <float k = {0}> { y = Add(x, k) }
+        blocked_by: types
 
-  - id: remove-decided-where
-    doc: Where always picks the same tensor, and its other input does not enlarge the shape.
+  - id: remove-zero-term
+    doc: Adding a zero changes no number, though it may turn -0 into 0.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
+    numerics: close
+    priority: 99
+    match: y = Add(x, 0) | Sub(x, 0)
+    replace: y = x
+    tests:
+      - given: g (float[N,2] x) => (float[N,2] y) <float[2] k = {0, 0}>
+          { t = Add(k, x)  y = Relu(t) }
+        expect: y = Relu(x)
+      - given: g (float[N] x) => (float[2] y) <float[2] k = {0, 0}> { y = Add(x, k) }
+        blocked_by: "0"
+
+  - id: remove-decided-where
+    doc: Where always picks the same tensor, though a runtime's may turn -0 into 0.
+    kind: eliminate
+    optimizes: [compute, memory]
+    numerics: close
     priority: 100
     match: y = Where(true, x, other) | Where(false, other, x) | Where(other, x, x)
     where: broadcasts_to(shape(other), shape(x))
@@ -217,7 +240,6 @@ rules:
     doc: Each of these operators is its own inverse.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 100
     match: |
       t = @op(x)
@@ -235,15 +257,14 @@ rules:
     doc: These operators leave their own results alone, and rounding leaves whole numbers alone.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 100
     match: |
       t = @first(_)
       y = @second(t)
     shared: [t]
     where: |
-      second in [Relu, Abs, Sign] or second in rounding
-      first == second or first in rounding and second in rounding
+      second in [Relu, Abs, Sign, Ceil, Floor, Round]
+      first == second or all(op in [Ceil, Floor, Round] for op in [first, second])
     replace: y = t
     tests:
       - given: g (float[2] x) => (float[2] y) { t = Floor(x)  y = Round(t) }
@@ -256,15 +277,11 @@ rules:
     doc: The reader broadcasts anyway, as each size that Expand sets is that of another operand.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 10
     match: |
       wide = Expand(x, _)
       y = @op<...attrs>(before..., wide, after...)
-    where: |
-      op in broadcasting
-      all(any(rank(v) >= i and shape(wide)[-i] in [1, shape(v)[-i]] for v in before + [x] + after)
-          for i in range(1, rank(wide) + 1))
+    where: has_trait(op, "broadcasts") and is_covered(wide, before[-2:] + [x] + after[:2])
     replace: y = @op<...attrs>(before..., x, after...)
     tests:
       - given: g (float[2,1] x, float[3] z) => (float[2,3] y) <int64[2] s = {2, 3}>
@@ -272,13 +289,12 @@ rules:
         expect: y = Sub(z, x)
       - given: g (float[2,1] x, float[N] z) => (float[2,3] y) <int64[2] s = {2, 3}>
           { wide = Expand(x, s)  y = Sub(z, wide) }
-        blocked_by: shape(wide)
+        blocked_by: is_covered
 
   - id: remove-neg-before-argmax
     doc: Negation reverses the order of floats and keeps their ties.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 100
     match: y = @op<...attrs>(Neg(x))
     types: {x: [float, float16]}
@@ -306,10 +322,10 @@ rules:
     shared: [t]
     where: |
       op in [ArgMax, ArgMin]
-      f in increasing if present(f) else along == axis or (along - axis) % rank(x) == 0
+      has_trait(f, "increasing") if present(f) else same_axis(along, axis, x)
     replace: y = @op<axis=@axis, ...attrs>(x)
     tests:
       - given: g (float[2,3] x) => (int64[2,1] y) { t = Softmax(x)  y = ArgMax<axis=1>(t) }
         expect: y = ArgMax<axis=1>(x)
       - given: g (float[2,3] x) => (int64[1,3] y) { t = Softmax(x)  y = ArgMax<axis=0>(t) }
-        blocked_by: along == axis
+        blocked_by: same_axis

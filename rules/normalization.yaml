@@ -1,10 +1,13 @@
 # LayerNormalization and RMSNormalization: first with a scale of ones, then with their neighbours.
 version: 1
+import: [prelude]
 
 define:
   # Both operators compute in float, which would cost a double its precision.
   floats: [float, float16]
   norms: [LayerNormalization, RMSNormalization]
+  spans(k, x, axis): |
+    shape(k) == [1] * (rank(k) - len(shape(x)[axis:])) + shape(x)[axis:] and rank(k) <= rank(x)
 
 rules:
   - id: fuse-layer-norm
@@ -16,16 +19,13 @@ rules:
     priority: 20
     match: |
       d = Sub(x, ReduceMean(x, @axes))
-      v = Add(ReduceMean(Pow(d, 2) | Mul(d, d), @again), @epsilon)
-      y = Div(d, Sqrt(v)) | Mul(d, Reciprocal(Sqrt(v)) | Div(1, Sqrt(v)) | Pow(v, -0.5))
+      y = over_root(d, Add(ReduceMean(squared(d), @again), @epsilon))
     types: {x: floats}
     where: |
+      are_trailing(axes, x) and are_trailing(again, x) and len(axes) == len(again)
       let axis = -len(axes)
-      axis < 0 and sorted([a % rank(x) - rank(x) for a in axes]) == range(axis, 0)
-      sorted([a % rank(x) - rank(x) for a in again]) == range(axis, 0)
-      size(epsilon) == 1 and rank(epsilon) <= rank(x) and epsilon > 0
       let dims = shape(x)[axis:]
-      const(dims) and product(dims) > 0
+      acts_as_scalar(epsilon, x) and epsilon > 0 and const(dims) and product(dims) > 0
     replace: y = LayerNormalization<axis=@axis, epsilon=@epsilon>(x, Expand(1, @dims))
     tests:
       - given: |
@@ -39,7 +39,7 @@ rules:
             m = ReduceMean(x, a)  d = Sub(x, m)  p = Mul(d, d)  v = ReduceMean(p, a)
             w = Add(v, e)  s = Sqrt(w)  y = Div(d, s)
           }
-        blocked_by: range(axis, 0)
+        blocked_by: are_trailing
 
   - id: fuse-rms-norm
     doc: RMSNormalization is defined as x / sqrt(mean(x^2) + epsilon) on trailing axes.
@@ -48,14 +48,11 @@ rules:
     numerics: close
     opset: {min: 23}
     priority: 20
-    match: |
-      v = Add(ReduceMean(Pow(x, 2) | Mul(x, x), @axes), @epsilon)
-      y = Div(x, Sqrt(v)) | Mul(x, Reciprocal(Sqrt(v)) | Div(1, Sqrt(v)) | Pow(v, -0.5))
+    match: y = over_root(x, Add(ReduceMean(squared(x), @axes), @epsilon))
     types: {x: floats}
     where: |
+      are_trailing(axes, x) and acts_as_scalar(epsilon, x) and epsilon > 0
       let axis = -len(axes)
-      axis < 0 and sorted([a % rank(x) - rank(x) for a in axes]) == range(axis, 0)
-      size(epsilon) == 1 and rank(epsilon) <= rank(x) and epsilon > 0
       let dims = shape(x)[axis:]
       const(dims) and product(dims) > 0
     replace: y = RMSNormalization<axis=@axis, epsilon=@epsilon>(x, Expand(1, @dims))
@@ -69,23 +66,20 @@ rules:
       - given: |
           g (float[3,3] x) => (float[3,3] y) <int64[1] a = {0}, float e = {1e-6}>
           { p = Mul(x, x)  v = ReduceMean(p, a)  w = Add(v, e)  s = Sqrt(w)  y = Div(x, s) }
-        blocked_by: range(axis, 0)
+        blocked_by: are_trailing
 
   - id: absorb-norm-casts
     doc: These operators normalise a float16 input in float by themselves.
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    # Ahead of absorb-norm-scale, while the scale is still ones.
     priority: 21
     match: |
       wide = Cast<to=float>(x)
       y = Cast<to=float16>(@op<axis=@axis, epsilon=@epsilon>(wide, @scale))
     types: {x: [float16]}
     shared: [wide]
-    where: |
-      op in norms
-      fits(scale, float16)
+    where: op in norms and fits(scale, float16)
     replace: y = @op<axis=@axis, epsilon=@epsilon>(x, Cast<to=float16>(@scale))
     tests:
       - given: |
@@ -108,14 +102,11 @@ rules:
       y = Mul(Cast<to=@narrow>(n) | n, factor)
     types: {x: floats, factor: floats}
     where: |
-      op in norms
+      op in norms and spans(factor, x, axis) and lossless(dtype(factor), dtype(x))
       let dims = shape(x)[axis:]
       shape(ones) == dims and all(one == 1 for one in values(ones))
-      let padded = [1] * (rank(factor) - len(dims)) + dims
-      shape(factor) == padded and rank(factor) <= rank(x)
       const(factor) or (rank(factor) == len(dims) and not present(narrow))
       let own = dtype(x)
-      lossless(dtype(factor), own)
     replace: |
       scaled = @op<axis=@axis, ...rest>(x, Cast<to=@own>(Reshape(factor, @dims)))
       y = Cast<to=@narrow>(scaled) | scaled
@@ -127,7 +118,7 @@ rules:
       - given: |
           g (float[N,3] x) => (float[1,N,3] y) <float[3] s = {1, 1, 1}, float[1,1,3] w = {2, 3, 4}>
           { n = LayerNormalization(x, s)  y = Mul(w, n) }
-        blocked_by: rank(factor) <= rank(x)
+        blocked_by: spans
 
   - id: absorb-norm-bias
     doc: A term that varies only along the normalised axes is LayerNormalization's bias.
@@ -139,9 +130,7 @@ rules:
     types: {x: floats}
     where: |
       let dims = shape(x)[axis:]
-      let padded = [1] * (rank(bias) - len(dims)) + dims
-      shape(bias) == padded and rank(bias) <= rank(x)
-      const(bias) or rank(bias) == len(dims)
+      spans(bias, x, axis) and (const(bias) or rank(bias) == len(dims)) and is_moderate(bias)
     replace: y = LayerNormalization<axis=@axis, ...rest>(x, scale, Reshape(bias, @dims))
     tests:
       - given: |
@@ -151,4 +140,4 @@ rules:
       - given: |
           g (float[3,3] x, float[3] s) => (float[3,3] y) <float[3,1] b = {2, 3, 4}>
           { n = LayerNormalization(x, s)  y = Add(n, b) }
-        blocked_by: shape(bias) == padded
+        blocked_by: spans

@@ -3,15 +3,22 @@
 # In a Reshape target, 0 copies the input's size and -1 takes what is left. A -1 fails beside a size
 # of 0, so the two go together only where the original would have failed too.
 version: 1
+import: [prelude]
 
 define:
-  reductions: [ReduceL1, ReduceL2, ReduceLogSum, ReduceLogSumExp, ReduceMax, ReduceMean, ReduceMin,
-               ReduceProd, ReduceSum, ReduceSumSquare, ArgMax, ArgMin]
-  unary: [Abs, Cast, Ceil, Celu, Clip, Cos, Elu, Erf, Exp, Floor, Gelu, HardSigmoid, HardSwish,
-          IsInf, IsNaN, LeakyRelu, Log, Mish, Neg, Not, Reciprocal, Relu, Round, Selu, Sigmoid,
-          Sign, Sin, Softplus, Softsign, Sqrt, Swish, Tanh]
-  broadcasting: [Add, Sub, Mul, Div, Mod, Pow, Min, Max, Sum, And, Or, Xor, Equal, Less, Greater,
-                 LessOrEqual, GreaterOrEqual, Where]
+  # A -1 may stand beside a copied size that is not 0, or where the old target s had one too.
+  resolves(target, y, s): |
+    count(target, -1) <= 1 and (-1 not in target or all(
+      shape(y)[i] > 0 or -1 in values(s)[:i] + values(s)[i + 1:]
+      for i, n in enumerate(target) if n == 0))
+  # The axes of x that may be longer than 1, between two marks for its ends.
+  long_axes(x): "[-1] + [i for i, n in enumerate(shape(x)) if not known(n == 1)] + [rank(x)]"
+  # The axes of size 1 that one such list has beyond another's.
+  extra_axes(more, fewer): |
+    [more[k] + 1 + j for k in range(len(more) - 1)
+     for j in range(more[k + 1] - more[k] - fewer[k + 1] + fewer[k])]
+  # The axes of a finer shape in the order of the coarse ones, which start at `cuts`.
+  refined(perm, cuts): "[i for k in perm for i in range(cuts[k], cuts[k + 1])]"
 
 rules:
   # Constant targets
@@ -25,9 +32,7 @@ rules:
     where: |
       not const(s)
       let target = reshape_target(shape(x), shape(y))
-      count(target, -1) <= 1
-      -1 not in target or all([shape(y)[i] > 0 or -1 in values(s)[:i] + values(s)[i + 1:]
-                               for i, n in enumerate(target) if n == 0])
+      resolves(target, y, s)
     replace: y = Reshape(x, @target)
     tests:
       - given: |
@@ -44,7 +49,7 @@ rules:
           g (float[B,2,3,S] x, float[B,6,S] z) => (float[B,6,S] y) {
             s = Shape(z)  y = Reshape<allowzero=1>(x, s)
           }
-        blocked_by: -1 not in target
+        blocked_by: resolves
 
   - id: fix-expand-target
     doc: A 1 in the target keeps whatever size the input has there.
@@ -74,8 +79,8 @@ rules:
     optimizes: [compute]
     priority: 100
     match: |
-      t = Reshape<..._>(x, _) | Flatten<..._>(x) | Squeeze(x, _) | Unsqueeze(x, _)
-      y = Reshape<..._>(t, _) | Flatten<..._>(t) | Squeeze(t, _) | Unsqueeze(t, _)
+      t = reshaped(x)
+      y = reshaped(t)
     shared: [t]
     where: shape(y) == shape(x)
     replace: y = x
@@ -126,9 +131,8 @@ rules:
     shared: [t]
     where: |
       len(inner) > 0 and len(outer) > 0
-      let gone = [i % rank(x) for i in inner]
-      let left = [i for i in range(rank(x)) if i not in gone]
-      let axes = sorted(gone + [left[i] for i in outer])
+      let left = [i for i in range(rank(x)) if i not in axis_of(inner, x)]
+      let axes = sorted(axis_of(inner, x) + permuted(left, outer))
     replace: y = Squeeze(x, @axes)
     tests:
       - given: |
@@ -153,10 +157,9 @@ rules:
       y = Unsqueeze(t, @outer)
     shared: [t]
     where: |
-      let first = [i if i >= 0 else i + rank(t) for i in inner]
-      let second = [i if i >= 0 else i + rank(y) for i in outer]
-      let left = [i for i in range(max(first) + len(second) + 1) if i not in second]
-      let axes = sorted(second + [left[i] for i in first])
+      let second = axis_of(outer, y)
+      let left = [i for i in range(max(axis_of(inner, t)) + len(outer) + 1) if i not in second]
+      let axes = sorted(second + permuted(left, axis_of(inner, t)))
     replace: y = Unsqueeze(x, @axes)
     tests:
       - given: |
@@ -171,14 +174,12 @@ rules:
     optimizes: [compute]
     priority: 51
     match: |
-      t = Reshape<..._>(x, _) | Flatten<..._>(x) | Squeeze(x, _) | Unsqueeze(x, _)
-      y = Reshape<..._>(t, s) | Flatten<..._>(t) | Squeeze(t, _) | Unsqueeze(t, _)
+      t = reshaped(x)
+      y = Reshape<..._>(t, s) | reshaped(t)
     shared: [t]
     where: |
       let target = reshape_target(shape(x), shape(y))
-      count(target, -1) <= 1
-      -1 not in target or all([shape(y)[i] > 0 or -1 in values(s)[:i] + values(s)[i + 1:]
-                               for i, n in enumerate(target) if n == 0])
+      resolves(target, y, s)
     replace: y = Reshape(x, @target)
     tests:
       - given: |
@@ -191,7 +192,7 @@ rules:
           g (float[N,H,W] x) => (float[N,?,1] y) <int64[1] a = {2}> {
             t = Flatten(x)  y = Unsqueeze(t, a)
           }
-        blocked_by: -1 not in target
+        blocked_by: resolves
 
   - id: skip-reshape-before-reshape
     doc: A Reshape reads the shape of its input only where a 0 in its target copies a size.
@@ -199,7 +200,7 @@ rules:
     optimizes: [compute]
     priority: 50
     match: |
-      t = Reshape<..._>(x, _) | Flatten<..._>(x) | Squeeze(x, _) | Unsqueeze(x, _)
+      t = reshaped(x)
       y = Reshape<allowzero=@literal>(t, s)
     shared: [t]
     where: |
@@ -224,20 +225,17 @@ rules:
     optimizes: [compute]
     priority: 49
     match: |
-      t = Reshape<..._>(x, _) | Flatten<..._>(x) | Squeeze(x, _) | Unsqueeze(x, _)
-      y = Reshape<..._>(t | x, s) | Flatten<..._>(t) | Squeeze(t, _) | Unsqueeze(t, _)
+      t = reshaped(x)
+      y = reshaped(t) | Reshape<..._>(x, s)
     shared: [t]
     where: |
       present(t) or not const(s)
-      let old = [-1] + [i for i, n in enumerate(shape(x)) if not known(n == 1)] + [rank(x)]
-      let new = [-1] + [i for i, n in enumerate(shape(y)) if not known(n == 1)] + [rank(y)]
-      [shape(x)[i] for i in old[1:-1]] == [shape(y)[i] for i in new[1:-1]]
-      let growth = [new[k + 1] - new[k] - (old[k + 1] - old[k]) for k in range(len(old) - 1)]
-      let added = [new[k] + 1 + j for k, n in enumerate(growth) for j in range(n)]
-      let removed = [old[k] + 1 + j for k, n in enumerate(growth) for j in range(-n)]
-      (len(added) == 0) != (len(removed) == 0)
-      let op = Unsqueeze if len(added) > 0 else Squeeze
-      let axes = added + removed
+      let old = long_axes(x)
+      let new = long_axes(y)
+      permuted(shape(x), old[1:-1]) == permuted(shape(y), new[1:-1])
+      let axes = extra_axes(new, old) + extra_axes(old, new)
+      len(axes) > 0 and len(axes) == abs(rank(y) - rank(x))
+      let op = Unsqueeze if rank(y) > rank(x) else Squeeze
     replace: y = @op(x, @axes)
     tests:
       - given: |
@@ -249,7 +247,7 @@ rules:
           g (float[1,B,S] x) => (float[B,S,1] y) <int64[1] a = {0}, int64[1] b = {2}> {
             t = Squeeze(x, a)  y = Unsqueeze(t, b)
           }
-        blocked_by: len(added) == 0
+        blocked_by: len(axes) ==
 
   - id: merge-expands
     doc: Broadcasting twice is broadcasting once to both shapes.
@@ -284,16 +282,13 @@ rules:
     where: |
       # An empty tensor has no order to keep, so a computed target can be taken at its word.
       let merged = values(s) if present(s) and not const(s) else shape(t)
-      let starts = [[i for i in range(rank(x) + 1)
-                     if known(product(shape(x)[:i]) == product(merged[:k]))
-                     or known(product(shape(x)[i:]) == product(merged[k:]))]
-                    for k in range(1, len(p))]
-      all([len(each) > 0 for each in starts])
-      let cuts = [0] + [each[0] for each in starts] + [rank(x)]
-      let perm = [i for k in p for i in range(cuts[k], cuts[k + 1])]
-      len(perm) == rank(x) and rank(x) > 0
-      let target = reshape_target([shape(x)[i] for i in perm], shape(y))
-      -1 not in target or (count(target, -1) == 1 and 0 not in target)
+      let cuts = [[i for i in range(rank(x) + 1)
+                   if known(product(shape(x)[:i]) == product(merged[:k]))
+                   or known(product(shape(x)[i:]) == product(merged[k:]))][0]
+                  for k in range(1, len(p))]
+      let perm = refined(p, [0] + cuts + [rank(x)])
+      let target = reshape_target(permuted(shape(x), perm), shape(y))
+      len(perm) == rank(x) and rank(x) > 0 and is_safe_target(target)
     replace: y = Reshape(Transpose<perm=@perm>(x), @target)
     tests:
       - given: |
@@ -306,7 +301,7 @@ rules:
           g (float[6] x) => (float[6] y) <int64[2] a = {2, 3}, int64[1] b = {6}> {
             t = Reshape(x, a)  u = Transpose(t)  y = Reshape(u, b)
           }
-        blocked_by: len(each) > 0
+        blocked_by: len(perm)
 
   - id: transpose-after-splitting-axes
     doc: Axes that are split after a Transpose can be split by the Reshape before it.
@@ -317,17 +312,13 @@ rules:
       u = Transpose<perm=@p>(Reshape<..._>(x, _) | Flatten<..._>(x) | Unsqueeze(x, _))
       y = Reshape<..._>(u, _) | Unsqueeze(u, _)
     where: |
-      let starts = [[i for i in range(rank(y) + 1)
-                     if known(product(shape(y)[:i]) == product(shape(u)[:k]))]
-                    for k in range(1, len(p))]
-      all([len(each) > 0 for each in starts])
-      let cuts = [0] + [each[0] for each in starts] + [rank(y)]
-      let inverse = [index(p, k) for k in range(len(p))]
-      let order = [i for k in inverse for i in range(cuts[k], cuts[k + 1])]
-      len(order) == rank(y) and rank(y) > 0
-      let perm = [index(order, i) for i in range(rank(y))]
-      let target = reshape_target(shape(x), [shape(y)[k] for k in order])
-      -1 not in target or (count(target, -1) == 1 and 0 not in target)
+      let cuts = [[i for i in range(rank(y) + 1)
+                   if known(product(shape(y)[:i]) == product(shape(u)[:k]))][0]
+                  for k in range(1, len(p))]
+      let order = refined(inverse(p), [0] + cuts + [rank(y)])
+      let perm = inverse(order)
+      let target = reshape_target(shape(x), permuted(shape(y), order))
+      len(order) == rank(y) and rank(y) > 0 and is_safe_target(target)
     replace: y = Transpose<perm=@perm>(Reshape(x, @target))
     tests:
       - given: |
@@ -340,25 +331,24 @@ rules:
           g (float[6] x) => (float[6] y) <int64[2] a = {2, 3}, int64[1] b = {6}> {
             t = Reshape(x, a)  u = Transpose(t)  y = Reshape(u, b)
           }
-        blocked_by: len(each) > 0
+        blocked_by: len(order)
 
   - id: merge-reshapes-around-elementwise
     doc: An elementwise operator needs only the last axes, which its other inputs line up with.
     kind: eliminate
     optimizes: [compute]
-    opset: {min: 7}
     match: |
-      t = Reshape<..._>(x, _) | Flatten<..._>(x) | Squeeze(x, _) | Unsqueeze(x, _)
+      t = reshaped(x)
       u = @op<...attributes>(before..., t, after...)
-      y = Reshape<..._>(u, _) | Flatten<..._>(u) | Squeeze(u, _) | Unsqueeze(u, _)
+      y = reshaped(u)
     where: |
-      (op in unary and len(before) == 0) or (op in broadcasting and shape(u) == shape(t))
-      op in unary or all([other != t and rank(other) <= rank(x)
-                          and (size(other) == 1
-                               or shape(t)[-rank(other):] == shape(x)[-rank(other):])
-                          for other in before + after])
+      has_trait(op, "elementwise") or has_trait(op, "broadcasts")
+      len(before) == 0 if has_trait(op, "elementwise") else (shape(u) == shape(t) and all(
+        other != t and rank(other) <= rank(x)
+        and (size(other) == 1 or shape(t)[-rank(other):] == shape(x)[-rank(other):])
+        for other in before + after))
       let target = reshape_target(shape(x), shape(y))
-      -1 not in target or (count(target, -1) == 1 and 0 not in target)
+      is_safe_target(target)
     replace: y = Reshape(@op<...attributes>(before..., x, after...), @target)
     tests:
       - given: |
@@ -379,15 +369,13 @@ rules:
     kind: eliminate
     optimizes: [compute]
     match: |
-      t = Reshape<..._>(x, _) | Flatten<..._>(x) | Squeeze(x, _) | Unsqueeze(x, _)
-      u = @op<axis=@axis>(t)
-      y = Reshape<..._>(u, _) | Flatten<..._>(u) | Squeeze(u, _) | Unsqueeze(u, _)
+      t = reshaped(x)
+      y = reshaped(@op<axis=@axis>(t))
     where: |
-      op in [Softmax, LogSoftmax]
-      axis % rank(t) == rank(t) - 1 and shape(t)[-1] == shape(x)[-1]
+      has_trait(op, "softmax") and is_last(axis, t) and shape(t)[-1] == shape(x)[-1]
       let last = rank(x) - 1
       let target = reshape_target(shape(x), shape(y))
-      -1 not in target or (count(target, -1) == 1 and 0 not in target)
+      is_safe_target(target)
     replace: y = Reshape(@op<axis=@last>(x), @target)
     tests:
       - given: |
@@ -408,17 +396,13 @@ rules:
     kind: fuse
     optimizes: [compute]
     priority: 50
-    match: |
-      t = @op<keepdims=@kept, axis=@axis, axes=@listed, ...rest>(x, @given?)
-      y = Reshape<..._>(t, _) | Flatten<..._>(t) | Squeeze(t, _) | Unsqueeze(t, _)
+    match: y = reshaped(@op<keepdims=@kept, axis=@axis, axes=@listed, ...rest>(x, @given?))
     where: |
-      op in reductions
-      let written = [axis] if present(axis) else listed if present(listed) else values(given)
-      let axes = [i % rank(x) for i in written]
+      has_trait(op, "reduction")
+      let axes = axis_of([axis] if present(axis) else default(listed, values(given)), x)
       let keep = 1 if kept == 0 else 0
-      len(axes) > 0
-      shape(y) == [1 if i in axes else n for i, n in enumerate(shape(x))
-                   if keep == 1 or i not in axes]
+      len(axes) > 0 and shape(y) == [1 if i in axes else n for i, n in enumerate(shape(x))
+                                     if keep == 1 or i not in axes]
     replace: y = @op<keepdims=@keep, axis=@axis, axes=@listed, ...rest>(x, @given)
     tests:
       - given: |
@@ -441,19 +425,15 @@ rules:
     kind: fuse
     optimizes: [compute]
     match: |
-      t = Unsqueeze(x, @added)
-      u = Expand(t, _)
+      u = Expand(Unsqueeze(x, @added), _)
       y = Reshape<..._>(u, _)
     where: |
-      len(added) == 1
-      let axis = added[0] % rank(t) - 1
-      let lead = shape(x)[:axis]
-      let block = shape(x)[axis + 1:]
+      let axis = axis_of(added[0], u) - 1
       let n = shape(x)[axis]
       let times = shape(u)[axis + 1]
-      axis >= 0 and const([n, times]) and n * times > 0 and n * times <= 1024
-      shape(u) == lead + [n, times] + block and shape(y) == lead + [n * times] + block
-      not known(product(block) < 16)
+      len(added) == 1 and axis >= 0 and const([n, times]) and 0 < n * times <= 1024
+      other_sizes(u, axis + 1) == shape(x) and rank(u) == rank(x) + 1
+      shape(y) == shape(x)[:axis] + [n * times] + shape(x)[axis + 1:] and has_long_blocks(x, axis)
       let indices = [i // times for i in range(n * times)]
     replace: y = Gather<axis=@axis>(x, @indices)
     tests:
@@ -468,4 +448,4 @@ rules:
           <int64[1] a = {2}, int64[1] b = {2}, int64[2] c = {0, 4}> {
             t = Unsqueeze(x, a)  u = Expand(t, b)  y = Reshape(u, c)
           }
-        blocked_by: product(block)
+        blocked_by: has_long_blocks

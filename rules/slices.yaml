@@ -2,11 +2,19 @@
 #
 # A negative bound counts from the end of its axis, and a bound past either end is clamped.
 version: 1
+import: [prelude]
 
 define:
-  end: 9223372036854775807
   # No axis is this long, so a bound beyond it means "to the end".
   far: 281474976710656
+  is_along(axes, axis, x): len(axes) == 1 and same_axis(axes[0], axis, x)
+  length(parts, axis): sum([shape(part)[axis] for part in parts])
+  # Runtimes ignore the other sizes of an empty part of a Concat.
+  lines_up(x, others, axis): |
+    (shape(x)[axis] > 0 and not known(size(x) == 0))
+    or all(other_sizes(part, axis) == other_sizes(x, axis) for part in others)
+  # Shape arithmetic is followed through Slice and Gather, but not through Split.
+  is_tracked(x): known(len(values(x)) > 0)
 
 rules:
   # Slices of slices
@@ -21,14 +29,11 @@ rules:
       y = Slice(t, @starts2, @ends2, @axes2?, @steps2?)
     shared: [t]
     where: |
-      let written = ((axes1 if present(axes1) else range(len(starts1)))
-                     + (axes2 if present(axes2) else range(len(starts2))))
-      let axes = [i if i >= 0 else i + rank(x) for i in written]
+      let axes = axis_of(default(axes1, range(len(ends1))) + default(axes2, range(len(ends2))), x)
       distinct(axes)
       let starts = starts1 + starts2
       let ends = ends1 + ends2
-      let steps = ((values(steps1) if present(steps1) else [1] * len(starts1))
-                   + (values(steps2) if present(steps2) else [1] * len(starts2)))
+      let steps = default(steps1, [1] * len(ends1)) + default(steps2, [1] * len(ends2))
     replace: y = Slice(x, @starts, @ends, @axes, @steps)
     tests:
       - given: |
@@ -53,17 +58,14 @@ rules:
       y = Slice(t, @start2, @end2, @axes2, @steps2?)
     shared: [t]
     where: |
-      len(axes1) == 1 and len(axes2) == 1
-      axes1 == axes2 or axes1[0] % rank(x) == axes2[0] % rank(x)
-      let step1 = values(steps1)[0] if present(steps1) else 1
-      let step2 = values(steps2)[0] if present(steps2) else 1
-      step1 > 0 and step2 > 0
-      let outer = [i if i >= 0 else max(i + shape(x)[axes1[0]], 0) for i in start1 + end1]
-      let inner = [i if i >= 0 else max(i + shape(t)[axes1[0]], 0) for i in start2 + end2]
+      let step1 = default(steps1, [1])[0]
+      let steps = [step1 * default(steps2, [1])[0]]
+      len(axes1) == 1 and is_along(axes2, axes1[0], x) and step1 > 0 and steps[0] > 0
+      let outer = from_front(start1 + end1, shape(x)[axes1[0]])
+      let inner = from_front(start2 + end2, shape(t)[axes1[0]])
       let starts = [outer[0] + inner[0] * step1]
       let ends = end1 if end2[0] > far else [min(outer[1], outer[0] + inner[1] * step1)]
       let axes = axes1
-      let steps = [step1 * step2]
       const(starts + ends + steps)
     replace: y = Slice(x, @starts, @ends, @axes, @steps)
     tests:
@@ -86,10 +88,8 @@ rules:
     kind: fuse
     optimizes: [compute, memory]
     priority: 50
-    match: |
-      t = Concat<axis=@i>(inner...)
-      y = Concat<axis=@j>(before..., t, after...)
-    where: i == j or i % rank(y) == j % rank(y)
+    match: y = Concat<axis=@j>(before..., Concat<axis=@i>(inner...), after...)
+    where: same_axis(i, j, y)
     replace: y = Concat<axis=@j>(before..., inner..., after...)
     tests:
       - given: |
@@ -101,7 +101,7 @@ rules:
           g (float[1,2] a, float[2,3] b) => (float[2,5] y) {
             t = Concat<axis=0>(a, a)  y = Concat<axis=1>(t, b)
           }
-        blocked_by: i == j
+        blocked_by: same_axis
 
   - id: join-adjacent-slices
     doc: Two Slices that meet, joined in their order, are one Slice.
@@ -109,13 +109,11 @@ rules:
     optimizes: [compute, memory]
     priority: 50
     match: |
-      a = Slice(x, @start, @end1, @axes, [1] | "")
-      b = Slice(x, @start2, @stop, @axes, [1] | "")
-      y = Concat<axis=@axis>(before..., a, b, after...)
+      a = sliced(x, @start, @end1, @axes)
+      y = Concat<axis=@axis>(before..., a, sliced(x, @start2, @stop, @axes), after...)
     where: |
-      len(axes) == 1 and axes[0] % rank(x) == axis % rank(x)
-      let at = [i if i >= 0 else max(i + shape(x)[axis], 0) for i in start + end1 + start2 + stop]
-      at[0] <= at[1] and at[1] == at[2] and at[2] <= at[3]
+      let at = from_front(start + end1 + start2 + stop, shape(x)[axis])
+      is_along(axes, axis, x) and at[0] <= at[1] and at[1] == at[2] and at[2] <= at[3]
       let starts = [start[0]]
       let ends = [stop[0]]
       let along = [axes[0]]
@@ -142,9 +140,7 @@ rules:
       first, others..., missing? = Split<axis=@i, ..._>(x, _)
       y = Concat<axis=@j>(before..., first, others..., after...)
     shared: [first, others]
-    where: |
-      not present(missing) and len(others) > 0
-      i == j or i % rank(x) == j % rank(x)
+    where: not present(missing) and len(others) > 0 and same_axis(i, j, x)
     replace: y = Concat<axis=@j>(before..., x, after...)
     tests:
       - given: |
@@ -162,15 +158,11 @@ rules:
     doc: Two Slices of an axis, joined as in a roll, are one Gather, which is fast for long blocks.
     kind: fuse
     optimizes: [compute, memory]
-    match: |
-      a = Slice(x, @start1, @end1, @axes, [1] | "")
-      b = Slice(x, @start2, @end2, @axes, [1] | "")
-      y = Concat<axis=@axis>(a, b)
+    match: y = Concat<axis=@axis>(sliced(x, @a, @b, @axes), sliced(x, @c, @d, @axes))
     where: |
-      len(axes) == 1 and axes[0] % rank(x) == axis % rank(x)
       let n = shape(x)[axis]
-      const(n) and n <= 1024 and not known(product(shape(x)[axis % rank(x) + 1:]) < 16)
-      let indices = range(n)[start1[0]:end1[0]] + range(n)[start2[0]:end2[0]]
+      is_along(axes, axis, x) and const(n) and n <= 1024 and has_long_blocks(x, axis)
+      let indices = range(n)[a[0]:b[0]] + range(n)[c[0]:d[0]]
       len(indices) > 0
     replace: y = Gather<axis=@axis>(x, @indices)
     tests:
@@ -184,7 +176,7 @@ rules:
           g (float[4] x) => (float[4] y) <int64[1] i = {0}, int64[1] j = {-1}, int64[1] k = {9}> {
             a = Slice(x, j, k, i)  b = Slice(x, i, j, i)  y = Concat<axis=0>(a, b)
           }
-        blocked_by: product(
+        blocked_by: has_long_blocks
 
   # Reading back what was joined
 
@@ -194,20 +186,19 @@ rules:
     optimizes: [compute, memory]
     priority: 50
     match: |
-      t = Concat<axis=@axis>(before..., x, _...)
-      y = Slice(t, start, stop, @axes, [1] | "")
+      t = Concat<axis=@axis>(before..., x, after...)
+      y = sliced(t, start, stop, @axes)
     shared: [t]
     where: |
-      len(before) < 64 and len(axes) == 1 and axes[0] % rank(t) == axis % rank(t)
+      len(before) + len(after) < 64 and is_along(axes, axis, t)
+      lines_up(x, before + after, axis)
       let n = shape(t)[axis]
-      let offset = sum([shape(part)[axis] for part in before])
-      let at = [(min(i, n) if i >= 0 else max(i + n, 0)) - offset
+      let at = [(min(i, n) if i >= 0 else max(i + n, 0)) - length(before, axis)
                 for i in values(start) + values(stop)]
-      0 <= at[0] and 0 <= at[1] and at[1] <= shape(x)[axis]
       let starts = [at[0]]
-      let ends = [end if known(at[1] == shape(x)[axis]) else at[1]]
+      let ends = [int64_max if known(at[1] == shape(x)[axis]) else at[1]]
       let along = [axes[0]]
-      const(starts + ends)
+      0 <= at[0] and 0 <= at[1] <= shape(x)[axis] and const(starts + ends)
     replace: y = Slice(x, @starts, @ends, @along)
     tests:
       - given: |
@@ -221,6 +212,11 @@ rules:
             t = Concat<axis=0>(a, b)  y = Slice(t, i, j, i)
           }
         blocked_by: 0 <= at[0]
+      - given: |
+          g (float[P,1] a, float[S,B] b) => (float[?,?] y) <int64[1] i = {0}> {
+            t = Concat<axis=0>(a, b)  n = Shape<end=1>(a)  y = Slice(t, i, n, i)
+          }
+        blocked_by: lines_up
 
   - id: gather-part-of-concat
     doc: One entry of a Concat is an entry of one of its parts.
@@ -228,14 +224,14 @@ rules:
     optimizes: [compute, memory]
     priority: 50
     match: |
-      t = Concat<axis=@joined>(before..., x, _...)
+      t = Concat<axis=@joined>(before..., x, after...)
       y = Gather<axis=@axis>(t, @i)
     shared: [t]
     where: |
-      len(before) < 64 and size(i) == 1 and joined % rank(t) == axis % rank(t)
+      len(before) + len(after) < 64 and size(i) == 1 and same_axis(joined, axis, t)
       let written = values(i)[0]
-      let shift = (0 if written >= 0 else shape(t)[axis]) - sum([shape(v)[axis] for v in before])
-      const(shift) and 0 <= written + shift and written + shift < shape(x)[axis]
+      let shift = (0 if written >= 0 else shape(t)[axis]) - length(before, axis)
+      const(shift) and 0 <= written + shift < shape(x)[axis] and lines_up(x, before + after, axis)
     replace: y = Gather<axis=@axis>(x, Add(i, @shift))
     tests:
       - given: |
@@ -253,13 +249,12 @@ rules:
 
   - id: squeeze-instead-of-gather
     doc: Picking the only entry of an axis just drops the axis.
-    kind: other
     optimizes: [compute, memory]
     priority: 50
     match: y = Gather<axis=@axis>(x, @i)
     where: |
       rank(i) == 0 and values(i)[0] in [0, -1] and shape(x)[axis] == 1
-      let axes = [axis % rank(x)]
+      let axes = [axis_of(axis, x)]
     replace: y = Squeeze(x, @axes)
     tests:
       - given: |
@@ -271,15 +266,13 @@ rules:
 
   - id: slice-instead-of-gather
     doc: Consecutive indices are a range, which is copied in one piece.
-    kind: other
     optimizes: [compute]
     match: y = Gather<axis=@axis>(x, @i)
     where: |
-      rank(i) == 1 and size(i) > 1
-      let starts = values(i)[:1]
+      let starts = values(i)[:1] if rank(i) == 1 and size(i) > 1 else []
       let ends = [starts[0] + size(i)]
       0 <= starts[0] and ends[0] <= shape(x)[axis] and values(i) == range(starts[0], ends[0])
-      let axes = [axis % rank(x)]
+      let axes = [axis_of(axis, x)]
     replace: y = Slice(x, @starts, @ends, @axes)
     tests:
       - given: |
@@ -294,7 +287,7 @@ rules:
     kind: fuse
     optimizes: [compute]
     match: y = Unsqueeze(Gather<axis=@axis>(x, @i), @axes)
-    where: rank(i) == 0 and len(axes) == 1 and (axes[0] == axis or (axes[0] - axis) % rank(x) == 0)
+    where: rank(i) == 0 and is_along(axes, axis, x)
     replace: y = Gather<axis=@axis>(x, Unsqueeze(i, [0]))
     tests:
       - given: |
@@ -306,18 +299,18 @@ rules:
           g (float[4,N] x) => (float[N,1] y) <int64 i = {2}, int64[1] a = {1}> {
             t = Gather(x, i)  y = Unsqueeze(t, a)
           }
-        blocked_by: axes[0] == axis
+        blocked_by: is_along
 
   - id: fuse-slice-squeeze
     doc: A Slice of one entry whose axis is then dropped is a Gather with a scalar index.
     kind: fuse
     optimizes: [compute]
-    match: y = Squeeze(Slice(x, @start, @stop, @axes, [1] | ""), @dropped)
+    match: y = Squeeze(sliced(x, @start, @stop, @axes), @dropped)
     where: |
-      len(axes) == 1 and len(dropped) == 1 and axes[0] % rank(x) == dropped[0] % rank(x)
       let i = start[0]
+      let axis = axis_of(axes[0], x)
+      len(axes) == 1 and is_along(dropped, axis, x)
       stop[0] > far if i == -1 else stop[0] == i + 1
-      let axis = axes[0] % rank(x)
     replace: y = Gather<axis=@axis>(x, @i)
     tests:
       - given: |
@@ -333,73 +326,49 @@ rules:
 
   # Split
 
-  - id: split-rotated-halves
-    doc: Two Slices that share out an axis between them are one Split.
+  # After the rules that make one node of a Slice and its reader.
+  - id: split-instead-of-slices
+    doc: Slices and Gathers that share out one axis between them are the parts of one Split.
     kind: fuse
     optimizes: [compute]
-    match: |
-      a = Slice(x, [0], @cut, @axes, [1] | "")
-      b = Slice(x, @cut, _, @axes, [1] | "")
-      y = Concat<axis=@joined>(Neg(b), a)
+    priority: -1
+    match: part = Slice(x, @starts, _, @axes?, 1 | "") | Gather<axis=@axis>(x, @i)
+    siblings:
+      common: [x]
+      order: first
+      where: |
+        let cut = [k for k in range(rank(x)) if not known(shape(part)[k] == shape(x)[k])]
+        let listed = [axis] if present(i) else default(axes, range(size(starts)))
+        let written = (values(i) if present(i) else starts)[index(axis_of(listed, x), cut[0])]
+        let first = from_front([written], shape(x)[cut[0]])[0]
+        len(cut) == 1 and (not present(i) or (rank(i) == 1 and size(i) == 1))
     where: |
-      let axis = axes[0] % rank(x)
-      let sizes = [shape(a)[axis], shape(b)[axis]]
-      const(sizes) and min(sizes) > 0 and sum(sizes) == shape(x)[axis]
-    replace: |
-      a, b = Split<axis=@axis>(x, @sizes)
-      y = Concat<axis=@joined>(Neg(b), a)
+      let along = cut[0][0]
+      let sizes = [shape(each)[along] for each in part]
+      cut == [[along]] * len(cut) and const(sizes) and min(sizes) > 0 and not is_tracked(x)
+      [0] + [a + n for a, n in zip(first, sizes)] == first + [shape(x)[along]]
+    replace: part... = Split<axis=@along>(x, @sizes)
     tests:
       - given: |
-          g (float[N,4] x) => (float[N,4] y)
-          <int64[1] i = {0}, int64[1] j = {2}, int64[1] k = {9}, int64[1] last = {-1}> {
-            a = Slice(x, i, j, last)  b = Slice(x, j, k, last)
-            n = Neg(b)  y = Concat<axis=-1>(n, a)
-          }
-        expect: |
-          a, b = Split<axis=1>(x, [2, 2])
-          y = Concat<axis=-1>(Neg(b), a)
+          g (float[N,5] x) => (float[N,2] a, float[N,1] b, float[N,2] c)
+          <int64[1] i = {0}, int64[1] j = {2}, int64[1] k = {-2}, int64[1] e = {9},
+           int64[1] d = {1}>
+          { c = Slice(x, k, e, d)  a = Slice(x, i, j, d)  b = Gather<axis=-1>(x, j) }
+        expect: a, b, c = Split<axis=1>(x, [2, 1, 2])
       - given: |
-          g (float[6] x) => (float[4] y) <int64[1] i = {0}, int64[1] j = {2}, int64[1] k = {4}> {
-            a = Slice(x, i, j, i)  b = Slice(x, j, k, i)  n = Neg(b)  y = Concat<axis=0>(n, a)
-          }
-        blocked_by: sum(sizes)
-
-  - id: split-gated-halves
-    doc: The two halves of a gated linear unit are one Split.
-    kind: fuse
-    optimizes: [compute]
-    match: |
-      gate = Slice(x, @start1, _, @axes, [1] | "")
-      data = Slice(x, @start2, _, @axes, [1] | "")
-      y = Mul(@activation<...attributes>(gate) | Mul(gate, Sigmoid(gate)), data)
-    where: |
-      len(axes) == 1
-      let axis = axes[0] % rank(x)
-      let half = shape(x)[axis] // 2
-      let sizes = [half, half]
-      const(half) and half > 0 and shape(x)[axis] == 2 * half
-      [shape(gate)[axis], shape(data)[axis]] == sizes and sorted(start1 + start2) == [0, half]
-      let before = start1[0] // half
-      let after = 1 - before
-    # The two Splits are equal, and merge.
-    replace: |
-      @before..., gate, @after... = Split<axis=@axis>(x, @sizes)
-      @after..., data, @before... = Split<axis=@axis>(x, @sizes)
-      y = Mul(@activation<...attributes>(gate) | Mul(gate, Sigmoid(gate)), data)
-    tests:
+          g (float[2,4] x) => (float[2,1] a, float[2,3] b)
+          <int64[2] i = {0, 0}, int64[2] j = {2, 1}, int64[2] k = {0, 1}, int64[2] e = {9, 9}>
+          { a = Slice(x, i, j)  b = Slice(x, k, e) }
+        expect: a, b = Split<axis=1>(x, [1, 3])
       - given: |
-          g (float[4] x) => (float[2] y) <int64[1] i = {0}, int64[1] j = {2}, int64[1] k = {4}> {
-            a = Slice(x, i, j, i)  b = Slice(x, j, k, i)  s = Sigmoid(b)  y = Mul(a, s)
-          }
-        expect: |
-          a1, b1 = Split(x, [2, 2])
-          a2, b2 = Split(x, [2, 2])
-          y = Mul(Sigmoid(b1), a2)
+          g (float[6] x) => (float[2] a, float[2] b)
+          <int64[1] i = {0}, int64[1] j = {2}, int64[1] k = {4}>
+          { a = Slice(x, i, j)  b = Slice(x, j, k) }
+        blocked_by: zip(first, sizes)
       - given: |
-          g (float[6] x) => (float[2] y) <int64[1] i = {0}, int64[1] j = {2}, int64[1] k = {4}> {
-            a = Slice(x, i, j, i)  b = Slice(x, j, k, i)  s = Sigmoid(b)  y = Mul(a, s)
-          }
-        blocked_by: == sizes
+          g (float[2,2] x) => (float[1,2] a, float[2,1] b) <int64[1] i = {0}, int64[1] j = {1}>
+          { a = Gather(x, i)  b = Gather<axis=1>(x, j) }
+        blocked_by: len(cut)
 
   # Sequences
 
@@ -413,6 +382,7 @@ rules:
       y = SequenceAt(parts, @i)
     shared: [parts]
     where: |
+      size(chunk) <= 64
       let n = shape(x)[axis]
       let step = values(chunk)[0]
       rank(chunk) == 1 or (const(n) and step > 0 and n <= 64 * step)

@@ -1,17 +1,13 @@
 # Transposes: composing them, absorbing them, and moving them to where they meet.
 version: 1
+import: [prelude]
 
 define:
-  unary: [Abs, Neg, Sign, Ceil, Floor, Round, Not, BitwiseNot, Reciprocal, Sqrt, Exp, Log, Erf,
-          Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, IsNaN, IsInf,
-          Relu, LeakyRelu, ThresholdedRelu, Elu, Selu, Celu, Gelu, Mish, Sigmoid, HardSigmoid,
-          HardSwish, Softplus, Softsign, Shrink, Clip, Cast]
-  binary: [Add, Sub, Mul, Div, Mod, Pow, Min, Max, Sum, Mean, PRelu, And, Or, Xor,
-           Equal, Less, LessOrEqual, Greater, GreaterOrEqual,
-           BitShift, BitwiseAnd, BitwiseOr, BitwiseXor]
-  elementwise: unary + binary
-  plain: [bool, string, float16, bfloat16, float, double,
-          int8, int16, int32, int64, uint8, uint16, uint32, uint64]
+  is_pointwise(op): has_trait(op, "elementwise") or is_binary(op)
+  is_binary(op): has_trait(op, "broadcasts") or op == PRelu
+
+patterns:
+  maybe_step(@f, x): x | @f<..._>(x, @_?, @_?) | @f(@_, x)
 
 rules:
   - id: transpose-rank-mismatch
@@ -45,7 +41,6 @@ rules:
     doc: Every axis stays where it is.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 100
     match: y = Transpose<perm=@p>(x)
     where: p == range(len(p))
@@ -60,13 +55,12 @@ rules:
     doc: Two permutations are one.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     priority: 50
     match: |
       t = Transpose<perm=@p>(x)
       y = Transpose<perm=@q>(t)
     shared: [t]
-    where: let r = [p[i] for i in q]
+    where: let r = permuted(p, q)
     replace: y = Transpose<perm=@r>(x)
     tests:
       - given: |
@@ -76,21 +70,16 @@ rules:
           }
         expect: y = Transpose<perm=[1,2,0]>(x)
 
-  # In the target, 0 copies a size that stays in place, and -1 stands for one that moves. As -1 has
-  # no value beside a size of 0, it is used only where all the other sizes are fixed.
   - id: turn-transpose-into-reshape
     doc: If only axes of size 1 change places, the elements stay in the same order.
-    kind: other
     optimizes: [compute, memory]
-    numerics: exact
     match: y = Transpose<perm=@p>(x)
-    types: {x: plain}
+    types: {x: [floats, integers, bool, string, bfloat16]}
     where: |
       let long = [i for i in p if not known(shape(x)[i] == 1)]
       long == sorted(long)
-      let target = [shape(x)[i] if const(shape(x)[i]) and shape(x)[i] > 0 else 0 if i == at else -1
-                    for at, i in enumerate(p)]
-      -1 not in target or len([n for n in target if n <= 0]) == 1
+      let target = reshape_target(shape(x), permuted(shape(x), p))
+      is_safe_target(target)
     replace: y = Reshape(x, @target)
     tests:
       - given: g (float[N,1,3] x) => (float[1,N,3] y) { y = Transpose<perm=[1,0,2]>(x) }
@@ -98,7 +87,7 @@ rules:
       - given: g (float[N,1,3] x) => (float[N,3,1] y) { y = Transpose<perm=[0,2,1]>(x) }
         expect: y = Reshape(x, [0, 3, 1])
       - given: g (float[N,1,M] x) => (float[N,M,1] y) { y = Transpose<perm=[0,2,1]>(x) }
-        blocked_by: -1 not in target
+        blocked_by: is_safe_target
       - given: g (float[N,3] x) => (float[3,N] y) { y = Transpose(x) }
         blocked_by: sorted(long)
 
@@ -106,7 +95,6 @@ rules:
     doc: Gemm can read its first matrix transposed.
     kind: fuse
     optimizes: [compute, memory]
-    numerics: exact
     priority: 50
     match: |
       t = Transpose<perm=[1,0]>(a)
@@ -122,7 +110,6 @@ rules:
     doc: Gemm can read its second matrix transposed.
     kind: fuse
     optimizes: [compute, memory]
-    numerics: exact
     priority: 50
     match: |
       t = Transpose<perm=[1,0]>(b)
@@ -138,7 +125,6 @@ rules:
     doc: The transpose of AB is the product of the transposes, swapped; a scalar bias is its own.
     kind: fuse
     optimizes: [compute, memory]
-    numerics: exact
     match: y = Transpose<perm=[1,0]>(Gemm<transA=@ta, transB=@tb, ...rest>(a, b, c?))
     where: |
       not present(c) or size(c) == 1
@@ -157,21 +143,14 @@ rules:
   # three more operators up. They repeat until the two meet and merge.
   - id: lift-transpose-over-unary
     doc: An elementwise operator whose other operands are scalars does not depend on the layout.
-    kind: other
     optimizes: [compute, memory]
-    numerics: exact
     match: |
-      t = Transpose<perm=@p>(_)
-      u = t | @f<..._>(t, @_?, @_?) | @f(@_, t)
-      v = u | @g<..._>(u, @_?, @_?) | @g(@_, u)
-      x = v | @h<..._>(v, @_?, @_?) | @h(@_, v)
+      x = maybe_step(@h, maybe_step(@g, maybe_step(@f, Transpose<perm=@p>(_))))
       y = Transpose<perm=@q>(@op<...attrs>(before..., x, after...))
     where: |
-      op in elementwise
-      len(p) == len(q) and rank(x) == len(q)
-      not present(f) or f in elementwise
-      not present(g) or g in elementwise
-      not present(h) or h in elementwise
+      is_pointwise(op) and len(p) == len(q) and rank(x) == len(q)
+      (not present(f) or is_pointwise(f)) and (not present(g) or is_pointwise(g))
+      not present(h) or is_pointwise(h)
       all(size(other) == 1 for other in before + after if present(other))
     replace: y = @op<...attrs>(before..., Transpose<perm=@q>(x), after...)
     tests:
@@ -182,26 +161,18 @@ rules:
         expect: y = Sub(1, Relu(Transpose<perm=[1,0]>(Transpose(x))))
       - given: g (float[2,3] x) => (float[2,3] y)
           { t = Transpose(x)  u = Hardmax(t)  v = Relu(u)  y = Transpose(v) }
-        blocked_by: f in elementwise
+        blocked_by: is_pointwise(f)
 
   - id: lift-transpose-over-constant
     doc: An elementwise operator does not depend on the layout if its constant is transposed too.
-    kind: other
     optimizes: [compute, memory]
-    numerics: exact
-    opset: {min: 7}
     match: |
-      t = Transpose<perm=@p>(_)
-      u = t | @f<..._>(t, @_?, @_?) | @f(@_, t)
-      v = u | @g<..._>(u, @_?, @_?) | @g(@_, u)
-      x = v | @h<..._>(v, @_?, @_?) | @h(@_, v)
+      x = maybe_step(@h, maybe_step(@g, maybe_step(@f, Transpose<perm=@p>(_))))
       y = Transpose<perm=@q>(@op<...attrs>(x, @right) | @op<...attrs>(@left, x))
     where: |
-      op in binary
-      len(p) == len(q) and rank(x) == len(q)
-      not present(f) or f in elementwise
-      not present(g) or g in elementwise
-      not present(h) or h in elementwise
+      is_binary(op) and len(p) == len(q) and rank(x) == len(q)
+      (not present(f) or is_pointwise(f)) and (not present(g) or is_pointwise(g))
+      not present(h) or is_pointwise(h)
       let own = shape(left) if present(left) else shape(right)
       product(own) > 1
       let dims = [1] * (len(q) - len(own)) + own
@@ -216,19 +187,18 @@ rules:
           { t = Transpose(x)  u = Transpose<perm=[1,0]>(t)  y = Sub(u, k) }
       - given: g (float[2,3] x) => (float[2,3] y) <float[2,2] k = {1, 2, 3, 4}>
           { t = Transpose(x)  u = MatMul(t, k)  y = Transpose(u) }
-        blocked_by: in binary
+        blocked_by: is_binary
 
   - id: merge-transposes-around-gate
     doc: A tensor combined with a function of itself, as in SiLU, does not depend on the layout.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     match: |
       t = Transpose<perm=@p>(x)
       y = Transpose<perm=@q>(Mul(t, @f<...attrs>(t)))
     where: |
-      f in unary
-      let r = [p[i] for i in q]
+      has_trait(f, "elementwise")
+      let r = permuted(p, q)
     replace: y = Transpose<perm=@r>(Mul(x, @f<...attrs>(x)))
     tests:
       - given: g (float[2,3] x) => (float[2,3] y)
@@ -236,18 +206,15 @@ rules:
         expect: y = Transpose<perm=[0,1]>(Mul(x, Sigmoid(x)))
       - given: g (float[2,3] x) => (float[2,3] y)
           { t = Transpose(x)  s = Softmax(t)  u = Mul(t, s)  y = Transpose(u) }
-        blocked_by: f in unary
+        blocked_by: has_trait
 
   - id: merge-transposed-operands
     doc: Two operands with the same permutation can be combined first, and transposed once.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
-    opset: {min: 7}
     match: y = @op<...attrs>(Transpose<perm=@p>(a), Transpose<perm=@p>(b))
     where: |
-      op in binary
-      a != b
+      is_binary(op) and a != b
       broadcasts_to(shape(a), shape(b)) or broadcasts_to(shape(b), shape(a))
     replace: y = Transpose<perm=@p>(@op<...attrs>(a, b))
     tests:
@@ -262,16 +229,12 @@ rules:
     doc: Transposing one operand and undoing that on the result is transposing the other operand.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
-    opset: {min: 7}
     match: |
       t = Transpose<perm=@p>(x)
       y = Transpose<perm=@q>(@op<...attrs>(t, right) | @op<...attrs>(left, t))
     where: |
-      op in binary
-      [p[i] for i in q] == range(len(p))
-      let other = left if present(left) else right
-      rank(other) == len(p) and other != t
+      let other = default(left, right)
+      is_binary(op) and p == inverse(q) and rank(other) == len(p) and other != t
     replace: |
       y = @op<...attrs>(Transpose<perm=@q>(left), x) | @op<...attrs>(x, Transpose<perm=@q>(right?))
     tests:
@@ -286,7 +249,6 @@ rules:
     doc: Parts with the same permutation can be joined first, and transposed once.
     kind: eliminate
     optimizes: [compute]
-    numerics: exact
     match: |
       y = Concat<axis=@axis>(Transpose<perm=@p>(a), Transpose<perm=@p>(b),
                              Transpose<perm=@p>(c) | "", Transpose<perm=@p>(d) | "")
@@ -305,12 +267,10 @@ rules:
     doc: From opset 13 on these operators work along one axis, which need not be moved for them.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     opset: {min: 13}
     match: y = Transpose<perm=@q>(@op<axis=@axis>(Transpose<perm=@p>(x)))
     where: |
-      op in [Softmax, LogSoftmax, Hardmax]
-      [p[i] for i in q] == range(len(p))
+      has_trait(op, "softmax") and p == inverse(q)
       let along = p[axis]
     replace: y = @op<axis=@along>(x)
     tests:
@@ -328,12 +288,11 @@ rules:
       does not copy more than the tensor has.
     kind: eliminate
     optimizes: [compute, memory]
-    numerics: exact
     match: y = Transpose<perm=@q>(Pad<mode=@mode>(Transpose<perm=@p>(x), @pads, value?))
     where: |
       mode == "constant" or all(0 <= pads[i] and pads[i] < shape(x)[p[i % len(p)]]
                                 for i in range(len(pads)) if pads[i] != 0)
-      let r = [p[i] for i in q]
+      let r = permuted(p, q)
       let moved = [pads[side + i] for side in [0, len(q)] for i in q]
     replace: y = Pad<mode=@mode>(Transpose<perm=@r>(x), @moved, value)
     tests:

@@ -1,34 +1,52 @@
 # Folding normalisation, factors, biases and padding into convolutions, matrix products and pools.
 version: 1
+import: [prelude]
 
 define:
-  floats: [float, double, float16]
-  convolutions: [Conv, ConvTranspose]
-  # Scaled by more than this, or its inverse, float16 weights turn subnormal or overflow.
-  half_range: 256
-
-rules:
+  # Scaled by more than 256, or its inverse, float16 weights turn subnormal or overflow.
+  can_scale(w, k): |
+    finite(k) and (dtype(w) != float16 or all(1 / 256 <= abs(v) <= 256 for v in values(k)))
   # ConvTranspose's weights are [group, input, output, window] once reshaped. Conv's have the
   # output first, which is the same layout with one group and one input.
+  view_of(conv, w, group): |
+    [1, 1, shape(w)[0], -1] if conv == Conv else [group, shape(w)[0] // group, shape(w)[1], -1]
+  # BatchNormalization multiplies each channel by a factor, and then adds an offset.
+  factors(scale, var, epsilon): |
+    [s / (v + epsilon) ** 0.5 for s, v in zip(values(scale), values(var))]
+  offsets(shift, mean, f): "[s - m * v for s, m, v in zip(values(shift), values(mean), f)]"
+  can_normalize(w, f, shift, mean): |
+    is_moderate(shift) and all(abs(m * v) < 1000 for m, v in zip(values(mean), f))
+    and (dtype(w) != float16 or all(v == 0 or abs(v) * 256 >= 1 for v in f))
+  is_per_column(k, t): broadcasts_to(shape(k), [1] * (rank(t) - 1) + shape(t)[-1:])
+  # Whether x times these weights, or the transposed ones, has the shape of y.
+  multiplies_to(x, w, transposed, y): |
+    shape(y)[:-1] == shape(x)[:-1]
+    and [shape(x)[-1], shape(y)[-1]] == (shape(w) if present(w) else reversed(shape(transposed)))
+  # A Pad joins the pads of a window if it crops nothing and leaves batch and channels alone.
+  is_spatial(full): min(full) >= 0 and full[:2] + full[len(full) // 2:][:2] == [0, 0, 0, 0]
+  joined(own, full): |
+    [i + j for i, j in zip(own, full[2:2 + len(own) // 2] + full[-len(own) // 2:])]
+  is_explicit(auto, own): auto == "NOTSET" or auto == "VALID" and max(own) == 0
+  # ONNX Runtime's pools refuse an empty image, and pads as large as the kernel.
+  can_pool(x, pads, kernel): all(i < k for i, k in zip(pads, kernel * 2)) and min(shape(x)[2:]) > 0
+
+rules:
   - id: fold-batch-norm-into-conv
     doc: At inference BatchNormalization scales and shifts each channel, as weights and bias do.
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    opset: {min: 7}
     match: |
       t = @conv<group=@group, ...attrs>(x, @w, @b?)
       y = BatchNormalization<epsilon=@epsilon, momentum=_>(t, @scale, @shift, @mean, @var)
     types: {w: floats}
     where: |
-      conv in convolutions
-      finite(scale) and finite(shift) and finite(mean) and finite(var)
-      min(values(var)) + epsilon > 0
-      let f = [s / (v + epsilon) ** 0.5 for s, v in zip(values(scale), values(var))]
-      dtype(w) != float16 or all([v == 0 or abs(v) * half_range >= 1 for v in f])
-      let offset = [s - m * v for s, m, v in zip(values(shift), values(mean), f)]
+      has_trait(conv, "convolution") and is_moderate(b) and min(values(var)) + epsilon > 0
+      let f = factors(scale, var, epsilon)
+      can_normalize(w, f, shift, mean)
+      let offset = offsets(shift, mean, f)
       let dims = shape(w)
-      let view = [1, 1, dims[0], -1] if conv == Conv else [group, dims[0] // group, dims[1], -1]
+      let view = view_of(conv, w, group)
       let channels = [view[0], 1, view[2], 1]
     replace: |
       scaled = Reshape(Mul(Reshape(w, @view), Reshape(@f, @channels)), @dims)
@@ -56,25 +74,27 @@ rules:
           g (float[2,1,3] x) => (float[2,1,3] y) <float[1,1,1] w = {2}, float[1] s = {3}>
           { t = Conv(x, w)  y, m, v, sm, sv = BatchNormalization(t, s, s, s, s) }
         blocked_by: training mode
+      - given: |
+          g (float[1,1,3] x) => (float[1,1,3] y)
+          <float[1,1,1] w = {2}, float[1] one = {1}, float[1] big = {-12582912}>
+          { t = Conv(x, w)  y = BatchNormalization<epsilon=0.0>(t, one, big, big, one) }
+        blocked_by: can_normalize
 
   - id: fold-batch-norm-into-gemm
     doc: The channels of a matrix are its columns, and each has its own weights and bias.
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    opset: {min: 7}
     match: |
       t = Gemm<beta=@beta, transB=@transposed, ...attrs>(x, @w, @c?) | MatMul(x, @w)
       y = BatchNormalization<epsilon=@epsilon, momentum=_>(t, @scale, @shift, @mean, @var)
     types: {w: floats}
     where: |
-      rank(x) == 2 and rank(w) == 2
-      finite(scale) and finite(shift) and finite(mean) and finite(var)
-      min(values(var)) + epsilon > 0
-      let f = [s / (v + epsilon) ** 0.5 for s, v in zip(values(scale), values(var))]
-      dtype(w) != float16 or all([v == 0 or abs(v) * half_range >= 1 for v in f])
-      let offset = [s - m * v for s, m, v in zip(values(shift), values(mean), f)]
-      let columns = [-1, 1] if known(transposed != 0) else [-1]
+      rank(x) == 2 and rank(w) == 2 and min(values(var)) + epsilon > 0
+      let f = factors(scale, var, epsilon)
+      can_normalize(w, f, shift, mean) and (not present(c) or magnitude(c) * abs(beta) < 1000)
+      let offset = offsets(shift, mean, f)
+      let columns = [-1, 1] if default(transposed, 0) != 0 else [-1]
     replace: |
       bias = Add(Mul(Mul(c | 0, @f), @beta | 1), @offset)
       y = Gemm<transB=@transposed, ...attrs>(x, Mul(w, Reshape(@f, @columns)), bias)
@@ -98,17 +118,13 @@ rules:
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    opset: {min: 7}
     match: y = @scale(@conv<group=@group, ...attrs>(x, @w, @b?), @k)
     types: {w: floats}
     where: |
-      scale in [Mul, Div]
-      conv in convolutions
+      scale in [Mul, Div] and has_trait(conv, "convolution") and can_scale(w, k) and is_moderate(b)
       let dims = shape(w)
-      let view = [1, 1, dims[0], -1] if conv == Conv else [group, dims[0] // group, dims[1], -1]
-      broadcasts_to(shape(k), [1, view[0] * view[2]] + [1] * (rank(w) - 2))
-      finite(k)
-      dtype(w) != float16 or all([1 / half_range <= abs(v) <= half_range for v in values(k)])
+      let view = view_of(conv, w, group)
+      is_per_channel(k, view[0] * view[2], rank(w))
       let channels = [1] if size(k) == 1 else [view[0], 1, view[2], 1]
       let zeros = [0] * (view[0] * view[2])
     replace: |
@@ -125,23 +141,19 @@ rules:
       - given: |
           g (float[1,1,2] x) => (float[1,2,2] y) <float[2,1,1] w = {1, 2}, float[2] k = {3, 4}>
           { t = Conv(x, w)  y = Mul(t, k) }
-        blocked_by: broadcasts_to
+        blocked_by: is_per_channel
 
   - id: fold-shift-into-conv
     doc: A constant added to each output channel is a bias.
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    opset: {min: 7}
     match: y = @shift(@conv<group=@group, ...attrs>(x, @w, @b?), @k)
     types: {w: floats}
     where: |
-      shift in [Add, Sub]
-      conv in convolutions
-      let channels = shape(w)[0] if conv == Conv else group * shape(w)[1]
-      broadcasts_to(shape(k), [1, channels] + [1] * (rank(w) - 2))
-      finite(k)
-      let zeros = [0] * channels
+      shift in [Add, Sub] and has_trait(conv, "convolution") and is_moderate(k) and is_moderate(b)
+      let zeros = [0] * (shape(w)[0] if conv == Conv else group * shape(w)[1])
+      is_per_channel(k, len(zeros), rank(w))
     replace: y = @conv<group=@group, ...attrs>(x, w, @shift(b | @zeros, Reshape(k, [-1])))
     tests:
       - given: |
@@ -151,21 +163,23 @@ rules:
       - given: |
           g (float[1,1,2] x) => (float[1,2,2] y) <float[2,1,1] w = {1, 2}, float[2] k = {3, 4}>
           { t = Conv(x, w)  y = Add(t, k) }
-        blocked_by: broadcasts_to
+        blocked_by: is_per_channel
+      - given: |
+          g (float[1,1,2] x) => (float[1,1,2] y) <float[1,1,1] w = {2}, float[1] k = {12582912}>
+          { t = Conv(x, w, k)  y = Sub(t, k) }
+        blocked_by: is_moderate
 
   - id: fold-scale-into-gemm
     doc: Scaling a column of the result is scaling its weights and its bias.
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    opset: {min: 7}
-    match: y = @scale(Gemm<transB=@transposed, ...attrs>(x, @w, @c?), @k)
+    match: |
+      t = Gemm<transB=@transposed, ...attrs>(x, @w, @c?)
+      y = @scale(t, @k)
     types: {w: floats}
     where: |
-      scale in [Mul, Div]
-      broadcasts_to(shape(k), [1, shape(w)[0 if transposed != 0 else 1]])
-      finite(k)
-      dtype(w) != float16 or all([1 / half_range <= abs(v) <= half_range for v in values(k)])
+      scale in [Mul, Div] and is_per_column(k, t) and can_scale(w, k) and is_moderate(c)
       let columns = [-1, 1] if transposed != 0 else [-1]
     replace: |
       y = Gemm<transB=@transposed, ...attrs>(x, @scale(w, Reshape(k, @columns)), @scale(c | 0, k))
@@ -179,22 +193,20 @@ rules:
       - given: |
           g (float[2,1] x) => (float[2,2] y) <float[2,1] w = {2, 8}>
           { t = Gemm<transB=1>(x, w)  y = Mul(t, w) }
-        blocked_by: broadcasts_to
+        blocked_by: is_per_column
 
   - id: fold-shift-into-gemm
     doc: A constant added to the result joins the bias, if it does not enlarge the result.
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    opset: {min: 7}
     match: |
       t = Gemm<beta=@beta, ...attrs>(x, w, @c)
       y = @shift(t, @k)
     types: {w: floats}
     where: |
-      shift in [Add, Sub]
-      broadcasts_to(shape(k), shape(t))
-      finite(k)
+      shift in [Add, Sub] and broadcasts_to(shape(k), shape(t))
+      is_moderate(k) and magnitude(c) * abs(beta) < 1000
     replace: y = Gemm<...attrs>(x, w, @shift(Mul(c, @beta), k))
     tests:
       - given: |
@@ -205,23 +217,21 @@ rules:
           g (float[3,1] x, float[1,1] w) => (float[3,2] y) <float c = {1}, float[2] k = {1, 2}>
           { t = Gemm(x, w, c)  y = Add(t, k) }
         blocked_by: broadcasts_to
+      - given: |
+          g (float[3,1] x, float[1,2] w) => (float[3,2] y) <float k = {12582912}>
+          { t = Gemm(x, w, k)  y = Sub(t, k) }
+        blocked_by: is_moderate
 
   - id: fold-scale-into-matmul
     doc: Scaling a column of the product is scaling that column of the weights.
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    opset: {min: 7}
     match: |
       t = MatMul(x, @w)
       y = @scale(t, @k)
     types: {w: floats}
-    where: |
-      scale in [Mul, Div]
-      rank(w) == 2
-      broadcasts_to(shape(k), [1] * (rank(t) - 1) + [shape(w)[1]])
-      finite(k)
-      dtype(w) != float16 or all([1 / half_range <= abs(v) <= half_range for v in values(k)])
+    where: scale in [Mul, Div] and rank(w) == 2 and is_per_column(k, t) and can_scale(w, k)
     replace: y = MatMul(x, @scale(w, Reshape(k, [-1])))
     tests:
       - given: |
@@ -232,7 +242,7 @@ rules:
       - given: |
           g (float[2,1] x) => (float[2,2] y) <float[1,2] w = {1, 2}, float[2,1] k = {3, 4}>
           { t = MatMul(x, w)  y = Mul(t, k) }
-        blocked_by: broadcasts_to
+        blocked_by: is_per_column
       - given: |
           g (float[2,1] x) => (float[2,1] y) <float[1,1] w = {1e30}, float k = {1e10}>
           { t = MatMul(x, w)  y = Mul(t, k) }
@@ -243,20 +253,14 @@ rules:
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    opset: {min: 7}
     match: |
       t = MatMul(x, @w)
       y = @scale(Add(t, @b), @k)
     types: {w: floats}
     where: |
-      scale in [Mul, Div]
-      rank(w) == 2
-      broadcasts_to(shape(k), [1] * (rank(t) - 1) + [shape(w)[1]])
-      finite(k)
-      dtype(w) != float16 or all([1 / half_range <= abs(v) <= half_range for v in values(k)])
-    replace: |
-      factor = Reshape(k, [-1])
-      y = Add(MatMul(x, @scale(w, factor)), @scale(b, factor))
+      scale in [Mul, Div] and rank(w) == 2 and is_per_column(k, t) and can_scale(w, k)
+      is_moderate(b)
+    replace: y = Add(MatMul(x, @scale(w, Reshape(k, [-1]))), @scale(b, Reshape(k, [-1])))
     tests:
       - given: |
           g (float[N,3,1] x) => (float[N,3,2] y) <float[1,2] w = {1, 2}, float[2] k = {3, 4}>
@@ -267,15 +271,16 @@ rules:
       - given: |
           g (float[2,1] x) => (float[2,2] y) <float[1,2] w = {1, 2}, float[2,1] k = {3, 4}>
           { t = MatMul(x, w)  u = Add(t, k)  y = Mul(u, k) }
-        blocked_by: broadcasts_to
+        blocked_by: is_per_column
 
   - id: remove-zero-bias
-    doc: An absent bias is zero.
+    doc: An absent bias is zero, though adding one may turn -0 into 0.
     kind: eliminate
     optimizes: [compute, memory]
+    numerics: close
     priority: 100
     match: y = @op<...attrs>(x, w, 0)
-    where: op in convolutions
+    where: has_trait(op, "convolution")
     replace: y = @op<...attrs>(x, w)
     tests:
       - given: |
@@ -284,14 +289,15 @@ rules:
         expect: y = Conv(x, w)
       - given: |
           g (bool[2] x, float[2] w) => (float[2] y) <float b = {0}> { y = Where(x, w, b) }
-        blocked_by: op in convolutions
+        blocked_by: has_trait
 
   - id: remove-zero-gemm-bias
     doc: From opset 11 Gemm's bias may be absent, and is then zero.
     kind: eliminate
     optimizes: [compute, memory]
-    priority: 100
+    numerics: close
     opset: {min: 11}
+    priority: 100
     match: y = Gemm<beta=@beta, ...attrs>(a, b, 0)
     where: beta * 0 == 0
     replace: y = Gemm<...attrs>(a, b)
@@ -310,15 +316,13 @@ rules:
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    opset: {min: 7}
     match: |
       t = MatMul(a, b) | Gemm<beta=_, ...attrs>(a, b)
       y = Add(t, c)
     types: {a: floats}
     where: |
-      rank(a) == 2 and rank(b) == 2
+      rank(a) == 2 and rank(b) == 2 and broadcasts_to(shape(c), shape(t)) and is_moderate(c)
       DequantizeLinear not in [producer(a), producer(b), producer(c)]
-      broadcasts_to(shape(c), shape(t))
     replace: y = Gemm<...attrs>(a, b, c)
     tests:
       - given: |
@@ -329,6 +333,10 @@ rules:
           g (float[N,1] a, float[3,2] c) => (float[3,2] y) <float[1,2] b = {1, 2}>
           { t = MatMul(a, b)  y = Add(t, c) }
         blocked_by: broadcasts_to
+      - given: |
+          g (float[N,2] a, float[2,2] b) => (float[N,2] y) <float c = {12582912}>
+          { t = MatMul(a, b)  y = Add(t, c) }
+        blocked_by: is_moderate
 
   - id: unflatten-gemm
     doc: MatMul takes leading axes as they are, so they need not be flattened and restored.
@@ -336,7 +344,6 @@ rules:
     optimizes: [compute]
     numerics: close
     priority: 50
-    opset: {min: 7}
     match: |
       rows = Reshape<allowzero=_>(x, _) | Flatten<axis=_>(x)
       t = Gemm(rows, @w, c) | Gemm<transB=1>(rows, @transposed, c) | Add(MatMul(rows, @w), c)
@@ -344,10 +351,8 @@ rules:
     types: {x: floats}
     shared: [rows]
     where: |
-      let matrix = shape(w) if present(w) else reversed(shape(transposed))
-      len(matrix) == 2 and rank(x) > 2
-      shape(x)[-1] == matrix[0] and shape(y) == shape(x)[:-1] + [matrix[1]]
-      broadcasts_to(shape(c), [1, matrix[1]])
+      rank(x) > 2 and multiplies_to(x, w, transposed, y)
+      broadcasts_to(shape(c), [1, shape(y)[-1]]) and is_moderate(c)
     replace: y = Add(MatMul(x, w | Transpose(@transposed)), c)
     tests:
       - given: |
@@ -359,7 +364,7 @@ rules:
           g (float[2,3,1] x, float[2] c) => (float[3,2,2] y)
           <float[1,2] w = {1, 2}, int64[2] flat = {-1, 1}, int64[3] back = {3, 2, 2}>
           { r = Reshape(x, flat)  t = Gemm(r, w, c)  y = Reshape(t, back) }
-        blocked_by: shape(y)
+        blocked_by: multiplies_to
 
   - id: unflatten-matmul
     doc: Each row is multiplied alone, so the arrangement of the leading axes does not matter.
@@ -372,10 +377,7 @@ rules:
       t = MatMul(rows, @w) | Gemm<beta=_>(rows, @w) | Gemm<beta=_, transB=1>(rows, @transposed)
       y = Reshape<allowzero=_>(t, _)
     shared: [rows]
-    where: |
-      let matrix = shape(w) if present(w) else reversed(shape(transposed))
-      len(matrix) == 2
-      shape(x)[-1] == matrix[0] and shape(y) == shape(x)[:-1] + [matrix[1]]
+    where: multiplies_to(x, w, transposed, y)
     replace: y = MatMul(x, w | Transpose(@transposed))
     tests:
       - given: |
@@ -385,7 +387,7 @@ rules:
       - given: |
           g (float[2,3,1] x) => (float[3,2,2] y) <float[1,2] w = {1, 2}, int64[3] back = {3, 2, 2}>
           { r = Flatten<axis=2>(x)  t = MatMul(r, w)  y = Reshape(t, back) }
-        blocked_by: shape(y)
+        blocked_by: multiplies_to
 
   # ONNX Runtime hangs on a padded Conv without input channels.
   - id: fold-pad-into-conv
@@ -398,14 +400,9 @@ rules:
       y = Conv<auto_pad=@auto, pads=@own, ...attrs>(t, w, b?)
     shared: [t]
     where: |
-      auto == "NOTSET" or auto == "VALID" and max(own) == 0
-      size(w) > 0
-      let r = rank(w)
-      let named = [a % r for a in axes] if present(axes) else range(r)
-      let places = named + [a + r for a in named]
-      let full = [p[index(places, i)] if i in places else 0 for i in range(2 * r)]
-      min(full) >= 0 and full[:2] + full[r:r + 2] == [0, 0, 0, 0]
-      let pads = [i + j for i, j in zip(own, full[2:r] + full[r + 2:])]
+      let full = full_pads(p, axes, rank(w))
+      let pads = joined(own, full)
+      is_spatial(full) and is_explicit(auto, own) and size(w) > 0
     replace: y = Conv<pads=@pads, ...attrs>(x, w, b)
     tests:
       - given: |
@@ -416,32 +413,24 @@ rules:
       - given: |
           g (float[1,1,3] x, float[1,1,2] w) => (float[1,1,2] y) <int64[6] p = {0, 0, -1, 0, 0, 0}>
           { t = Pad(x, p)  y = Conv<pads=[1,0]>(t, w) }
-        blocked_by: min(full) >= 0
+        blocked_by: is_spatial
 
-  # ONNX Runtime's pools refuse an empty image, and pads as large as the kernel. From opset 19 its
-  # AveragePool miscounts pads that differ from one another.
+  # From opset 19 ONNX Runtime's AveragePool miscounts pads that differ from one another.
   - id: fold-pad-into-average-pool
     doc: Pads that are counted in the average are zeros like any others.
     kind: fuse
     optimizes: [compute, memory]
     numerics: close
-    opset: {min: 7}
     match: |
       t = Pad(x, @p, 0 | "", @axes?)
       y = AveragePool<auto_pad=@auto, pads=@own, kernel_shape=@kernel, strides=@strides,
                       count_include_pad=@counted>(t)
     where: |
-      auto in ["NOTSET", "VALID"]
-      max(own) == 0 or auto == "NOTSET" and counted == 1
-      let r = rank(x)
-      let named = [a % r for a in axes] if present(axes) else range(r)
-      let places = named + [a + r for a in named]
-      let full = [p[index(places, i)] if i in places else 0 for i in range(2 * r)]
-      min(full) >= 0 and full[:2] + full[r:r + 2] == [0, 0, 0, 0]
-      let pads = [i + j for i, j in zip(own, full[2:r] + full[r + 2:])]
-      all([i < k for i, k in zip(pads, kernel * 2)]) and all([d > 0 for d in shape(x)[2:]])
-      all([d + i + j >= k for d, i, j, k in zip(shape(x)[2:], pads, pads[r - 2:], kernel)])
-      opset < 19 or min(pads) == max(pads) and min(own) == max(own)
+      let full = full_pads(p, axes, rank(x))
+      let pads = joined(own, full)
+      is_spatial(full) and is_explicit(auto, own) and (max(own) == 0 or counted == 1)
+      all(d + i + j >= k for d, i, j, k in zip(shape(x)[2:], pads, pads[len(kernel):], kernel))
+      can_pool(x, pads, kernel) and (opset < 19 or min(pads) == max(pads) and min(own) == max(own))
     replace: |
       y = AveragePool<pads=@pads, kernel_shape=@kernel, strides=@strides, count_include_pad=1>(x)
     tests:
@@ -458,6 +447,7 @@ rules:
     doc: Padding that never wins the maximum is MaxPool's own; that is -inf, or 0 after a Relu.
     kind: fuse
     optimizes: [compute, memory]
+    numerics: close
     match: |
       x = Relu(signed) | _
       t = Pad(x, @p, @value?, @axes?)
@@ -465,16 +455,10 @@ rules:
     types: {x: floats}
     shared: [x]
     where: |
-      let fill = value if present(value) else 0
-      fill <= 0 and (present(signed) or not finite(value))
-      auto == "NOTSET" or auto == "VALID" and max(own) == 0
-      let r = rank(x)
-      let named = [a % r for a in axes] if present(axes) else range(r)
-      let places = named + [a + r for a in named]
-      let full = [p[index(places, i)] if i in places else 0 for i in range(2 * r)]
-      min(full) >= 0 and full[:2] + full[r:r + 2] == [0, 0, 0, 0]
-      let pads = [i + j for i, j in zip(own, full[2:r] + full[r + 2:])]
-      all([i < k for i, k in zip(pads, kernel * 2)]) and all([d > 0 for d in shape(x)[2:]])
+      default(value, 0) <= 0 and (present(signed) or not finite(value))
+      let full = full_pads(p, axes, rank(x))
+      let pads = joined(own, full)
+      is_spatial(full) and is_explicit(auto, own) and can_pool(x, pads, kernel)
     replace: y = MaxPool<pads=@pads, kernel_shape=@kernel, strides=@strides>(x)
     tests:
       - given: |
@@ -484,4 +468,4 @@ rules:
       - given: |
           g (float[1,1,3] x) => (float[1,1,4] y) <int64[6] p = {0, 0, 1, 0, 0, 1}>
           { t = Pad(x, p)  y = MaxPool<kernel_shape=[2]>(t) }
-        blocked_by: fill <= 0
+        blocked_by: default(value, 0)
