@@ -46,6 +46,8 @@ set_tests_properties(built-in-rules PROPERTIES LABELS "runtime;unsanitized")
 
 if(REWRITE_PYTHON)
   add_test(NAME python COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}
+           # The system's C++ library may be too old for this compiler, unlike for the wheel's.
+           LD_LIBRARY_PATH=${CMAKE_PREFIX_PATH}/lib
            python -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_LIST_DIR}/python)
   add_test(NAME kernels_library COMMAND python ${PROJECT_SOURCE_DIR}/kernels/tests/library_test.py ${PROJECT_BINARY_DIR})
 endif()

@@ -66,6 +66,8 @@ class Encoder {
     for (const Port& port : function.body->outputs)
       out_.bytes(f::output, layout_->name(port.value));
     out_.copy(function.source, {}, f::attribute, f::attribute);
+    for (const Value* value : layout_->part(*function.body).constants)
+      out_.message(f::node, [&] { constant_node(*value); });
     for (const Node* each : layout_->part(*function.body).nodes)
       out_.message(f::node, [&] { node(*each); });
     out_.copy(function.source, {}, f::node + 1, f::opset_import - 1);

@@ -17,7 +17,7 @@ constexpr uint32_t node = 1, name = 2, initializer = 5, doc_string = 10, input =
 }
 namespace function {
 constexpr uint32_t name = 1, input = 4, output = 5, attribute = 6, node = 7, opset_import = 9,
-                   domain = 10, attribute_proto = 11, overload = 13;
+                   domain = 10, attribute_proto = 11, value_info = 12, overload = 13;
 }
 namespace node {
 constexpr uint32_t input = 1, output = 2, name = 3, op_type = 4, attribute = 5, doc_string = 6,

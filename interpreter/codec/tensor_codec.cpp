@@ -107,7 +107,8 @@ void decode_fields(Tensor& tensor, TensorSource& source) {
     tensor.data = source.external(place);
   } else if (!raw) {
     tensor.data = unpack_typed(tensor, source);
-    tensor.compact = tensor.source.view.size() < tensor.data.view.size();
+    tensor.compact =
+        tensor.data.view.size() > 256 && tensor.source.view.size() < tensor.data.view.size();
   }
   require_size(std::ssize(tensor.data.view));
 }

@@ -173,15 +173,18 @@ bool Driver::before_change(const Replacement& replacement, std::span<Node* const
 void Driver::fail_endless(const Node& node) const {
   std::set<std::string> ids;
   for (const uint32_t rank : recent_) {
-    if (std::ranges::count(recent_, rank) > 1 || rank == current_rank_)
+    // The cleaning passes only follow what the rules do.
+    if ((std::ranges::count(recent_, rank) > 1 && rank >= first_queued_rank_) ||
+        rank == current_rank_)
       ids.insert(passes_[rank]->description().id);
   }
+
   if (ids.size() == 1) {
-    throw NeverEnds(
-        fmt::format("rule {} matches its own result, so it never ends (at a {} node); if it "
-                    "wraps what it matches, give it \"once: true\"",
-                    *ids.begin(), node.op->full_name()),
-        {*ids.begin()});
+    throw NeverEnds(fmt::format("this rule never ends, as it matches its own result or grows the "
+                                "graph without bound: {} (at a {} node); "
+                                "if it wraps what it matches, give it \"once: true\"",
+                                *ids.begin(), node.op->full_name()),
+                    {*ids.begin()});
   }
   throw NeverEnds(fmt::format("these rules never end, as they undo each other or grow the graph "
                               "without bound: {} (at a {} node)",

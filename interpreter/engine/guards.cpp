@@ -147,7 +147,7 @@ std::optional<Miss> check_conditions(Match& match, const Model& model, bool expl
   const Rule& rule = *match.rule;
   const int64_t opset = model.opset();
   std::optional<Miss> miss = check_where(match, rule.where, model, explain);
-  if (miss || rule.allows_opset(opset)) return miss;
+  if (miss || rule.allows_opset(opset) || match.at_any_opset) return miss;
   return Miss{
       Stage::opset, 0, rule.opset_span,
       opset < rule.min_opset

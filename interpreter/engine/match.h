@@ -24,6 +24,9 @@ struct Match {
   /// Nodes that earlier matches of the same step have taken, and that no longer count as readers.
   const HashSet<const Node*>* absorbed = nullptr;
 
+  /// The rule's `opset` is not held against it.
+  bool at_any_opset = false;
+
   Environment environment(const Model& model) const {
     return {bindings, model.opset(), model.anonymous};
   }

@@ -33,6 +33,9 @@ class Matcher {
   /// For a rule with a `Splice`: the matches whose middle starts at the cut.
   bool match_at(const Rule& rule, Node& root, const Cut& cut, Accept accept);
 
+  /// For telling what a newer opset would bring.
+  void ignore_opsets() { match_.at_any_opset = true; }
+
   /// Makes it look again at large groups of siblings that were refused.
   void forget() { refused_siblings_.clear(); }
 

@@ -103,19 +103,21 @@ std::vector<Diagnostic> run_analyses(std::span<const Rule* const> rules, Catalog
   return found;
 }
 
-int64_t count_matches(std::span<const Rule* const> rules, Catalog& catalog) {
+MatchCount count_matches(std::span<const Rule* const> rules, Catalog& catalog) {
   Matcher matcher(catalog);
   HashSet<const Node*> taken;
-  int64_t count = 0;
+  MatchCount count;
+  matcher.ignore_opsets();
   for_each_place(rules, catalog.model(), [&](const Rule& rule, Node& node) {
     return taken.contains(&node) || matcher.match(rule, node, [&](const Match& match) {
       if (std::ranges::any_of(match.nodes, [&](const Node* each) { return taken.contains(each); }))
         return false;
       taken.insert(match.nodes.begin(), match.nodes.end());
-      ++count;
+      ++count.places;
       return true;
     });
   });
+  count.saved_nodes = std::ssize(taken) - count.places;
   return count;
 }
 

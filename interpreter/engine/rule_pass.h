@@ -42,8 +42,14 @@ class RulePass final : public Pass {
 /// What the `warning` and `error` rules among these say of the model.
 std::vector<Diagnostic> run_analyses(std::span<const Rule* const> rules, Catalog& catalog);
 
-/// At how many places these rules match, with no node in two of them. Nothing is changed.
-int64_t count_matches(std::span<const Rule* const> rules, Catalog& catalog);
+struct MatchCount {
+  int64_t places = 0;
+  /// If each place became one node.
+  int64_t saved_nodes = 0;
+};
+
+/// Where these rules match at any opset, with no node in two places. Nothing is changed.
+MatchCount count_matches(std::span<const Rule* const> rules, Catalog& catalog);
 
 /// What a rule would do at one node, found without changing anything.
 struct Attempt {

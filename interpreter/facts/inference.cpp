@@ -5,6 +5,7 @@
 #include "interpreter/codec/tensor_codec.h"
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/contents.h"
+#include "interpreter/facts/foreign.h"
 #include "interpreter/facts/operands.h"
 #include "interpreter/facts/operators.h"
 #include "interpreter/facts/shapes.h"
@@ -24,17 +25,6 @@ constexpr int max_induction_rounds = 3;
 bool is_typed(const Facts& facts) { return facts.type != ElementType::unknown || facts.container; }
 
 Facts type_only(const Facts& facts) { return {.type = facts.type, .container = facts.container}; }
-
-/// What holds of a value that is either of two.
-Facts common(const Facts& a, const Facts& b) {
-  Facts facts = type_only(is_typed(a) ? a : b);
-  if (!a.shape || !b.shape || a.shape->size() != b.shape->size()) return facts;
-  Shape& shape = facts.shape.emplace(*a.shape);
-  for (size_t i = 0; i < shape.size(); ++i) {
-    if (shape[i] != (*b.shape)[i]) shape[i] = Dim::unknown();
-  }
-  return facts;
-}
 
 /// Whether `actual` has all that `assumed` claims.
 bool upholds(const Facts& actual, const Facts& assumed) {
@@ -84,15 +74,11 @@ void distrust(const Node& node, const Schema& schema, Facts& facts) {
       scaled |= !holds(ElementType::int32, scales->constant->real_at(i) * 64);
   }
   const Shape* input = shape_of_input(node, 0);
-  // Where `output_shape` crops, libonnx gives up in the middle of the shape.
-  if (op == "ConvTranspose" && node.attribute("output_shape")) {
-    const auto* sizes = node.attribute("output_shape")->get<std::vector<int64_t>>();
-    if (!input || !sizes || sizes->size() + 2 != input->size() || facts.shape->size() < 2)
-      return facts.shape.reset();
-    facts.shape->resize(2);
-    for (const int64_t size : *sizes) facts.shape->push_back(size < 0 ? Dim::unknown() : size);
-    return;
-  }
+  // Where `output_shape` crops, libonnx leaves axes out. Checkers and runtimes believe it, so a
+  // rewrite that leaned on the true shape would clash with them.
+  if (op == "ConvTranspose" && node.attribute("output_shape") &&
+      (!input || facts.shape->size() != input->size()))
+    return facts.shape.reset();
   for (size_t i = 0; i < facts.shape->size(); ++i) {
     Dim& dim = (*facts.shape)[i];
     const bool unchanged = input && i < input->size() && dim == (*input)[i];
@@ -138,12 +124,15 @@ class Inferencer {
     Inferred inferred{std::vector<Facts>(node.outputs.size())};
     const Schema* schema = catalog_.schema(node.op);
     if (schema) inferred.fault = find_misfit(node, *schema);
+    if (node.has_reference()) inferred.fault = "its attributes are those of a call";
     try {
       if (!inferred.fault.empty()) return inferred;
       if (const Function* function = catalog_.function(node)) {
         call(node, *function, inferred);
       } else if (schema && schema->native) {
         standard(node, *schema, inferred);
+      } else if (schema_history(node.op).empty()) {
+        infer_foreign(node, inferred.outputs);
       }
     } catch (CannotRun& error) {
       inferred.fault = std::move(error.reason);
@@ -180,6 +169,8 @@ class Inferencer {
       if (is_typed(found[i])) outputs[i] = std::move(found[i]);
       distrust(node, schema, outputs[i]);
     }
+    if (node.op->is("Resize") && schema.since >= 11) shapes::complete_resize(node, outputs[0]);
+    if (node.op->is("TopK")) shapes::complete_top_k(node, outputs);
   }
 
   void call(const Node& node, const Function& function, Inferred& inferred) {
@@ -359,6 +350,20 @@ bool refine_facts(Value& value, Facts facts) {
   }
   assign_facts(value, std::move(facts));
   return value.facts != old;
+}
+
+Facts common(const Facts& a, const Facts& b) {
+  Facts facts = type_only(is_typed(a) ? a : b);
+  if (!a.shape || !b.shape || a.shape->size() != b.shape->size()) return facts;
+  Shape& shape = facts.shape.emplace(*a.shape);
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] != (*b.shape)[i]) shape[i] = Dim::unknown();
+  }
+  return facts;
+}
+
+void infer_graph(const Graph& graph, const std::vector<Facts>& inputs, Catalog& catalog) {
+  Inferencer(catalog).graph(graph, inputs);
 }
 
 bool contradicts(const Facts& a, const Facts& b) {

@@ -21,6 +21,12 @@ Inferred infer_node(Node& node, Catalog& catalog);
 /// Gives every value of the model its facts, starting from the declared inputs.
 void infer_model(Catalog& catalog);
 
+/// The same for one graph, from these facts of its inputs.
+void infer_graph(const Graph& graph, const std::vector<Facts>& inputs, Catalog& catalog);
+
+/// What holds of a value that is either of two.
+Facts common(const Facts& a, const Facts& b);
+
 /// Sets the facts of a value, with a symbol of its own for each unknown.
 void assign_facts(Value& value, Facts facts);
 

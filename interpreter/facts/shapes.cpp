@@ -439,6 +439,42 @@ MaybeShape shape_op(const Node& node) {
   return Shape{static_cast<int64_t>(last - first)};
 }
 
+void complete_resize(const Node& node, Facts& output) {
+  const Shape* input = shape_of_input(node, 0);
+  if (!input) return;
+  if (!output.shape || output.shape->size() != input->size())
+    output.shape = unknown_shape(input->size());
+  const auto text_of = [&](const char* name) {
+    const Attribute* attribute = node.attribute(name);
+    return attribute && attribute->get<std::string>() ? *attribute->get<std::string>() : "";
+  };
+  std::vector<int64_t> axes(input->size());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (const Attribute* listed = node.attribute("axes")) axes = *listed->get<std::vector<int64_t>>();
+  const std::string policy = text_of("keep_aspect_ratio_policy");
+  const MaybeShape sizes = policy.empty() || policy == "stretch" ? sizes_in(node, 3) : std::nullopt;
+  const bool by_scales = !node.input(3) && node.input(2) &&
+                         text_of("coordinate_transformation_mode") != "tf_crop_and_resize";
+  const TensorPtr scales = by_scales ? node.inputs[2]->constant : nullptr;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const size_t axis = normal_axis(axes[i], input->size());
+    Dim& size = (*output.shape)[axis];
+    if (sizes && sizes->size() == axes.size()) size = (*sizes)[i];
+    // The product is taken in float, which is exact for any size that fits in memory.
+    if (scales && scales->size() == std::ssize(axes) && size.is_unknown() &&
+        holds(ElementType::uint8, scales->real_at(static_cast<int64_t>(i))))
+      size = (*input)[axis] * static_cast<int64_t>(scales->real_at(static_cast<int64_t>(i)));
+  }
+}
+
+void complete_top_k(const Node& node, std::vector<Facts>& outputs) {
+  const Shape* input = shape_of_input(node, 0);
+  const MaybeShape count = sizes_in(node, 1);
+  for (size_t i = 0; input && i < outputs.size(); ++i)
+    outputs[i].shape.emplace(*input)[normal_axis(node.integer("axis", -1), input->size())] =
+        count && count->size() == 1 ? count->front() : Dim::unknown();
+}
+
 MaybeShape constant_of_shape(const Node& node) { return sizes_in(node, 0); }
 
 MaybeShape scalar(const Node& /*node*/) { return Shape{}; }

@@ -32,6 +32,10 @@ MaybeShape squeeze(const Node& node);
 MaybeShape tile(const Node& node);
 MaybeShape transpose(const Node& node);
 MaybeShape unsqueeze(const Node& node);
+
+// These add what libonnx has left open.
+void complete_resize(const Node& node, Facts& output);
+void complete_top_k(const Node& node, std::vector<Facts>& outputs);
 }  // namespace shapes
 
 }  // namespace rewrite

@@ -17,12 +17,23 @@ class Expander {
   Patch expand() {
     const Graph& body = *function_.body;
     for (size_t i = 0; i < body.inputs.size(); ++i) copies_[body.inputs[i].value] = call_.input(i);
+    if (body.owner) keep_captures(body);
     Patch patch{.nodes = copy_nodes(body, call_.scope)};
     for (const Port& port : body.outputs) patch.results.push_back(copy_of(port.value));
     return patch;
   }
 
  private:
+  /// What a graph reads from outside stands for itself.
+  void keep_captures(const Graph& graph) {
+    for_each_node(graph, [&](const Node& node) {
+      for (Value* value : node.inputs) {
+        if (value && (value->constant ? &graph == function_.body : !graph.encloses(value->scope)))
+          copies_[value] = value;
+      }
+    });
+  }
+
   Value* copy_of(const Value* value) {
     if (!value) return nullptr;
     const auto [found, fresh] = copies_.try_emplace(value);
@@ -75,14 +86,7 @@ class Expander {
   }
 
   Graph* copy_graph(const Graph& original, Node& owner, bool from_caller) {
-    if (from_caller) {
-      // What the caller's graph captures lies outside the function, and stands for itself.
-      for_each_node(original, [&](const Node& node) {
-        for (Value* value : node.inputs) {
-          if (value && !value->constant && !original.encloses(value->scope)) copies_[value] = value;
-        }
-      });
-    }
+    if (from_caller) keep_captures(original);
     Graph* graph = model_.new_graph();
     *graph = {.owner = &owner,
               .inputs = original.inputs,
@@ -122,6 +126,12 @@ class Expander {
 
 Patch expand_call(Model& model, const Node& call, const Function& function) {
   return Expander(model, call, function).expand();
+}
+
+Patch expand_body(Model& model, const Node& owner, Graph& body, std::vector<Value*> inputs) {
+  return expand_call(model,
+                     {.inputs = std::move(inputs), .scope = owner.scope, .order = owner.order},
+                     {.body = &body});
 }
 
 void splice(Model& model, Node& node, const Patch& patch) {

@@ -16,6 +16,9 @@ struct Patch {
 /// The nodes are not linked, though those inside their bodies are.
 Patch expand_call(Model& model, const Node& call, const Function& function);
 
+/// A copy of one of a node's bodies that reads these inputs, in the node's scope. The same holds.
+Patch expand_body(Model& model, const Node& owner, Graph& body, std::vector<Value*> inputs);
+
 /// Replaces `node` with `patch`, with no regard for facts. For use before rewriting starts;
 /// follow it with `number_nodes`.
 void splice(Model& model, Node& node, const Patch& patch);

@@ -190,4 +190,9 @@ void set_constant(Value& value, TensorPtr tensor) {
   value.constant = std::move(tensor);
 }
 
+bool Node::has_reference() const {
+  return std::ranges::any_of(
+      attributes, [](const Attribute& each) { return each.get<Attribute::Reference>(); });
+}
+
 }  // namespace rewrite

@@ -109,6 +109,8 @@ struct Node {
   const Attribute* attribute(std::string_view attribute_name) const;
   int64_t integer(std::string_view attribute_name, int64_t otherwise) const;
   std::vector<Graph*> bodies() const;
+  /// Inside a function: whether the caller gives one of its attributes.
+  bool has_reference() const;
   bool is_read() const;
   /// For messages: `Add "name"`, with its first output in place of a missing name.
   std::string describe() const;
@@ -138,6 +140,9 @@ struct Graph {
   /// Initializers that a training graph may change.
   std::vector<Port> trained;
   std::string_view source;
+
+  /// The body of one of the model's functions, whose ports are no part of the interface.
+  bool is_function = false;
 
   Graph* parent() const { return owner ? owner->scope : nullptr; }
   bool encloses(const Graph* inner) const;

@@ -99,11 +99,40 @@ Datum node_name(const Value& value) {
 }
 
 Datum is_input(const Value& value) {
-  return Datum::truth(value.origin == Value::Origin::input && !value.scope->owner);
+  return Datum::truth(value.origin == Value::Origin::input && !value.scope->owner &&
+                      !value.scope->is_function);
 }
 
 Datum is_output(const Value& value) {
-  return Datum::truth(value.output_count > 0 && !value.scope->owner);
+  return Datum::truth(value.output_count > 0 && !value.scope->owner && !value.scope->is_function);
+}
+
+/// A condition must not take time that grows with the graph.
+constexpr size_t most_neighbours = 16;
+constexpr Unknown too_many_neighbours{
+    "{} has more than 16 neighbours, or one that is out of reach"};
+
+Datum readers(const Value& value) {
+  if (value.uses.size() > most_neighbours) return too_many_neighbours;
+  std::map<uint32_t, const Value*> outputs;
+  for (const Use& use : value.uses) {
+    if (!use.node->output(0) || (!value.constant && use.node->scope != value.scope))
+      return too_many_neighbours;
+    outputs[use.node->id] = use.node->outputs[0];
+  }
+  List list;
+  for (const auto& entry : outputs) list.push_back(Datum::tensor(entry.second));
+  return list;
+}
+
+Datum inputs(const Value& value) {
+  List list;
+  if (!value.producer) return list;
+  if (value.producer->inputs.size() > most_neighbours) return too_many_neighbours;
+  for (const Value* input : value.producer->inputs) {
+    if (input) list.push_back(Datum::tensor(input));
+  }
+  return list;
 }
 
 Datum matches(Arguments x) {
@@ -365,6 +394,7 @@ constexpr std::array table{
             [](Arguments x) { return arithmetic("*", x[0].single(), Datum::real(1)); }},
     Builtin{"has_trait", "ss", boolean, trait},
     Builtin{"index", "l*", integer, index},
+    Builtin{"inputs", "t", tensors, of_tensor<inputs>, false, true},
     Builtin{"int", "n", integer, to_integer},
     Builtin{"is_input", "t", boolean, of_tensor<is_input>, false, true},
     Builtin{"is_output", "t", boolean, of_tensor<is_output>, false, true},
@@ -385,6 +415,7 @@ constexpr std::array table{
     Builtin{"product", "l", element, [](Arguments x) { return accumulate(x[0], "*", 1); }},
     Builtin{"range", "n?nn", integers, range},
     Builtin{"rank", "t", integer, of_tensor<rank>},
+    Builtin{"readers", "t", tensors, of_tensor<readers>, false, true},
     Builtin{"reshape_target", "ll", integers, reshape_target, true},
     Builtin{"reversed", "l", same, reversed},
     Builtin{"shape", "t", integers, of_tensor<shape>},

@@ -17,6 +17,7 @@ struct Builtin {
     integers,
     string,
     strings,
+    tensors,
     list,
     same,
     element,
@@ -33,7 +34,7 @@ struct Builtin {
   Datum (*call)(std::span<const Datum> arguments);
   /// It is called with unknown and absent arguments too.
   bool total = false;
-  /// It reads a name or a place in the model, which one that lint makes up does not have.
+  /// It reads a name or the surroundings in the model, which one that lint makes up does not have.
   bool reads_names = false;
 
   /// The letter for an argument, or 0 past the last.

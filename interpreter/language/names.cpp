@@ -274,6 +274,7 @@ class Checker {
         return {found->name != "range" || all.base == Base::integer ? Base::integer : Base::any, 1};
       case string: return {Base::string};
       case strings: return {Base::string, 1};
+      case tensors: return {Base::tensor, 1};
       case list: return {Base::any, 1};
       case same: return first.base == Base::string ? Type{Base::string, 1} : first;
       case element:

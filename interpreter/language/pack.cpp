@@ -20,6 +20,7 @@ constexpr int max_import_depth = 32;
 struct Pack {
   /// Empty if the file is no pack.
   std::optional<Fields> fields;
+  std::optional<Fields> defaults;
   Definitions* definitions = nullptr;
   bool is_complete = false;
 };
@@ -72,6 +73,9 @@ class Loader {
       faults_.each_item(fields, "ops", [&](const YamlNode& node) { declare(node, pack); });
       faults_.each_entry(fields, "targets",
                          [&](const YamlNode& key, const YamlNode& node) { add_target(key, node); });
+      if (const YamlNode* defaults = fields.find("defaults"))
+        faults_.attempt(
+            [&] { pack.defaults.emplace(*defaults, "defaults", default_keys, faults_.found); });
       opened_.push_back(&pack);
     }
     pack.is_complete = true;
@@ -165,7 +169,7 @@ class Loader {
 
   void add_rule(const YamlNode& node, const Pack& pack) {
     const size_t first_fault = faults_.found.size();
-    std::unique_ptr<Rule> rule = load_rule(node, *pack.definitions, set_, faults_);
+    std::unique_ptr<Rule> rule = load_rule(node, pack.defaults, *pack.definitions, set_, faults_);
     for (const Text& body : rule->expansions)
       used_bodies_.emplace(body.file.get(), body.line, body.column);
     if (const auto [earlier, fresh] = ids_.try_emplace(rule->id, rule->id_span);

@@ -44,11 +44,11 @@ class RuleLoader {
         fields_(node, "a rule", rule_keys, faults.found),
         names_{*rule.definitions, rule.variables, rule.expansions} {}
 
-  void load() {
+  void load(const std::optional<Fields>& defaults) {
     // A misspelt key is not reported again as a missing one.
     const bool keys_are_sound = faults_.found.size() == first_fault_;
     if (keys_are_sound || fields_.find("id")) faults_.attempt([&] { read_id(); });
-    read_description();
+    read_description(defaults);
     declarations_ = declared_with(set_.declarations, std::span(&rule_.target, 1));
     if ((!keys_are_sound && !fields_.find("match")) || !faults_.attempt([&] {
           check_match(rule_, Span::of(text_of(fields_.require("match"), "match")), context());
@@ -77,9 +77,13 @@ class RuleLoader {
                       "an id is lower-case words joined by hyphens, such as merge-casts");
   }
 
-  void read_description() {
+  void read_description(const std::optional<Fields>& defaults) {
+    const auto holder = [&](std::string_view key) -> const Fields& {
+      return defaults && !fields_.find(key) && std::ranges::count(default_keys, key) > 0 ? *defaults
+                                                                                         : fields_;
+    };
     const auto read = [&](std::string_view key, const auto& store) {
-      if (const YamlNode* node = fields_.find(key)) faults_.attempt([&] { store(*node); });
+      if (const YamlNode* node = holder(key).find(key)) faults_.attempt([&] { store(*node); });
     };
     read("doc", [&](const YamlNode& node) {
       const std::string& doc = text_of(node, "doc").value;
@@ -99,7 +103,7 @@ class RuleLoader {
     read("priority", [&](const YamlNode& node) { rule_.priority = integer_of(node, "priority"); });
     read("once", [&](const YamlNode& node) { rule_.once = flag_of(node, "once"); });
     read("opset", [&](const YamlNode& node) { read_opset(node); });
-    faults_.each_item(fields_, "optimizes", [&](const YamlNode& item) {
+    faults_.each_item(holder("optimizes"), "optimizes", [&](const YamlNode& item) {
       rule_.optimizes.emplace_back(goal_names[choice_of(item, "optimizes", goal_names)]);
     });
     faults_.each_item(fields_, "tests",
@@ -247,11 +251,12 @@ class RuleLoader {
 
 }  // namespace
 
-std::unique_ptr<Rule> load_rule(const YamlNode& node, const Definitions& definitions,
-                                const RuleSet& set, Faults& faults) {
+std::unique_ptr<Rule> load_rule(const YamlNode& node, const std::optional<Fields>& defaults,
+                                const Definitions& definitions, const RuleSet& set,
+                                Faults& faults) {
   auto rule = std::make_unique<Rule>();
   rule->definitions = &definitions;
-  RuleLoader(*rule, node, set, faults).load();
+  RuleLoader(*rule, node, set, faults).load(defaults);
   return rule;
 }
 

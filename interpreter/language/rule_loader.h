@@ -9,8 +9,8 @@ namespace rewrite {
 
 /// Reads one item of a pack's `rules`, with the operators and targets of `set`. What is wrong with
 /// it goes to `faults`, and the rule is then incomplete. Throws PackError if it is no map.
-std::unique_ptr<Rule> load_rule(const YamlNode& node, const Definitions& definitions,
-                                const RuleSet& set, Faults& faults);
+std::unique_ptr<Rule> load_rule(const YamlNode& node, const std::optional<Fields>& defaults,
+                                const Definitions& definitions, const RuleSet& set, Faults& faults);
 
 /// Throws PackError unless a loaded pack declares the target that this node names.
 void require_target(const YamlNode& node, const RuleSet& set);

@@ -9,10 +9,7 @@ namespace rewrite {
 namespace {
 
 Reference make_reference(const Task& task, const Runtime& runtime, std::vector<Sample> given) {
-  Model original = read_original(task);
-  Catalog catalog(original, task.selection.declarations());
-  infer_model(catalog);
-  catalog.store_definitions(true);
+  Model original = runnable_original(task);
   const bool was_given = !given.empty();
   const double tolerance = task.options.tolerance.value_or(
       Reference::tolerance_for(original, task.selection.numerics() == Numerics::exact));
@@ -28,14 +25,9 @@ Reference make_reference(const Task& task, const Runtime& runtime, std::vector<S
   }
 }
 
-/// With the definitions that the output may leave out, and without keeping them.
 Reference::Verdict judge(const Reference& reference, Rewriting& rewriting) {
-  Model& model = rewriting.model();
-  const auto before = std::tuple(model.functions, model.opsets, model.ir_version);
-  rewriting.catalog().store_definitions(true);
-  Reference::Verdict verdict = reference.judge(model);
-  std::tie(model.functions, model.opsets, model.ir_version) = before;
-  return verdict;
+  const WithDefinitions complete(rewriting.catalog());
+  return reference.judge(rewriting.model());
 }
 
 std::string blame(const Task& task, const Driver& driver) {
@@ -72,14 +64,24 @@ std::string find_culprit(const Task& task, const Reference& reference, int64_t c
 
 }  // namespace
 
+Model runnable_original(const Task& task) {
+  Model original = read_original(task);
+  Catalog catalog(original, task.selection.declarations());
+  infer_model(catalog);
+  catalog.store_definitions(true);
+  return original;
+}
+
 std::vector<Sample> given_samples(const Model& model, const Options& options) {
   std::vector<Sample> samples;
   if (!options.inputs.empty()) samples.push_back(read_sample(model, options.inputs));
+  for (const auto& file : options.input_files) samples.push_back(read_sample(model, file));
   if (!options.input_arrays.empty()) samples.push_back(parse_sample(model, options.input_arrays));
   return samples;
 }
 
-Summary::Check check_result(const Task& task, Rewriting& rewriting, std::vector<Sample> given) {
+void check_result(const Task& task, Rewriting& rewriting, std::vector<Sample> given,
+                  Summary& summary) {
   task.announce("checking");
   const Reference reference = make_reference(task, rewriting.runner().runtime(), std::move(given));
   const Reference::Verdict verdict = judge(reference, rewriting);
@@ -89,8 +91,14 @@ Summary::Check check_result(const Task& task, Rewriting& rewriting, std::vector<
         fmt::format("error: {}: check failed: {}\n{}", task.source.name(), *verdict.difference,
                     find_culprit(task, reference, rewriting.driver().change_count())));
   }
-  return {reference.labels(), reference.seeded_count(), verdict.largest_error,
-          reference.tolerance()};
+  summary.check = {reference.labels(), reference.seeded_count(), verdict.largest_error,
+                   reference.tolerance()};
+  if (verdict.refused.empty()) return;
+  summary.warn(
+      "equal-names",
+      fmt::format(
+          "the original also runs where axes of one name differ ({}), and the result refuses that",
+          verdict.refused));
 }
 
 }  // namespace rewrite

@@ -37,10 +37,10 @@ double amount_of(const std::string& given, double input_bytes) {
 
 }  // namespace
 
-int64_t growth_limit(const Options& options, int64_t input_bytes) {
+int64_t growth_limit(const Options& options, int64_t input_bytes, bool is_external) {
   const auto size = static_cast<double>(input_bytes);
-  // The promise is 2% and 1 MiB. The rest is left for names and declarations.
-  double limit = size * 0.015 + mebibyte - 16 * 1024;
+  // The promise is 2% and 1 MiB. The rest is left for names, and for aligning external data.
+  double limit = size * 0.015 + mebibyte - (is_external ? 272 : 16) * 1024;
   if (options.max_fold_bytes) limit = size + 256 * static_cast<double>(*options.max_fold_bytes);
   if (!options.max_growth.empty()) limit = amount_of(options.max_growth, size);
   return static_cast<int64_t>(std::min<double>(GrowthBudget::unlimited, limit));

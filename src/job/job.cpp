@@ -3,20 +3,24 @@
 #include <algorithm>
 
 #include "interpreter/graph/traversal.h"
+#include "src/job/bench.h"
 #include "src/job/check.h"
 #include "src/job/findings.h"
 #include "src/job/growth_limit.h"
 #include "src/job/pack_files.h"
+#include "src/job/prospects.h"
 #include "src/passes/preparation.h"
 
 namespace rewrite {
 namespace {
 
 void require_sound(const Options& options) {
-  if (options.max_rewrites.value_or(0) < 0 || options.max_fold_bytes.value_or(0) < 0 ||
+  if (std::ranges::any_of(std::array{options.max_rewrites, options.max_fold_bytes, options.unroll,
+                                     options.bench_threads},
+                          [](std::optional<int64_t> limit) { return limit.value_or(0) < 0; }) ||
       !(options.tolerance.value_or(0) >= 0))
     throw InputError("a limit cannot be negative");
-  growth_limit(options, 0);
+  growth_limit(options, 0, false);
   if (!options.runtime.empty()) Runtime::open(options.runtime);
 }
 
@@ -35,15 +39,7 @@ void summarise(const Task& task, Rewriting& rewriting, Summary& summary) {
   std::ranges::sort(summary.fired, [](const auto& a, const auto& b) {
     return std::tie(b.count, a.description.id) < std::tie(a.count, b.description.id);
   });
-  std::map<std::string, std::vector<const Rule*>> waiting;
-  for (const auto& rule : task.rules.rules) {
-    if (!rule->message && task.selection.holds_back(*rule))
-      waiting[rule->target].push_back(rule.get());
-  }
-  for (const auto& [target, rules] : waiting) {
-    if (const int64_t count = count_matches(rules, rewriting.catalog()))
-      summary.held_back[target] = count;
-  }
+  survey_prospects(task, rewriting.catalog(), summary);
 }
 
 Summary run_task(const Task& task, absl::FunctionRef<int64_t(const Model&)> write) {
@@ -51,15 +47,16 @@ Summary run_task(const Task& task, absl::FunctionRef<int64_t(const Model&)> writ
   Summary summary;
   task.announce("reading");
   auto rewriting = std::make_unique<Rewriting>(task, options.max_rewrites, &summary);
-  std::vector<Sample> given = given_samples(rewriting->model(), options);
+  const std::vector<Sample> given = given_samples(rewriting->model(), options);
   task.announce("rewriting");
   rewriting->run();
   if (!options.input_shapes.empty() || !options.dims.empty())
     declare_known_outputs(rewriting->model());
   review_result(task, *rewriting, summary);
   summarise(task, *rewriting, summary);
-  if (options.check || !given.empty())
-    summary.check = check_result(task, *rewriting, std::move(given));
+  if (options.check || !given.empty()) check_result(task, *rewriting, given, summary);
+  if (options.bench || !options.bench_dims.empty())
+    summary.bench = bench_result(task, *rewriting, given);
   if (const Runtime* runtime = rewriting->runner().runtime_if_used())
     summary.runtime = runtime->version;
   task.announce("writing");

@@ -16,7 +16,7 @@ constexpr std::string_view checking = "Checking";
 
 constexpr OptionSpec table[]{
     {"target", &Options::targets, "NAME", rules,
-     "Also run the rules for cuda, or for a pack's own target"},
+     "Also run the rules for onnxruntime, cuda or a pack's own target"},
     {"numerics", &Options::numerics, "LEVEL", rules,
      "exact, close (default) or lossy: how far results may move"},
     {"only", &Options::only, "X", rules,
@@ -33,6 +33,8 @@ constexpr OptionSpec table[]{
      "Take input axes of one name to have one size"},
     {"inline-functions", &Options::inline_functions, "", model,
      "Replace calls of the model's functions with their bodies"},
+    {"unroll", &Options::unroll, "N", model,
+     "Write out each Loop that has a constant count of at most N trips"},
     {"max-growth", &Options::max_growth, "AMOUNT", output,
      "How much the file may grow: 64MiB, 50% or unlimited (default 2% and 1 MiB)"},
     {"max-fold-bytes", &Options::max_fold_bytes, "N", output,
@@ -43,10 +45,15 @@ constexpr OptionSpec table[]{
      "Do not store the functions that define fused and declared operators", true},
     {"check", &Options::check, "", checking,
      "Run both models in ONNX Runtime; write nothing if they differ", true},
-    {"inputs", &Options::inputs, "FILE.npz", checking,
+    {"inputs", &Options::input_files, "FILE.npz", checking,
      "Check on these arrays and not on seeded ones", true},
     {"tolerance", &Options::tolerance, "T", checking,
      "How far an output may move, as a share of its size", true},
+    {"bench", &Options::bench, "", checking, "Time both models in ONNX Runtime", true},
+    {"bench-dim", &Options::bench_dims, "NAME=SIZE", checking,
+     "Time them at this size of a symbolic dimension", true},
+    {"bench-threads", &Options::bench_threads, "N", checking,
+     "Time them on this many threads (default 1; 0 for all)", true},
     {"runtime", &Options::runtime, "FILE", checking, "The libonnxruntime.so that folds and checks"},
 };
 
@@ -58,7 +65,8 @@ concept Map = requires { typename T::mapped_type; };
 bool read(std::string_view /*text*/, bool& on) { return on = true; }
 bool read(std::string_view text, std::string& value) { return value = text, true; }
 bool read(std::string_view text, std::filesystem::path& value) { return value = text, true; }
-bool read(std::string_view text, std::vector<std::string>& all) {
+template <class Text>
+bool read(std::string_view text, std::vector<Text>& all) {
   return all.emplace_back(text), true;
 }
 bool read(std::string_view text, std::optional<int64_t>& number) {
@@ -98,7 +106,7 @@ bool read(std::string_view text, Entries& entries) {
 bool OptionSpec::is_repeatable() const {
   return std::visit(
       []<class T>(T Options::* /*member*/) {
-        return Map<T> || std::is_same_v<T, std::vector<std::string>>;
+        return Map<T> || requires(T all) { all.emplace_back(); };
       },
       member);
 }

@@ -13,8 +13,9 @@ struct OptionSpec {
   using MemberOf = std::variant<Types Options::*...>;
   using Member =
       MemberOf<bool, std::string, std::filesystem::path, std::optional<int64_t>,
-               std::optional<double>, std::vector<std::string>, std::map<std::string, std::string>,
-               std::map<std::string, int64_t>, std::map<std::string, std::vector<int64_t>>>;
+               std::optional<double>, std::vector<std::string>, std::vector<std::filesystem::path>,
+               std::map<std::string, std::string>, std::map<std::string, int64_t>,
+               std::map<std::string, std::vector<int64_t>>>;
 
   /// The flag without its dashes.
   std::string_view name;

@@ -8,6 +8,7 @@
 #include "interpreter/facts/inference.h"
 #include "interpreter/graph/traversal.h"
 #include "src/job/growth_limit.h"
+#include "src/passes/function_bodies.h"
 #include "src/passes/passes.h"
 #include "src/passes/preparation.h"
 
@@ -66,7 +67,7 @@ Rewriting::Rewriting(const Task& task, std::optional<int64_t> max_rewrites, Summ
       runner_(task.source.store(), task.options.runtime),
       folder_(catalog_, runner_, task.options.max_fold_bytes.value_or(default_fold_limit)),
       matcher_(catalog_),
-      passes_(make_passes(folder_)) {
+      passes_(make_passes(folder_, task.options.unroll.value_or(0))) {
   std::erase_if(passes_,
                 [&](const auto& pass) { return !task.selection.includes(pass->description()); });
   for (const auto& rule : task.rules.rules) {
@@ -83,9 +84,11 @@ Rewriting::Rewriting(const Task& task, std::optional<int64_t> max_rewrites, Summ
   }
 }
 
-void Rewriting::drive(std::vector<Pass*> passes, ChangeWatcher watch) {
+void Rewriting::start_driver(std::vector<Pass*> passes, ChangeWatcher watch) {
   const Options& options = task_.options;
-  DriverOptions setup{.growth = GrowthBudget(growth_limit(options, task_.source.size())),
+  DriverOptions setup{.growth = GrowthBudget(growth_limit(
+                          options, task_.source.size(),
+                          options.external_data || !task_.source.store().files().empty())),
                       .keep_examples = true,
                       .watch = std::move(watch)};
   if (max_rewrites_) setup.max_changes = *max_rewrites_;
@@ -94,8 +97,13 @@ void Rewriting::drive(std::vector<Pass*> passes, ChangeWatcher watch) {
       options.progress(fmt::format("rewriting: {} changes", count));
     };
   driver_ = std::make_unique<Driver>(catalog_, std::move(passes), std::move(setup));
+}
+
+bool Rewriting::drive() {
+  const int64_t before = driver_->change_count();
   try {
     driver_->run();
+    return driver_->change_count() > before;
   } catch (const NeverEnds& error) {
     Diagnostic diagnostic{Severity::error, "never-ends", error.what()};
     const auto& rules = task_.rules.rules;
@@ -113,7 +121,8 @@ void Rewriting::run_passes() {
   for (const auto& pass : passes_) {
     if (pass->description().target.empty()) passes.push_back(pass.get());
   }
-  drive(std::move(passes), {});
+  start_driver(std::move(passes), {});
+  drive();
 }
 
 void Rewriting::run(ChangeWatcher watch) {
@@ -121,7 +130,9 @@ void Rewriting::run(ChangeWatcher watch) {
   passes.reserve(passes_.size() + rule_passes_.size());
   for (const auto& pass : passes_) passes.push_back(pass.get());
   for (RulePass& pass : rule_passes_) passes.push_back(&pass);
-  drive(std::move(passes), std::move(watch));
+  start_driver(std::move(passes), std::move(watch));
+  drive();
+  rewrite_function_bodies(catalog_, [&] { return drive(); });
   correct_declared_outputs(model_);
   catalog_.store_definitions();
 }
@@ -131,10 +142,10 @@ std::vector<Diagnostic> Rewriting::diagnostics() {
   for (const RulePass& pass : rule_passes_) {
     const std::string& id = pass.description().id;
     if (const auto& dropped = pass.dropped()) {
-      found.push_back({Severity::warning, "dropped-rewrite",
-                       fmt::format("rule {} was dropped at {}: {}", id, dropped->node,
-                                   dropped->miss.reason),
-                       dropped->miss.span.in_rule().location(), id});
+      found.push_back(
+          {Severity::warning, "dropped-rewrite",
+           fmt::format("rule {} was dropped at {}: {}", id, dropped->node, dropped->miss.reason),
+           dropped->miss.span.in_rule().location(), id});
     }
   }
   return found;

@@ -50,7 +50,9 @@ class Rewriting {
   std::vector<Diagnostic> diagnostics();
 
  private:
-  void drive(std::vector<Pass*> passes, ChangeWatcher watch);
+  void start_driver(std::vector<Pass*> passes, ChangeWatcher watch);
+  /// Returns whether anything changed.
+  bool drive();
 
   const Task& task_;
   std::optional<int64_t> max_rewrites_;

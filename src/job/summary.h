@@ -28,8 +28,27 @@ struct Summary {
     double tolerance = 0;
   };
 
-  std::string input;
-  /// Empty after a dry run.
+  /// In milliseconds.
+  struct Timing {
+    double median = 0;
+    double lower_quartile = 0;
+    double upper_quartile = 0;
+    std::map<std::string, double> by_operator;
+  };
+  struct Bench {
+    std::string sample;
+    int threads = 1;
+    int64_t runs = 0;
+    Timing before;
+    Timing after;
+  };
+  /// The flag that would do most, and at how many places.
+  struct Hint {
+    std::string flag;
+    int64_t places = 0;
+  };
+
+  std::string input;  /// Empty after a dry run.
   std::string output;
   std::string data_file;
   int64_t opset_before = 0;
@@ -50,6 +69,8 @@ struct Summary {
   bool stopped_early = false;
   std::vector<Diagnostic> warnings;
   std::optional<Check> check;
+  std::optional<Bench> bench;
+  std::optional<Hint> hint;
 
   /// About the model as a whole.
   void warn(std::string code, std::string message) {

@@ -54,9 +54,10 @@ bool redoes(const Rule& rule, const Term& call) {
     return false;
   std::set<const Operator*> matched;
   for_each_term(rule.match, [&](const Term& term) { matched.insert(term.op); });
-  bool fuses = rule.kind == "fuse";
+  bool fuses = false;
   for_each_term(rule.replace, [&](const Term& term) {
-    fuses |= term.op && !matched.contains(term.op) && !term.op->domain.empty();
+    fuses |=
+        term.op && !matched.contains(term.op) && (rule.kind == "fuse" || !term.op->domain.empty());
   });
   return fuses && std::ranges::all_of(call.operands, [&](const Term& operand) {
            return operand.kind != Term::Kind::tensor || reads(rule.replace, operand.slot);

@@ -26,9 +26,10 @@ bool belongs_outside(const Tensor& tensor) {
           wire::find_bytes(tensor.source.view, fields::tensor::external_data).data());
 }
 
-/// As coarse as keeps the padding below half a per cent of the tensor.
-int64_t alignment_of(int64_t size) {
-  return size >= 256 * granule ? granule : size >= 256 * page ? page : size >= 4 * page ? 64 : 4;
+/// A page, so that it can be mapped, unless small tensors have already made the file grow too much.
+int64_t alignment_of(int64_t size, int64_t end, int64_t padding) {
+  if (size >= 256 * granule) return granule;
+  return padding + page <= (256 << 10) + (end + size) / 256 ? page : 16;
 }
 
 struct ExternalLayout {
@@ -39,11 +40,12 @@ struct ExternalLayout {
 ExternalLayout lay_out(const Model& model, const SaveOptions& options, const Path& data) {
   ExternalLayout layout;
   int64_t end = 0;
+  int64_t padding = 0;
   const auto place = [&](const Tensor& tensor) -> std::optional<ExternalPlace> {
     if (!belongs_outside(tensor)) return std::nullopt;
-    const int64_t alignment =
-        std::max<int64_t>(alignment_of(std::ssize(tensor.data.view)), bit_width(tensor.type) / 8);
+    const int64_t alignment = alignment_of(std::ssize(tensor.data.view), end, padding);
     const int64_t offset = (end + alignment - 1) / alignment * alignment;
+    padding += offset - end;
     layout.tensors.emplace_back(offset, tensor.data);
     end = offset + std::ssize(tensor.data.view);
     return ExternalPlace{data.filename().string(), offset};

@@ -4,7 +4,7 @@
 
 namespace rewrite {
 
-std::vector<std::unique_ptr<Pass>> make_passes(Folder& folder) {
+std::vector<std::unique_ptr<Pass>> make_passes(Folder& folder, int64_t unrolled_trips) {
   std::vector<std::unique_ptr<Pass>> passes;
   for (const auto make :
        {make_dead_node_pass, make_dead_constant_pass, make_branch_pass,
@@ -12,6 +12,7 @@ std::vector<std::unique_ptr<Pass>> make_passes(Folder& folder) {
     passes.push_back(make());
   }
   passes.push_back(make_folding_pass(folder));
+  passes.push_back(make_loop_pass(unrolled_trips));
   passes.push_back(make_lowering_pass());
   return passes;
 }

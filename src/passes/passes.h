@@ -14,6 +14,8 @@ std::unique_ptr<Pass> make_dead_constant_pass();
 std::unique_ptr<Pass> make_duplicate_constant_pass();
 std::unique_ptr<Pass> make_duplicate_node_pass();
 std::unique_ptr<Pass> make_branch_pass();
+/// Up to `most_trips` it unrolls a Loop even if that leaves more nodes.
+std::unique_ptr<Pass> make_loop_pass(int64_t most_trips);
 std::unique_ptr<Pass> make_shape_pass();
 std::unique_ptr<Pass> make_folding_pass(Folder& folder);
 
@@ -24,7 +26,7 @@ constexpr std::string_view any_target = "any target";
 std::unique_ptr<Pass> make_lowering_pass();
 
 /// All of them, in the order in which they look at a node.
-std::vector<std::unique_ptr<Pass>> make_passes(Folder& folder);
+std::vector<std::unique_ptr<Pass>> make_passes(Folder& folder, int64_t unrolled_trips = 0);
 std::vector<Description> describe_passes();
 
 /// A pass that holds its own description.

@@ -48,6 +48,28 @@ std::string operator_table(const Summary& summary) {
   return out + "</table></div>\n";
 }
 
+std::string time_table(const Summary::Bench& bench) {
+  std::map<std::string, std::pair<double, double>> by_name;
+  for (const auto& [name, time] : bench.before.by_operator) by_name[name].first = time;
+  for (const auto& [name, time] : bench.after.by_operator) by_name[name].second = time;
+  std::vector<std::pair<std::string, std::pair<double, double>>> rows(by_name.begin(),
+                                                                      by_name.end());
+  const auto longest = [](const auto& row) {
+    return std::max(row.second.first, row.second.second);
+  };
+  std::ranges::stable_sort(rows, std::greater(), longest);
+  const auto width = [](double time) { return static_cast<int64_t>(time * 1e6); };
+  std::string out =
+      "<div><h2>Time by operator, in ms</h2><table><tr><th>Kernel<th>Before<th>After<th>\n";
+  for (const auto& [name, times] : rows) {
+    const int64_t most = std::max<int64_t>(1, width(longest(rows[0])));
+    out += fmt::format("<tr><td>{}<td>{:.3f}<td>{:.3f}<td class=\"bars\">{}{}\n",
+                       escape_markup(name), times.first, times.second,
+                       bar(width(times.first), most, "old"), bar(width(times.second), most, "new"));
+  }
+  return out + "</table></div>\n";
+}
+
 std::string rule_table(const Summary& summary) {
   if (summary.fired.empty()) return "<div><h2>Rules</h2><p>No rule fired.</p></div>\n";
   std::string out = "<div><h2>Rules</h2><table><tr><th>Rule<th>Fired<th>\n";
@@ -92,7 +114,8 @@ std::string html_report(const Summary& summary) {
     for (const Diagnostic& warning : summary.warnings) out += escape_markup(warning.text()) + "\n";
     out += "</pre></details>\n";
   }
-  out += "<div class=\"pair\">\n" + operator_table(summary) + rule_table(summary) + "</div>\n";
+  out += "<div class=\"pair\">\n" + operator_table(summary) + rule_table(summary) +
+         (summary.bench ? time_table(*summary.bench) : "") + "</div>\n";
   if (!summary.fired.empty()) out += "<h2>What each rule did</h2>\n";
   for (const Summary::Fired& fired : summary.fired) out += rule_section(fired);
   return out + "</body></html>\n";

@@ -34,6 +34,19 @@ Json diagnostics_json(const std::vector<Diagnostic>& diagnostics) {
   return list;
 }
 
+Json bench_json(const Summary::Bench& bench) {
+  const auto side = [](const Summary::Timing& timing) {
+    return Json{{"median_ms", timing.median},
+                {"quartiles_ms", {timing.lower_quartile, timing.upper_quartile}},
+                {"operators_ms", timing.by_operator}};
+  };
+  return {{"sample", bench.sample},
+          {"threads", bench.threads},
+          {"runs", bench.runs},
+          {"before", side(bench.before)},
+          {"after", side(bench.after)}};
+}
+
 std::string uri_of(const std::string& path) {
   std::string uri = path.starts_with('/') ? "file://" : "";
   for (const unsigned char c : path) {
@@ -86,6 +99,8 @@ std::string json_report(const Summary& summary) {
        {"runtime", text_or_null(summary.runtime)},
        {"stopped_early", summary.stopped_early},
        {"check", check},
+       {"bench", summary.bench ? bench_json(*summary.bench) : Json()},
+       {"hint", summary.hint ? Json(summary.hint->flag) : Json()},
        {"warnings", diagnostics_json(summary.warnings)}});
 }
 

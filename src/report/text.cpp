@@ -10,6 +10,7 @@ namespace {
 
 std::string operator_table(const Summary& summary, bool colour) {
   std::vector<OperatorRow> rows = operator_rows(summary);
+  std::erase_if(rows, [](const OperatorRow& row) { return row.before == row.after; });
   rows.push_back({"total", total(summary.operators_before), total(summary.operators_after)});
   size_t width = 8;
   for (const OperatorRow& row : rows)
@@ -21,9 +22,7 @@ std::string operator_table(const Summary& summary, bool colour) {
     const std::string line =
         fmt::format("{:<{}} {:>8} {:>8}", printable(row.name), width, row.before, row.after);
     const char* style = row.after < row.before ? "32" : "36";
-    out += styled(line, &row == &rows.back() ? "1" : style,
-                  colour && (row.after != row.before || &row == &rows.back())) +
-           "\n";
+    out += styled(line, &row == &rows.back() ? "1" : style, colour) + "\n";
   }
   return out;
 }
@@ -33,6 +32,11 @@ std::string size_text(int64_t bytes) {
   const auto size = static_cast<double>(bytes);
   return bytes < 1 << 20 ? fmt::format("{:.1f} KiB", size / 1024)
                          : fmt::format("{:.1f} MiB", size / (1 << 20));
+}
+
+std::string timing_text(const Summary::Timing& timing) {
+  return fmt::format("{:.4g} ms ({:.4g} to {:.4g})", timing.median, timing.lower_quartile,
+                     timing.upper_quartile);
 }
 
 std::string oversize_text(const std::vector<Oversize>& all) {
@@ -96,9 +100,9 @@ std::vector<std::string> remarks(const Summary& summary) {
         fmt::format("Converted from opset {} to {}.", summary.opset_before, summary.opset_after));
   for (const auto& [name, value] : summary.parameters)
     all.push_back(fmt::format("The parameter {} is {}.", name, value));
-  for (const auto& [target, count] : summary.held_back)
-    all.push_back(fmt::format("With --target {}, {} would have fired as well.", target,
-                              counted(count, "rewrite")));
+  if (const auto& hint = summary.hint)
+    all.push_back(fmt::format("With {}, {} would have fired as well.", hint->flag,
+                              counted(hint->places, "rewrite")));
   if (summary.stopped_early) all.emplace_back("Stopped at --max-rewrites.");
   if (const auto& check = summary.check) {
     all.push_back(
@@ -110,6 +114,15 @@ std::vector<std::string> remarks(const Summary& summary) {
       all.push_back(
           fmt::format("The model draws random numbers: its {} had the same seeds in both runs.",
                       counted(check->seeded_operators, "random operator")));
+  }
+  if (const auto& bench = summary.bench) {
+    all.push_back(fmt::format(
+        "Timed in ONNX Runtime {} at {}, on {}; the median of {} runs, and their middle half:\n"
+        "  before  {}\n  after   {}, {:.2f} of the original's time",
+        summary.runtime, bench->sample,
+        bench->threads == 0 ? "all cores" : counted(bench->threads, "thread"), bench->runs,
+        timing_text(bench->before), timing_text(bench->after),
+        bench->after.median / bench->before.median));
   }
   return all;
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include <absl/strings/ascii.h>
 #include <set>
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/inference.h"
@@ -17,9 +18,41 @@ namespace {
 
 constexpr int64_t max_elements = 1 << 28;
 
+/// The axes of a decoder's inputs whose lengths must add up.
+struct CacheLengths {
+  std::string total;
+  Dim past;
+  Dim fresh;
+};
+
+std::optional<CacheLengths> find_cache_lengths(const Model& model) {
+  std::optional<Dim> past;
+  std::optional<Dim> fresh;
+  std::vector<std::string> masked;
+  std::set<std::string> elsewhere;
+  for (const Port& port : model.graph->inputs) {
+    const Facts facts = declared_facts(port.source);
+    if (!facts.shape || facts.shape->size() < 2 || port.fallback) continue;
+    const Shape& shape = *facts.shape;
+    if (absl::AsciiStrToLower(port.value->name).find("mask") != std::string::npos) {
+      if (shape.back().is_symbol()) masked.push_back(shape.back().text());
+      continue;
+    }
+    for (const Dim& size : shape) elsewhere.insert(size.text());
+    if (shape.size() >= 4 && !past && shape.end()[-2].is_symbol()) past = shape.end()[-2];
+    if (shape.size() <= 3 && !fresh) fresh = shape[1];
+  }
+  std::erase_if(masked, [&](const std::string& name) { return elsewhere.contains(name); });
+  if (masked.empty() || !past || !fresh || fresh->is_unknown()) return std::nullopt;
+  return CacheLengths{masked[0], *past, *fresh};
+}
+
 class Sizes {
  public:
-  explicit Sizes(Recipe recipe) : recipe_(recipe) {}
+  Sizes(const Model& model, const Recipe& recipe)
+      : recipe_(recipe), cache_(recipe.with_cache ? find_cache_lengths(model) : std::nullopt) {}
+
+  bool is_apart() const { return is_apart_; }
 
   void begin_input() { in_this_input_.clear(); }
 
@@ -39,6 +72,7 @@ class Sizes {
     // A multiple keeps a size divisible by what the first one is.
     const int64_t size = named(name) * (1 + earlier % 4);
     if (earlier % 4 != 0) labels_.push_back(fmt::format("{}={}", name, size));
+    is_apart_ |= earlier % 4 != 0;
     return size;
   }
 
@@ -47,6 +81,9 @@ class Sizes {
  private:
   /// Exporters write sums into names, as in `past_length + 1`.
   int64_t named(std::string name) {
+    const auto given = recipe_.fixed.find(name);
+    if (cache_ && name == cache_->total && given == recipe_.fixed.end())
+      return named(cache_->past.text()) + named(cache_->fresh.text());
     std::erase(name, ' ');
     if (const size_t plus = name.find('+'); plus != std::string::npos && name.size() < 200)
       return named(name.substr(0, plus)) + named(name.substr(plus + 1));
@@ -54,13 +91,16 @@ class Sizes {
     if (!name.empty() && std::from_chars(name.data(), name.data() + name.size(), number).ptr ==
                              name.data() + name.size())
       return number;
-    const auto [found, fresh] =
-        sizes_.try_emplace(name, recipe_.size + recipe_.step * std::ssize(sizes_));
+    const auto [found, fresh] = sizes_.try_emplace(
+        name, given != recipe_.fixed.end() ? given->second
+                                           : recipe_.size + recipe_.step * std::ssize(sizes_));
     if (fresh) labels_.push_back(fmt::format("{}={}", name, found->second));
     return found->second;
   }
 
-  Recipe recipe_;
+  const Recipe& recipe_;
+  std::optional<CacheLengths> cache_;
+  bool is_apart_ = false;
   std::map<std::string, int64_t> sizes_;
   std::map<std::string, int64_t> in_this_input_;
   std::map<std::string, int64_t> inputs_with_;
@@ -79,9 +119,20 @@ double draw(ElementType type, bool tame, Random& random) {
 
 }  // namespace
 
-Sample make_sample(const Model& model, Recipe recipe) {
+std::vector<Recipe> first_recipes() {
+  std::vector<Recipe> all;
+  for (const auto& [size, step] : {std::pair(2, 1), {2, 0}, {32, 0}, {1, 0}}) {
+    for (const bool with_cache : {true, false}) {
+      for (const bool tame : {false, true})
+        all.push_back({.size = size, .step = step, .tame = tame, .with_cache = with_cache});
+    }
+  }
+  return all;
+}
+
+Sample make_sample(const Model& model, const Recipe& recipe) {
   Random random(static_cast<uint64_t>(recipe.size));
-  Sizes sizes(recipe);
+  Sizes sizes(model, recipe);
   Sample sample;
   for (const Port& port : model.graph->inputs) {
     if (port.fallback) continue;
@@ -102,6 +153,7 @@ Sample make_sample(const Model& model, Recipe recipe) {
     sample.feed[std::string(port.value->name)] =
         make_tensor(facts.type, dims, Bytes::own(std::move(bytes)));
   }
+  sample.is_apart = sizes.is_apart();
   sample.label = sizes.label().empty() ? fmt::format("seed {}", recipe.size) : sizes.label();
   return sample;
 }

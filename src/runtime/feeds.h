@@ -17,16 +17,26 @@ struct Recipe {
   bool tame = false;
   /// Which axes of one name get sizes that differ.
   enum class Apart : uint8_t { none, within_an_input, between_inputs, all } apart = Apart::none;
+  /// Whether a decoder's mask is as long as its cache and its new tokens together.
+  bool with_cache = true;
+  /// Sizes that are given, by name.
+  std::map<std::string, int64_t> fixed;
 };
 
 struct Sample {
   Feed feed;
   /// `batch=2, sequence=3`, or the file that it came from.
   std::string label;
+  /// Axes of one name have different sizes in it.
+  bool is_apart = false;
 };
 
+/// In the order in which to try them: sizes may have to be equal, or large enough for a network's
+/// strides.
+std::vector<Recipe> first_recipes();
+
 /// Seeded inputs. Throws RuntimeError for a kind of input that cannot be made up.
-Sample make_sample(const Model& model, Recipe recipe);
+Sample make_sample(const Model& model, const Recipe& recipe);
 
 /// The arrays of an .npz file that are inputs of the model. Throws InputError unless it has every
 /// required one, with its type and shape.

@@ -28,6 +28,12 @@ int64_t runnable_opset(const Runtime& runtime, const Operator* op, int64_t opset
                                      : std::min(opset, runtime.newest_opset()));
 }
 
+/// Sizes are left open so that sessions can be shared, but Resize must know how many it is given.
+Shape declared_shape(const Node& node, size_t index, const Tensor& tensor) {
+  return node.op->is("Resize") && index > 0 ? Shape(tensor.dims.begin(), tensor.dims.end())
+                                            : Shape(tensor.dims.size(), Dim::unknown());
+}
+
 std::string one_node_model(const Node& original, int64_t opset, std::span<const TensorPtr> inputs) {
   Model model;
   model.ir_version = ir_version;
@@ -41,7 +47,8 @@ std::string one_node_model(const Node& original, int64_t opset, std::span<const 
                        : nullptr;
     node.inputs.push_back(value);
     if (!tensor) continue;
-    const Facts facts{.type = tensor->type, .shape = Shape(tensor->dims.size(), Dim::unknown())};
+    const Facts facts{.type = tensor->type,
+                      .shape = declared_shape(original, node.inputs.size() - 1, *tensor)};
     model.graph->inputs.push_back({value, model.retain(declaration_of(facts))});
   }
   for (const Value* output : original.outputs) {
@@ -66,6 +73,7 @@ std::string session_key(const Node& node, int64_t opset, std::span<const TensorP
   for (const TensorPtr& input : inputs) {
     add(input ? input->type : ElementType::unknown);
     add(input ? input->dims.size() : 0);
+    if (input && &input != inputs.data() && node.op->is("Resize")) add(input->size());
   }
   add(node.outputs.size());
   for (const Value* output : node.outputs) add(output != nullptr);

@@ -101,7 +101,7 @@ Reference::Reference(const Runtime& runtime, Model& model, std::vector<Sample> g
   }
   if (!runs_.empty()) return;
   std::optional<RuntimeError> first_error;
-  const auto attempt = [&](Recipe recipe) {
+  const auto attempt = [&](const Recipe& recipe) {
     try {
       Sample sample = make_sample(model, recipe);
       const auto is_same = [&](const Run& run) { return run.sample.label == sample.label; };
@@ -113,19 +113,21 @@ Reference::Reference(const Runtime& runtime, Model& model, std::vector<Sample> g
       return false;
     }
   };
-  // Sizes may have to be equal, or large enough for a network's strides.
-  for (const auto& [small, large, step] :
-       {std::tuple(2, 5, 1), {2, 5, 0}, {32, 64, 0}, {1, 1, 0}}) {
-    for (const bool tame : {false, true}) {
-      if (!runs_.empty() || !attempt({small, step, tame})) continue;
-      if (large != small) attempt({large, step, tame});
-      if (small != 1) attempt({1, 0, tame});
-      if (!tame) attempt({small + 1, step, true});
-      using enum Recipe::Apart;
-      for (const auto apart : {within_an_input, between_inputs, all}) {
-        if (!model.trusts_dim_names) attempt({small, step, tame, apart});
-      }
+  for (const Recipe& first : first_recipes()) {
+    if (!attempt(first)) continue;
+    const auto vary = [&](int64_t size, int64_t step, bool tame, Recipe::Apart apart = {}) {
+      attempt({size, step, tame, apart, first.with_cache});
+    };
+    if (first.size != 1) {
+      vary(std::max(first.size + 3, 2 * first.size), first.step, first.tame);
+      vary(1, 0, first.tame);
     }
+    if (!first.tame) vary(first.size + 1, first.step, true);
+    using enum Recipe::Apart;
+    for (const auto apart : {within_an_input, between_inputs, all}) {
+      if (!model.trusts_dim_names) vary(first.size, first.step, first.tame, apart);
+    }
+    break;
   }
   if (runs_.empty() && first_error)
     throw RuntimeError(first_error->what(), first_error->unsupported);
@@ -160,6 +162,11 @@ Reference::Verdict Reference::judge(Model& model) const {
     try {
       compare(run, instrumented.run(run.sample.feed), verdict);
     } catch (const RuntimeError& error) {
+      // A fused kernel may lean on equal names, as long as it refuses other sizes.
+      if (run.sample.is_apart) {
+        verdict.refused = run.sample.label;
+        continue;
+      }
       verdict.difference =
           fmt::format("the rewritten model does not run at {}: {}", run.sample.label, error.what());
     }

@@ -28,6 +28,8 @@ class Reference {
     std::optional<std::string> difference;
     /// Where they agree: the least `t` at which they still would.
     double largest_error = 0;
+    /// A sample with different sizes under one name that the model refused to run on, or empty.
+    std::string refused;
   };
 
   Verdict judge(Model& model) const;

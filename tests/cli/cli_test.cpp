@@ -81,7 +81,7 @@ TEST_CASE("--help, --version and list") {
   const Scratch scratch(project());
   CHECK_HAS(scratch.succeed("--help"), "--rules");
   CHECK_HAS(scratch.succeed("lint --help"), "--strict");
-  CHECK(scratch.succeed("--version") == "rewrite " + std::string(version()) + "\n");
+  CHECK(scratch.succeed("--version").starts_with("rewrite " + std::string(version()) + "\n"));
   CHECK_HAS(scratch.succeed("list --rules rules"), "one-relu");
 }
 

@@ -490,7 +490,7 @@ TEST_CASE("--check tries more than one size of a symbolic dimension") {
 TEST_CASE("--check reports no pass when the original cannot run") {
   const std::string model = model_of("g (float[2] x) => (float[2] y) { y = com.acme.Mystery(x) }");
   CHECK_HAS(failure_of(finding, packs_of(""), model, {.check = true}),
-            "nothing was checked, as the original model cannot run");
+            "nothing was checked, as ONNX Runtime");
 }
 
 TEST_SUITE_END();

@@ -169,7 +169,7 @@ TEST_SUITE("real-files") {
     const Scratch scratch({{"m.onnx", with_weight(narrow_weights, ElementType::int8, {4 << 20})}});
     const Outcome outcome = scratch.run("m.onnx", faulty("shrink"));
     CHECK(outcome.status == 2);
-    CHECK_HAS(outcome.err, "m.onnx: the file shrank");
+    CHECK_HAS(outcome.err, "m.onnx: the file became shorter");
     CHECK(scratch.files().size() == 1);
   }
 

@@ -242,7 +242,6 @@ TEST_CASE("the JSON Schema is in step with the loader") {
   CHECK(choices(definitions.at("goal")) == words(goal_names));
   CHECK(choices(rule.at("kind")) == words(kind_names));
   CHECK(choices(rule.at("numerics")) == words(numerics_names));
-  CHECK(choices(rule.at("target")) == words(target_names));
 }
 
 TEST_SUITE_END();

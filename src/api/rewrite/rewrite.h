@@ -62,6 +62,12 @@ struct Options {
   std::string max_growth;
   std::optional<double> tolerance;
   std::filesystem::path runtime;
+  std::optional<int64_t> unroll;
+  bool bench = false;
+  std::map<std::string, int64_t> bench_dims;
+  std::optional<int64_t> bench_threads;
+  /// Further files like `inputs`.
+  std::vector<std::filesystem::path> input_files;
   /// In place of `inputs`: for each input, the bytes of an .npy file.
   std::map<std::string, std::string> input_arrays;
   /// The process ends after the call, so the time to free the graph is saved.

@@ -35,6 +35,10 @@ class _Options(TypedDict, total=False):
     dim: Mapping[str, int]
     trust_dim_names: bool
     inline_functions: bool
+    unroll: int | None
+    bench: bool
+    bench_dim: Mapping[str, int]
+    bench_threads: int | None
     max_growth: int | str | None
     max_fold_bytes: int | None
     external_data: bool
