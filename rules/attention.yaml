@@ -1,135 +1,98 @@
-# RotaryEmbedding and Attention: first on separate heads, then with what surrounds them.
+# Attention: first its masks, then the operator on separate heads, then what surrounds it.
+#
+# ONNX Runtime refuses a batch or a mask that does not fit the queries, even where a size of 1 would
+# have broadcast, so these rules may take such sizes to be equal by name. It also refuses an empty
+# batch or sequence, which the specification allows.
 #
 # Attention is fused in float only. ONNX Runtime's float16 kernel rounds a row that is masked with
 # the lowest float16 differently, mixes up grouped heads in 3-D, and is far slower on the CPU.
-# Its float kernel refuses an empty batch or sequence, which the specification allows.
 version: 1
+import: [prelude, rotary.yaml]
+defaults: {kind: fuse, optimizes: [compute, memory], numerics: close, priority: 20}
+
+define:
+  projecting: [MatMul, Reshape, RotaryEmbedding, Slice, Split, Transpose]
+  # A factor of several elements is no number, and leaves the scale unknown.
+  factor(k): float(k) if present(k) else 1.0
+  scale_of(a, b, c, d, e): factor(a) * factor(b) * factor(c) / factor(d) / factor(e)
+  is_scale(scale): 1e-9 < scale < 1e9
+  # Whether q attends to the transposed keys and to v, with this many heads in each of the two.
+  attends(q, kt, v, scores, heads): |
+    rank(q) == 4 and rank(kt) == 4 and rank(v) == 4 and not known(size(q) * size(v) == 0)
+    and (shape(scores)[3] == shape(kt)[3] or by_name(shape(kt)[3]) == by_name(shape(v)[2]))
+    and rank(scores) == 4 and by_name(shape(scores)[:3]) == by_name(shape(q)[:3])
+    and all(by_name(shape(t)[0]) == by_name(shape(q)[0]) for t in [kt, v])
+    and all(shape(t)[1] == heads or (const(heads) and by_name(shape(t)[1]) == heads) for t in [kt, v])
+  heads_of(x): by_name(shape(x)[1]) if const(by_name(shape(x)[1])) else shape(x)[1]
+  is_same_for_all_heads(mask): not present(mask) or rank(mask) < 3 or shape(mask)[-3] == 1
+  # Kernels do not broadcast the last two axes of a mask. These are the ones to expand.
+  short_axes(mask, q, v): |
+    [not known(by_name(shape(mask)[-2]) == by_name(shape(q)[-2])),
+     not known(by_name(shape(mask)[-1]) == by_name(shape(v)[-2]))]
+  # Whether y has each head of x several times in a row: gathered, or expanded and reshaped.
+  repeats_heads(y, x, picks, wide): |
+    rank(x) == 4 and const(heads_of(x)) and heads_of(x) > 0 and all(
+      rank(picks) == 1 and values(picks) == [i // group for i in range(group * heads_of(x))]
+      if present(picks) else
+      by_name(shape(wide)) == by_name(shape(x)[:2] + [group] + shape(x)[2:])
+      and by_name(other_sizes(y, 2)) == by_name([shape(x)[0], group * heads_of(x), shape(x)[3]])
+      for group in [heads_of(y) // heads_of(x)])
+  # Whether new entries join a cache of the same batch, heads and size.
+  extends(past, axis, new): |
+    rank(new) == 4 and axis_of(axis, new) == 2
+    and by_name(other_sizes(past, 2)) == by_name(other_sizes(new, 2))
+  # Whether a kernel can take the heads of split side by side: as the x that they were cut from, if
+  # that is given. Names may vouch for x where the kernel holds its length to the mask's.
+  can_join(split, x, keys, mask): |
+    has_fixed_heads(split) and (const(shape(split)[2:]) if not present(x) else
+      shape(x) == joined_shape(split) or (by_name(shape(x)) == by_name(joined_shape(split))
+        and shape(x)[:2] == shape(keys)[:2] and shape(mask)[-1] == shape(split)[1]))
+  # In 3-D, older releases of ONNX Runtime check only the last axis of a mask.
+  has_checked_rows(mask, q, k, past): |
+    not present(mask) or shape(mask)[-2] == shape(q)[1]
+    or (not present(past) and shape(mask)[-2] == shape(mask)[-1] and shape(q)[1] == shape(k)[1])
+  fits_cache(past, split): |
+    not present(past) or by_name(other_sizes(past, 2)) == by_name(other_sizes(split, 1))
+  # Whether these are the weights, and the bias if there is one, of a linear layer.
+  is_linear(w, b): rank(w) == 2 and (not present(b) or shape(b) == shape(w)[1:])
+  # Keys alone may lack a bias, as it has no effect on the result.
+  can_pack(wq, bq, wk, bk, wv, bv): |
+    is_linear(wq, bq) and is_linear(wk, bk) and is_linear(wv, bv)
+    and present(bq) == present(bv) and (present(bq) or not present(bk))
+
+patterns:
+  scaled(x, @times, @over): Mul(x, @times) | Div(x, @over) | x
+  cast_or_not(x, @type): Cast<to=@type>(x) | x
+  linear(x, @w, @b): Add(MatMul(x, @w), @b) | MatMul(x, @w)
+  heads(x, @type): cast_or_not(swap_heads(x), @type)
+  empty_rows(mask): IsInf(ReduceMax(mask, [-1]))
+  expanded_mask(mask, @short, q, v): |
+    lengths = Concat<axis=0>(Gather(Shape(q), [2]), Gather(Shape(v), [2]))
+    expanded = Expand(mask, Where(@short, lengths, 1))
+  # Newer releases of ONNX Runtime give zeros for a row that holds only the lowest float or -inf.
+  # Each entry moves up by one unit in the last place, and a row of -inf becomes the NaN it would give.
+  safe_mask(mask): Where(empty_rows(mask), Mul(ReduceMax(mask, [-1]), 0), Mul(mask, 0.99999994))
 
 rules:
-  - id: fuse-rotary-embedding
-    doc: |
-      Where both halves of cos and sin are equal, x * cos + rotate_half(x) * sin turns each pair
-      (x[i], x[i + half]) by one angle.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
-    opset: {min: 23}
-    priority: 20
-    match: |
-      angles = Concat<axis=_>(angle, angle)
-      c0 = Cos(angles)
-      s0 = Sin(angles)
-      c1 = Mul(c0, @gain) | c0
-      s1 = Mul(s0, @gain) | s0
-      c2 = Cast<to=_>(c1) | c1
-      s2 = Cast<to=_>(s1) | s1
-      cos = Unsqueeze(c2, _) | Reshape<allowzero=_>(c2, _) | c2 | @cos_table
-      sin = Unsqueeze(s2, _) | Reshape<allowzero=_>(s2, _) | s2 | @sin_table
-      left, right = Split<..._>(x, _)
-      low = left | Slice(x, [0], _, _, [1] | "")
-      high = right | Slice(x, _, @high_end, _, [1] | "")
-      y = Add(Mul(x, cos), Mul(Concat<axis=@join>(Neg(high), low), sin))
-    types: {x: [float, float16]}
-    shared: [angles, c0, s0, c1, s1, c2, s2, cos, sin]
-    where: |
-      rank(x) == 4 and join % 4 == 3
-      let width = shape(x)[3]
-      const(width) and width > 0 and width % 2 == 0
-      let half = [width // 2]
-      shape(low) == shape(x)[:3] + half and shape(high) == shape(low)
-      not present(high_end) or (len(high_end) == 1 and high_end[0] >= width)
-      let widest = [shape(x)[0], 1, shape(x)[2], width]
-      shape(cos) == shape(sin) and shape(cos)[-1] == width and broadcasts_to(shape(cos), widest)
-      not present(angles) or (shape(angle)[-1] == half[0] and shape(angles)[-1] == width)
-      not present(gain) or size(gain) == 1
-      let tables = [values(cos), values(sin)] if present(cos_table) or present(sin_table) else []
-      all([all([t[i : i + half[0]] == t[i + half[0] : i + width] for i in range(0, len(t), width)])
-           for t in tables])
-    # ONNX Runtime does not broadcast the caches. All layers share the expanded ones.
-    replace: |
-      full = Concat<axis=0>(Shape<end=1>(x), [1], Shape<start=2, end=3>(x), @half)
-      cos_cache = Squeeze(Expand(Slice(cos, [0], @half, [-1]), full), [1])
-      sin_cache = Squeeze(Expand(Slice(sin, [0], @half, [-1]), full), [1])
-      y = RotaryEmbedding(x, cos_cache, sin_cache)
-    tests:
-      - given: |
-          g (float[1,2,3,4] x, float[3,2] t) => (float[1,2,3,4] y)
-          <int64[1] o = {0}, int64[1] m = {2}, int64[1] e = {4}, int64[1] d = {3}> {
-            w = Concat<axis=-1>(t, t)  c = Cos(w)  s = Sin(w)
-            l = Slice(x, o, m, d)  h = Slice(x, m, e, d)  n = Neg(h)  r = Concat<axis=3>(n, l)
-            a = Mul(x, c)  b = Mul(r, s)  y = Add(a, b)
-          }
-        expect: |
-          w = Concat<axis=-1>(t, t)
-          full = Concat<axis=0>(Shape<end=1>(x), [1], Shape<start=2, end=3>(x), [2])
-          c = Squeeze(Expand(Slice(Cos(w), [0], [2], [-1]), full), [1])
-          s = Squeeze(Expand(Slice(Sin(w), [0], [2], [-1]), full), [1])
-          y = RotaryEmbedding(x, c, s)
-      - given: |
-          g (float[2,1,1,2] x) => (float[2,1,1,2] y) <float[2] c = {3, 3}, float[2] s = {4, 4}> {
-            l, h = Split<axis=-1, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=-1>(n, l)
-            a = Mul(x, c)  b = Mul(r, s)  y = Add(a, b)
-          }
-        expect: |
-          full = Concat<axis=0>(Shape<end=1>(x), [1], Shape<start=2, end=3>(x), [1])
-          y = RotaryEmbedding(x, Squeeze(Expand([3], full), [1]), Squeeze(Expand([4], full), [1]))
-      - given: |
-          g (float[2,1,1,2] x) => (float[2,1,1,2] y) <float[2] c = {3, 5}, float[2] s = {4, 4}> {
-            l, h = Split<axis=-1, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=-1>(n, l)
-            a = Mul(x, c)  b = Mul(r, s)  y = Add(a, b)
-          }
-        blocked_by: for t in tables
-
-  - id: split-heads-after-rotary-embedding
-    doc: RotaryEmbedding finds the heads of a 3-D input itself, which lets Attention do the same.
-    kind: fuse
-    optimizes: [memory]
-    priority: 20
-    match: |
-      split = Reshape<...rest>(x, target)
-      y = RotaryEmbedding(Transpose<perm=[0,2,1,3]>(split), cos, sin)
-    where: |
-      let heads = shape(split)[2]
-      const(heads) and heads > 0
-      shape(x) == shape(split)[:2] + [heads * shape(split)[3]]
-    replace: |
-      turned = RotaryEmbedding<num_heads=@heads>(x, cos, sin)
-      y = Transpose<perm=[0,2,1,3]>(Reshape<...rest>(turned, target))
-    tests:
-      - given: |
-          g (float[2,3,4] x, float[2,3,1] c, float[2,3,1] s) => (float[2,2,3,2] y)
-          <int64[4] d = {2, 3, 2, 2}>
-          { r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)  y = RotaryEmbedding(t, c, s) }
-        expect: |
-          r = RotaryEmbedding<num_heads=2>(x, c, s)
-          y = Transpose<perm=[0,2,1,3]>(Reshape(r, [2, 3, 2, 2]))
-      - given: |
-          g (float[3,2,4] x, float[2,3,1] c, float[2,3,1] s) => (float[2,2,3,2] y)
-          <int64[4] d = {2, 3, 2, 2}>
-          { r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)  y = RotaryEmbedding(t, c, s) }
-        blocked_by: shape(x) ==
+  # Masks
 
   - id: move-nan-guard-after-attention
     doc: |
-      With finite scores, Softmax gives NaN only in a row that the mask fills with -inf. Attention
-      gives NaN there too, so the same rows are set to zero in the result instead.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
-    opset: {min: 23}
-    priority: 20
+      With finite scores, Softmax gives NaN only in a row that the mask fills with -inf. The product
+      is NaN there too, so the same rows are set to zero in the result instead.
+    opset: {min: 11}
+    priority: 21
     match: |
-      dots = MatMul(_, _)
-      scores = Cast<to=float>(dots) | dots
+      scores = scaled(Cast<to=float>(MatMul(_, _)) | MatMul(_, _), @times, @over)
       weights = Softmax<axis=@axis>(Add(scores, mask) | scores)
       y = MatMul(Where(IsNaN(weights), 0, weights), v)
     types: {weights: [float]}
     where: |
-      rank(weights) == 4 and rank(v) == 4 and axis % 4 == 3
-      not present(mask) or rank(mask) > 0
+      rank(weights) > 1 and rank(v) > 1 and is_last(axis, weights)
+      is_scale(factor(times) / factor(over)) and (not present(mask) or rank(mask) > 0)
     replace: |
       mixed = MatMul(weights, v)
-      y = Where(IsInf(ReduceMax(mask, [-1])), 0, mixed) | mixed
+      y = Where(empty_rows(mask), 0, mixed) | mixed
     tests:
       - given: |
           g (float[1,2,2,2] q, float[1,2,2,2] v, bool[2,2] keep) => (float[1,2,2,2] y)
@@ -139,50 +102,278 @@ rules:
           }
         expect: |
           m = Where(keep, 0, _)
-          y = Where(IsInf(ReduceMax(m, [-1])), 0, MatMul(Softmax(Add(MatMul(q, q), m)), v))
+          y = Where(empty_rows(m), 0, MatMul(Softmax(Add(MatMul(q, q), m)), v))
       - given: |
           g (float[1,2,2,2] q, float[1,2,2,2] v, bool[2,2] keep) => (float[1,2,2,2] y)
           <float z = {0}, float low = {-inf}> {
             m = Where(keep, z, low)  s = MatMul(q, q)  t = Add(s, m)  p = Softmax<axis=2>(t)
             n = IsNaN(p)  w = Where(n, z, p)  y = MatMul(w, v)
           }
-        blocked_by: axis % 4 == 3
+        blocked_by: is_last
+
+  - id: remove-guard-of-finite-mask
+    doc: A mask that is chosen or summed from finite numbers has no row of -inf.
+    kind: eliminate
+    priority: 21
+    match: |
+      mask = Where(_, @a, @b) | Add(@c, @d) | Expand(@e, _)
+      top = ReduceMax(mask, [-1])
+      empty = IsInf(top) | @rows
+      y = Where(empty, _, x)
+    shared: [mask, top, empty]
+    where: |
+      not present(a) or (finite(a) and finite(b))
+      not present(c) or magnitude(c) + magnitude(d) < 6e4
+      not present(e) or finite(e)
+      not present(rows) or (rank(rows) > 1 and shape(rows)[-1] == 1 and magnitude(rows) == 0)
+      by_name(shape(y)) == by_name(shape(x)) and not known(shape(mask)[-1] == 0)
+    replace: y = x
+    tests:
+      - given: |
+          g (float[2,3] x, bool[2,2] keep) => (float[2,3] y)
+          <float z = {0}, float low = {-1e38}, int64[1] a = {-1}>
+          { m = Where(keep, z, low)  t = ReduceMax(m, a)  e = IsInf(t)  y = Where(e, z, x) }
+        expect: y = Identity(x)
+      - given: |
+          g (float[2,3] x, bool[2,2] keep) => (float[2,3] y)
+          <float z = {0}, float low = {-inf}, int64[1] a = {-1}>
+          { m = Where(keep, z, low)  t = ReduceMax(m, a)  e = IsInf(t)  y = Where(e, z, x) }
+        blocked_by: finite(a)
+
+  - id: guard-rows-before-splitting-heads
+    doc: Rows that are set to zero in every head can be set while the heads lie side by side.
+    kind: other
+    numerics: exact
+    priority: 60
+    match: |
+      split = Reshape<..._>(x, _)
+      y = Where(empty, 0, swap_heads(split))
+    where: |
+      const(shape(split)[2:]) and has_fixed_heads(split) and shape(x) == joined_shape(split)
+      rank(empty) in [2, 3, 4] and shape(empty)[-1] == 1 and is_same_for_all_heads(empty)
+      let target = [0, 0] + head_sizes(split)
+    replace: y = swap_heads(Reshape(Where(without_heads(empty), 0, x), @target))
+    tests:
+      - given: |
+          g (float[2,3,4] x, bool[2,1,3,1] e) => (float[2,2,3,2] y) <int64[4] d = {2, 3, 2, 2}, float z = {0}>
+          { r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)  y = Where(e, z, t) }
+        expect: y = swap_heads(Reshape(Where(without_heads(e), 0, x), [0, 0, 2, 2]))
+      - given: |
+          g (float[2,3,4] x, bool[2,3,1] e) => (float[2,2,3,2] y) <int64[4] d = {2, 3, 2, 2}, float z = {0}>
+          { r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)  y = Where(e, z, t) }
+        blocked_by: is_same_for_all_heads
+
+  - id: remove-mask-of-zeros
+    doc: Exporters expand zeros to the shape of the scores where nothing is masked.
+    kind: eliminate
+    priority: 22
+    match: |
+      mask = Expand(@zeros, _)
+      y = Softmax<axis=@axis>(Add(scores, mask))
+    shared: [mask]
+    where: magnitude(zeros) == 0 and shape(y) == shape(scores)
+    replace: y = Softmax<axis=@axis>(scores)
+    tests:
+      - given: |
+          g (float[N,2] x) => (float[N,2] y) <float[1] z = {0}>
+          { n = Shape(x)  m = Expand(z, n)  a = Add(x, m)  y = Softmax(a) }
+        expect: y = Softmax<axis=-1>(x)
+      - given: |
+          g (float[1,2] x) => (float[2,2] y) <float[1] z = {0}, int64[2] n = {2, 2}>
+          { m = Expand(z, n)  a = Add(x, m)  y = Softmax(a) }
+        blocked_by: shape(y)
+
+  - id: add-mask-instead-of-selecting
+    doc: Adding a number that swallows every score is as good as selecting it.
+    kind: other
+    priority: 22
+    match: |
+      scores = scaled(MatMul(_, _), @times, @over)
+      chosen = Where(test, @first, scores) | Where(test, scores, @second)
+      y = Softmax<axis=@axis>(Add(chosen, padding) | chosen)
+    types: {scores: [float]}
+    where: |
+      opset >= 23
+      let fill = float(first) if present(first) else float(second)
+      fill < -1e30 and is_scale(factor(times) / factor(over))
+    replace: |
+      mask = Where(test, @first | 0, @second | 0)
+      y = Softmax<axis=@axis>(Add(scores, Add(mask, padding) | mask))
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[3,3] x, bool[3,3] h) => (float[3,3] y) <float low = {-1e38}>
+          { s = MatMul(x, x)  a = Where(h, low, s)  y = Softmax(a) }
+        expect: y = Softmax<axis=-1>(Add(MatMul(x, x), Where(h, -1e38, 0)))
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[3,3] x, bool[3,3] h) => (float[3,3] y) <float low = {-100}>
+          { s = MatMul(x, x)  a = Where(h, low, s)  y = Softmax(a) }
+        blocked_by: fill <
+
+  - id: merge-bias-into-mask
+    doc: A relative bias and a mask are one term, which layers can often share.
+    kind: other
+    priority: 22
+    match: |
+      scores = scaled(MatMul(_, _), @_times, @_over)
+      biased = Add(scores, bias)
+      windows = Reshape<..._>(biased, _)
+      masked = Add(biased, mask) | Reshape<..._>(Add(windows, @shifted), _)
+      y = Softmax<axis=@axis>(masked)
+    types: {scores: [float]}
+    where: |
+      opset >= 23
+      rank(scores) == 4 and not known(magnitude(bias) >= 1000 and magnitude(mask) >= 1000)
+      not present(windows) or (shape(windows) == [1] + shape(biased) and shape(y) == shape(biased))
+      not present(windows) or (rank(shifted) == 5 and shape(shifted)[0] == 1)
+    replace: y = Softmax<axis=@axis>(Add(scores, Add(bias, mask | Squeeze(@shifted, [0]))))
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[2,2,3,3] x, float[2,3,3] b, float[2,1,1,3] m) => (float[2,2,3,3] y)
+          { s = MatMul(x, x)  t = Add(s, b)  u = Add(t, m)  y = Softmax(u) }
+        expect: y = Softmax<axis=-1>(Add(MatMul(x, x), Add(b, m)))
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[2,1,2,2] x, float[2,2] b) => (float[2,1,2,2] y)
+          <int64[5] i = {1, 2, 1, 2, 2}, int64[4] o = {2, 1, 2, 2}, float[1,2,1,1,2] m = {0, -9, -9, 0}> {
+            s = MatMul(x, x)  t = Add(s, b)  w = Reshape(t, i)  u = Add(w, m)  r = Reshape(u, o)
+            y = Softmax(r)
+          }
+        expect: y = Softmax<axis=-1>(Add(MatMul(x, x), Add(b, [0, -9, -9, 0])))
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[1,2,2,2] x, float[2,2] b) => (float[1,2,2,2] y)
+          <int64[5] i = {1, 2, 1, 2, 2}, int64[4] o = {1, 2, 2, 2}, float[1,2,1,1,2] m = {0, -9, -9, 0}> {
+            s = MatMul(x, x)  t = Add(s, b)  w = Reshape(t, i)  u = Add(w, m)  r = Reshape(u, o)
+            y = Softmax(r)
+          }
+        blocked_by: shape(windows)
+
+  # Heads
+
+  - id: measure-before-projection
+    doc: A size can be read from an earlier tensor that has it, where the reader blocks no fusion.
+    kind: other
+    numerics: exact
+    priority: 25
+    match: |
+      _before..., part, _after... = Split<..._>(early, _)
+      late = part | @_op<..._>(_..., early, _...)
+      sizes = Shape(late)
+      y = Gather(sizes, @axes)
+    shared: [_before, part, _after, late, sizes]
+    where: |
+      opset >= 23
+      producer(late) in projecting or (producer(late) == Add and producer(early) == MatMul)
+      let wanted = [shape(late)[i] for i in axes]
+      let found = [[j for j in range(rank(early)) if known(shape(early)[j] == n)][0] for n in wanted]
+      rank(axes) == 1 and not const(wanted) and len(found) == len(wanted) and min(found) >= 0
+    replace: y = Gather(Shape(early), @found)
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[N,M] x) => (int64[1] y, float[M,N] t) <int64[1] i = {0}>
+          { t = Transpose(x)  s = Shape(t)  y = Gather(s, i) }
+        expect: |
+          t = Transpose(x)
+          y = Gather(Shape(x), [1])
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[N,M] x) => (int64[1] y) <int64[1] i = {0}, int64[1] flat = {-1}>
+          { t = Reshape(x, flat)  s = Shape(t)  y = Gather(s, i) }
+        blocked_by: found
+
+  - id: transpose-keys-directly
+    doc: The batch and the heads need not be one axis while the last two change places.
+    kind: eliminate
+    numerics: exact
+    priority: 54
+    match: y = Reshape<..._>(Transpose<perm=[0,2,1]>(Reshape<..._>(k, merged)), apart)
+    where: |
+      rank(k) == 4 and values(merged) == [-1] + shape(k)[2:] and shape(k)[3] > 0
+      values(apart) == permuted(shape(k), [0, 1, 3, 2]) and not known(size(k) == 0)
+    replace: y = Transpose<perm=[0,1,3,2]>(k)
+    tests:
+      - given: |
+          g (float[2,3,4,5] k) => (float[2,3,5,4] y) <int64[3] a = {-1, 4, 5}, int64[4] b = {2, 3, 5, 4}>
+          { r = Reshape(k, a)  t = Transpose<perm=[0,2,1]>(r)  y = Reshape(t, b) }
+        expect: y = Transpose<perm=[0,1,3,2]>(k)
+      - given: |
+          g (float[2,3,4,5] k) => (float[2,3,5,4] y) <int64[3] a = {-1, 5, 4}, int64[4] b = {2, 3, 5, 4}>
+          { r = Reshape(k, a)  t = Transpose<perm=[0,2,1]>(r)  y = Reshape(t, b) }
+        blocked_by: values(merged)
+
+  - id: split-projection-before-heads
+    doc: |
+      Vision transformers cut one projection into three parts and into heads at once. With the parts
+      cut first, each has the layout that fused attention reads.
+    kind: other
+    priority: 22
+    match: |
+      split = Reshape<..._>(x, _)
+      parts = Transpose<perm=[2,0,3,1,4]>(split)
+      a, b, c = Split<axis=0, num_outputs=_>(parts, _)
+      q = Gather(parts, @first) | Squeeze(a, [0])
+      k = Gather(parts, @second) | Squeeze(b, [0])
+      v = Gather(parts, @third) | Squeeze(c, [0])
+    types: {x: [float, float16]}
+    where: |
+      opset >= 23
+      let sizes = [product(shape(split)[3:])] * 3
+      let target = [0, 0] + shape(split)[3:]
+      const(sizes) and sizes[0] > 0 and shape(x) == shape(split)[:2] + [sum(sizes)]
+      shape(split)[2] == 3 and all(rank(t) == 4 for t in [q, k, v])
+      [first, second, third] == [0, 1, 2] if present(first) else not (present(second) or present(third))
+    replace: |
+      q3, k3, v3 = Split<axis=2>(x, @sizes)
+      q = swap_heads(Reshape(q3, @target))
+      k = swap_heads(Reshape(k3, @target))
+      v = swap_heads(Reshape(v3, @target))
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[2,5,12] x) => (float[2,2,5,2] q, float[2,2,5,2] k, float[2,2,5,2] v)
+          <int64[5] d = {2, 5, 3, 2, 2}, int64 i = {0}, int64 j = {1}, int64 l = {2}> {
+            r = Reshape(x, d)  t = Transpose<perm=[2,0,3,1,4]>(r)
+            q = Gather(t, i)  k = Gather(t, j)  v = Gather(t, l)
+          }
+        expect: |
+          a, b, c = Split<axis=2>(x, [4, 4, 4])
+          q = swap_heads(Reshape(a, [0, 0, 2, 2]))
+          k = swap_heads(Reshape(b, [0, 0, 2, 2]))
+          v = swap_heads(Reshape(c, [0, 0, 2, 2]))
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[5,2,12] x) => (float[2,2,5,2] q, float[2,2,5,2] k, float[2,2,5,2] v)
+          <int64[5] d = {2, 5, 3, 2, 2}, int64 i = {0}, int64 j = {1}, int64 l = {2}> {
+            r = Reshape(x, d)  t = Transpose<perm=[2,0,3,1,4]>(r)
+            q = Gather(t, i)  k = Gather(t, j)  v = Gather(t, l)
+          }
+        blocked_by: shape(x) ==
+
+  # The operator
 
   - id: fuse-attention
     doc: Attention is defined as Softmax(scale * q * k^T + mask) * v.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     opset: {min: 23}
-    priority: 20
     match: |
       kt = Transpose<perm=@p>(k)
-      dots = MatMul(Mul(q, @a) | Div(q, @d) | q, Mul(kt, @b) | kt)
-      scaled = Mul(dots, @c) | Div(dots, @e) | dots
-      scores = Cast<to=@wide>(scaled) | scaled
-      masked = Add(scores, mask) | Where(hide, @fill, scores) | Where(show, scores, @fill) | scores
+      scores = cast_or_not(scaled(MatMul(scaled(q, @a, @d), Mul(kt, @b) | kt), @c, @e), @wide)
+      masked = Add(scores, mask) | scores
       y = MatMul(Softmax<axis=@axis>(masked), v)
     types: {q: [float, float16], v: [float]}
     where: |
-      rank(q) == 4 and rank(k) == 4 and rank(v) == 4 and rank(masked) == 4 and axis % 4 == 3
-      shape(kt)[:2] == shape(q)[:2] and shape(v)[:3] == shape(q)[:2] + [shape(kt)[3]]
-      shape(masked)[:3] == shape(q)[:3]
-      not known(size(q) * size(v) == 0)
-      # A factor of several elements is no number, and leaves the scale unknown.
-      let gain = (float(a) if present(a) else 1.0) * (float(b) if present(b) else 1.0)
-      let loss = (float(d) if present(d) else 1.0) * (float(e) if present(e) else 1.0)
-      let scale = (float(c) if present(c) else 1.0) * gain / loss
-      scale > 1e-9 and scale < 1e9
-      # Adding the fill is as good as selecting it only if it swallows every score.
-      not present(fill) or (size(fill) == 1 and fill < -1e30)
+      attends(q, kt, v, masked, heads_of(q)) or (attends(q, kt, v, masked, 1) and is_same_for_all_heads(mask))
+      let scale = scale_of(a, b, c, d, e)
+      is_scale(scale) and is_last(axis, masked) and (not present(mask) or rank(mask) > 0)
       let perm = [p[0], p[1], p[3], p[2]]
-    # ONNX Runtime does not broadcast the last two axes of a mask.
+      let short = short_axes(mask, q, v)
     replace: |
       keys = Transpose<perm=@perm>(k)
-      bias = mask | Where(hide, @fill, 0) | Where(show, 0, @fill) | ""
-      lengths = Concat<axis=0>(Shape<start=2, end=3>(q), Shape<start=2, end=3>(v))
-      y = Attention<scale=@scale>(
-        Cast<to=@wide>(q) | q, Cast<to=@wide>(keys) | keys, v, Expand(bias, lengths) | "")
+      y = Attention<scale=@scale>(Cast<to=@wide>(q) | q, Cast<to=@wide>(keys) | keys, v,
+                                  expanded_mask(safe_mask(mask), @short, q, v) | "")
     tests:
       - given: |
           g (float[2,2,3,4] q, float[2,2,5,4] k, float[2,2,5,4] v, float[2,1,1,5] m)
@@ -191,21 +382,12 @@ rules:
             p = Softmax(a)  y = MatMul(p, v)
           }
         expect: |
-          lengths = Concat<axis=0>(Shape<start=2, end=3>(q), Shape<start=2, end=3>(v))
-          y = Attention<scale=0.5>(q, Transpose<perm=[0,1,2,3]>(k), v, Expand(m, lengths))
+          mask = expanded_mask(safe_mask(m), [1, 0], q, v)
+          y = Attention<scale=0.5>(q, Transpose<perm=[0,1,2,3]>(k), v, mask)
       - given: |
-          g (float[2,2,3,4] q, float[1,2,5,4] k, float[2,2,5,4] v, float[2,1,1,5] m)
-          => (float[2,2,3,4] y) <float two = {2}> {
-            t = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, t)  d = Div(s, two)  a = Add(d, m)
-            p = Softmax(a)  y = MatMul(p, v)
-          }
-        blocked_by: shape(kt)[:2]
-      - given: |
-          g (float[1,2,3,4] x, bool[3,3] h) => (float[1,2,3,4] y) <float low = {-100}> {
-            t = Transpose<perm=[0,1,3,2]>(x)  s = MatMul(x, t)  a = Where(h, low, s)
-            p = Softmax(a)  y = MatMul(p, x)
-          }
-        blocked_by: fill <
+          g (float[2,2,3,4] q, float[1,2,5,4] k, float[2,2,5,4] v) => (float[2,2,3,4] y)
+          { t = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, v) }
+        blocked_by: attends
       - given: |
           g (float[1,2,3,2] x) => (float[1,2,3,2] y) <float[2] f = {1, 2}> {
             t = Transpose<perm=[0,1,3,2]>(x)  u = Mul(x, f)  s = MatMul(u, t)
@@ -215,84 +397,138 @@ rules:
 
   - id: absorb-repeated-heads
     doc: Attention itself repeats each key and value head for its group of query heads.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
-    priority: 20
     match: |
-      k1 = Unsqueeze(k, _) | Reshape<allowzero=_>(k, _)
-      v1 = Unsqueeze(v, _) | Reshape<allowzero=_>(v, _)
-      k2 = Expand(k1, _)
-      v2 = Expand(v1, _)
-      k3 = Reshape<allowzero=_>(k2, _)
-      v3 = Reshape<allowzero=_>(v2, _)
+      k5 = Expand(Unsqueeze(k, [2]), _)
+      v5 = Expand(Unsqueeze(v, [2]), _)
+      keys = Reshape<..._>(k5, _) | Gather<axis=1>(k, @k_picks)
+      values = Reshape<..._>(v5, _) | Gather<axis=1>(v, @v_picks)
       y = Attention<scale=@scale, is_causal=@causal>(
-        q, Cast<to=@k_type>(k3) | k3, Cast<to=@v_type>(v3) | v3, mask?)
+        q, cast_or_not(keys, @k_type), cast_or_not(values, @v_type), mask?)
     types: {q: [float]}
     where: |
-      rank(q) == 4 and rank(k) == 4 and rank(v) == 4 and shape(v)[:3] == shape(k)[:3]
-      let lead = shape(k)[:2]
-      let group = shape(k2)[2]
-      shape(k1) == lead + [1] + shape(k)[2:] and shape(k2) == lead + [group] + shape(k)[2:]
-      shape(v1) == lead + [1] + shape(v)[2:] and shape(v2) == lead + [group] + shape(v)[2:]
-      shape(q)[:2] == [lead[0], lead[1] * group]
-      shape(k3) == shape(q)[:2] + shape(k)[2:] and shape(v3) == shape(q)[:2] + shape(v)[2:]
-      # ONNX Runtime takes no mask per head with grouped heads.
-      not present(mask) or rank(mask) < 3 or shape(mask)[-3] == 1
+      repeats_heads(keys, k, k_picks, k5) and repeats_heads(values, v, v_picks, v5)
+      heads_of(k) == heads_of(v) and heads_of(keys) == heads_of(q) and heads_of(values) == heads_of(q)
+      # Older releases of ONNX Runtime take no mask per head with grouped heads.
+      is_same_for_all_heads(mask)
     replace: |
       y = Attention<scale=@scale, is_causal=@causal>(
         q, Cast<to=@k_type>(k) | k, Cast<to=@v_type>(v) | v, mask)
     tests:
       - given: |
           g (float[1,4,3,2] q, float[1,2,3,2] k) => (float[1,4,3,2] y)
-          <int64[1] a = {2}, int64[5] e = {1, 2, 2, 3, 2}, int64[4] d = {1, 4, 3, 2}>
-          { u = Unsqueeze(k, a)  w = Expand(u, e)  r = Reshape(w, d)  y = Attention(q, r, r) }
+          <int64[1] a = {2}, int64[5] e = {1, 2, 2, 3, 2}, int64[4] d = {1, 4, 3, 2}, int64[4] i = {0, 0, 1, 1}> {
+            u = Unsqueeze(k, a)  w = Expand(u, e)  r = Reshape(w, d)  v = Gather<axis=1>(k, i)
+            y = Attention(q, r, v)
+          }
         expect: y = Attention(q, k, k)
       - given: |
-          g (float[1,4,3,2] q, float[1,2,3,2] k) => (float[1,4,3,2] y)
-          <int64[1] a = {1}, int64[5] e = {1, 2, 2, 3, 2}, int64[4] d = {1, 4, 3, 2}>
-          { u = Unsqueeze(k, a)  w = Expand(u, e)  r = Reshape(w, d)  y = Attention(q, r, r) }
-        blocked_by: shape(k1)
+          g (float[1,4,3,2] q, float[1,2,3,2] k) => (float[1,4,3,2] y) <int64[4] i = {0, 1, 0, 1}>
+          { r = Gather<axis=1>(k, i)  y = Attention(q, r, r) }
+        blocked_by: repeats_heads
+
+  - id: absorb-cache
+    doc: Attention appends the new keys and values to the past ones, and gives back the whole.
+    priority: 19
+    match: |
+      keys = Concat<axis=@k_axis>(past_k, k)
+      values = Concat<axis=@v_axis>(past_v, v)
+      y = Attention<scale=@scale>(q, keys, values, mask?)
+    roots: [keys, values]
+    types: {q: [float]}
+    where: |
+      extends(past_k, k_axis, k) and extends(past_v, v_axis, v) and not known(size(k) == 0)
+      by_name(shape(past_k)[2]) == by_name(shape(past_v)[2])
+    replace: y, keys, values = Attention<scale=@scale>(q, k, v, mask | "", past_k, past_v)
+    tests:
+      - given: |
+          g (float[1,2,3,2] x, float[1,2,P,2] a, float[1,2,P,2] b)
+          => (float[1,2,3,2] y, float[1,2,?,2] k, float[1,2,?,2] v)
+          { k = Concat<axis=2>(a, x)  v = Concat<axis=-2>(b, x)  y = Attention(x, k, v) }
+        expect: y, k, v = Attention(x, x, x, "", a, b)
+      - given: |
+          g (float[1,2,3,2] x, float[1,2,1,2] a) => (float[1,2,3,2] y)
+          { k = Concat<axis=2>(a, x)  v = Concat<axis=2>(x, a)  y = Attention(x, k, v) }
+        blocked_by: shape(past_k)[2]
 
   - id: absorb-head-splits
     doc: Given 3-D inputs, Attention splits the heads and puts them back in order itself.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
-    # Behind absorb-repeated-heads, which needs the 4-D form.
-    priority: 19
+    # Behind the rules that need the 4-D form.
+    priority: 18
     match: |
-      q4 = Transpose<perm=[0,2,1,3]>(Reshape<allowzero=_>(q, _))
-      k4 = Transpose<perm=[0,2,1,3]>(Reshape<allowzero=_>(k, _))
-      v4 = Transpose<perm=[0,2,1,3]>(Reshape<allowzero=_>(v, _))
-      mixed = Attention<scale=@scale, is_causal=@causal>(
-        Cast<to=@q_type>(q4) | q4, Cast<to=@k_type>(k4) | k4, Cast<to=@v_type>(v4) | v4, mask?)
-      y = Transpose<perm=[0,2,1,3]>(Where(empty, 0, mixed) | mixed)
-    types: {mixed: [float]}
+      q4 = cut(q)
+      k4 = cut(k)
+      v4 = cut(v)
+      y, keys?, values? = Attention<scale=@scale, is_causal=@causal>(
+        heads(q4, @q_type), heads(k4, @k_type), heads(v4, @v_type), mask?, past_k?, past_v?)
+    types: {y: [float]}
     where: |
-      let heads = shape(q4)[1]
-      let kv_heads = shape(k4)[1]
-      let target = [0, 0, heads, shape(v4)[3]]
-      const(target) and const(kv_heads) and heads * kv_heads * target[3] > 0
-      shape(q) == [shape(q4)[0], shape(q4)[2], heads * shape(q4)[3]]
-      shape(k) == [shape(k4)[0], shape(k4)[2], kv_heads * shape(k4)[3]]
-      shape(v) == [shape(v4)[0], shape(v4)[2], kv_heads * shape(v4)[3]]
-      let rows = [shape(q)[0], 1, shape(q)[1], 1]
-      not present(empty) or (rank(empty) == 4 and broadcasts_to(shape(empty), rows))
+      can_join(q4, q, k, mask) and can_join(k4, k, k, mask) and can_join(v4, v, k, mask)
+      has_checked_rows(mask, q4, k4, past_k) and fits_cache(past_k, k4) and fits_cache(past_v, v4)
+      let n = head_sizes(q4)[0]
+      let m = head_sizes(k4)[0]
+      let split = [0, 0, n, head_sizes(v4)[1]]
     replace: |
-      flat = Attention<scale=@scale, is_causal=@causal, q_num_heads=@heads, kv_num_heads=@kv_heads>(
-        Cast<to=@q_type>(q) | q, Cast<to=@k_type>(k) | k, Cast<to=@v_type>(v) | v, mask)
-      y = Reshape(Where(Squeeze(empty, [1]), 0, flat) | flat, @target)
+      flat, keys?, values? = Attention<scale=@scale, is_causal=@causal, q_num_heads=@n, kv_num_heads=@m>(
+        Cast<to=@q_type>(q | joined(q4)) | q | joined(q4), Cast<to=@k_type>(k | joined(k4)) | k | joined(k4),
+        Cast<to=@v_type>(v | joined(v4)) | v | joined(v4), mask, past_k, past_v)
+      y = swap_heads(Reshape(flat, @split))
     tests:
       - given: |
-          g (float[2,3,4] x) => (float[2,3,2,2] y) <int64[4] d = {2, 3, 2, 2}> {
-            r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)  a = Attention(t, t, t)
-            y = Transpose<perm=[0,2,1,3]>(a)
-          }
-        expect: y = Reshape(Attention<q_num_heads=2, kv_num_heads=2>(x, x, x), [0, 0, 2, 2])
+          g (float[2,3,4] x) => (float[2,2,3,2] y) <int64[4] d = {2, 3, 2, 2}>
+          { r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)  y = Attention(t, t, t) }
+        expect: |
+          y = swap_heads(Reshape(Attention<q_num_heads=2, kv_num_heads=2>(x, x, x), [0, 0, 2, 2]))
       - given: |
-          g (float[3,2,4] x) => (float[2,3,2,2] y) <int64[4] d = {2, 3, 2, 2}> {
-            r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)  a = Attention(t, t, t)
-            y = Transpose<perm=[0,2,1,3]>(a)
+          g (float[2,3,2,2] x, float[2,2,1,2] p) => (float[2,2,3,2] y, float[2,2,4,2] k, float[2,2,4,2] v)
+          { t = Transpose<perm=[0,2,1,3]>(x)  y, k, v = Attention(t, t, t, "", p, p) }
+        expect: |
+          a, k, v = Attention<q_num_heads=2, kv_num_heads=2>(joined(x), joined(x), joined(x), "", p, p)
+          y = swap_heads(Reshape(a, [0, 0, 2, 2]))
+      - given: |
+          g (float[2,3,H,2] x) => (float[2,H,3,2] y)
+          { t = Transpose<perm=[0,2,1,3]>(x)  y = Attention(t, t, t) }
+        blocked_by: can_join
+      - given: |
+          g (float[1,S,2,2] x, float[R,S] m) => (float[1,2,S,2] y)
+          { t = Transpose<perm=[0,2,1,3]>(x)  y = Attention(t, t, t, m) }
+        blocked_by: has_checked_rows
+
+  - id: pack-attention-projections
+    doc: Three linear layers that read one input are one, with their weights side by side.
+    # Behind the rules that fold a scale into one of the layers.
+    priority: -2
+    match: |
+      q = linear(x, @wq, @bq)
+      k = linear(x, @wk, @bk)
+      v = linear(x, @wv, @bv)
+      q1 = RotaryEmbedding<...q_turn>(q, cos, sin) | q
+      k1 = RotaryEmbedding<...k_turn>(k, cos2, sin2) | k
+      y, keys?, values? = Attention<...rest>(
+        cast_or_not(q1, @q_type), cast_or_not(k1, @k_type), cast_or_not(v, @v_type), more...)
+    where: |
+      can_pack(wq, bq, wk, bk, wv, bv)
+      let sizes = [shape(wq)[1], shape(wk)[1], shape(wv)[1]]
+      let zeros = [0.0] * sizes[1]
+    replace: |
+      product = MatMul(x, Concat<axis=1>(@wq, @wk, @wv))
+      a, b, c = Split<axis=-1>(Add(product, Concat<axis=0>(@bq, @bk | @zeros, @bv)) | product, @sizes)
+      q2 = RotaryEmbedding<...q_turn>(a, cos, sin) | a
+      k2 = RotaryEmbedding<...k_turn>(b, cos2, sin2) | b
+      y, keys?, values? = Attention<...rest>(
+        Cast<to=@q_type>(q2) | q2, Cast<to=@k_type>(k2) | k2, Cast<to=@v_type>(c) | c, more...)
+    tests:
+      - given: |
+          g (float[1,3,1] x) => (float[1,3,2] y)
+          <float[1,2] u = {1, 2}, float[1,2] w = {3, 4}, float[2] b = {5, 6}> {
+            m = MatMul(x, u)  q = Add(m, b)  k = MatMul(x, w)  n = MatMul(x, w)  v = Add(n, b)
+            y = Attention<q_num_heads=1, kv_num_heads=1>(q, k, v)
           }
-        blocked_by: shape(q) ==
+        expect: |
+          q, k, v = Split<axis=-1>(Add(MatMul(x, [1, 2, 3, 4, 3, 4]), [5, 6, 0, 0, 5, 6]), [2, 2, 2])
+          y = Attention<q_num_heads=1, kv_num_heads=1>(q, k, v)
+      - given: |
+          g (float[1,2,1] x) => (float[1,2,2] y) <float[1,2] w = {1, 2}, float[2,1] b = {5, 6}> {
+            m = MatMul(x, w)  q = Add(m, b)  k = MatMul(x, w)  n = MatMul(x, w)  v = Add(n, b)
+            y = Attention<q_num_heads=1, kv_num_heads=1>(q, k, v)
+          }
+        blocked_by: can_pack

@@ -1,0 +1,172 @@
+# RotaryEmbedding: first on separate heads, then with what surrounds it.
+#
+# ONNX Runtime refuses caches whose batch or length is not that of the input, so these rules may
+# take such sizes to be equal by name.
+version: 1
+import: [prelude]
+defaults: {kind: fuse, optimizes: [compute, memory], priority: 20}
+
+define:
+  are_halves(low, high, x): |
+    const(shape(x)[-1]) and shape(x)[-1] > 0 and 2 * shape(low)[-1] == shape(x)[-1]
+    and shape(low)[:-1] == shape(x)[:-1] and shape(high) == shape(low)
+  # Whether a table has a row for each position of x, and is the same for all heads.
+  fits_positions(table, x): |
+    rank(x) == 4 and shape(table)[-1] == shape(x)[3]
+    and broadcasts_to(by_name(shape(table)), by_name([shape(x)[0], 1] + shape(x)[2:]))
+  # Whether each row of a table repeats its first half: as a Concat of that half, or as a constant.
+  is_doubled(table, half): |
+    2 * shape(half)[-1] == shape(table)[-1] if present(half) else
+    all(t[i : i + n] == t[i + n : i + 2 * n]
+        for t in [values(table)] for n in [shape(table)[-1] // 2] for i in range(0, len(t), 2 * n))
+  # The number and size of the heads of a [batch, length, heads, size] tensor.
+  head_sizes(split): by_name(shape(split)[2:])
+  has_fixed_heads(split): const(head_sizes(split)) and product(head_sizes(split)) > 0
+  joined_shape(split): shape(split)[:2] + [product(shape(split)[2:])]
+
+patterns:
+  swap_heads(x): Transpose<perm=[0,2,1,3]>(x)
+  # Any tensor, with the x that it was reshaped from if there is one.
+  cut(x): Reshape<..._>(x, _) | other
+  joined(split): Reshape(split, Concat<axis=0>([0, 0], ReduceProd(Gather(Shape(split), [2, 3]))))
+  doubled(half, @table): Concat<axis=_>(half, half) | @table
+  without_heads(x): Squeeze(Expand(x, [1, 1, 1, 1]), [1])
+  positions_of(x): Concat<axis=0>(Gather(Shape(x), [0, 2]), [1])
+  # A [batch, length, half] table for the 4-D x. All layers share it.
+  rotary_cache(half, x): Expand(without_heads(half), positions_of(x))
+
+rules:
+  - id: double-rotary-table-last
+    doc: |
+      What is done to each element of two equal halves can be done to one half. That brings the
+      Concat to the rotation, which needs only the half.
+    kind: other
+    priority: 21
+    match: |
+      both = Concat<axis=@axis>(half, half)
+      y = @op<...attrs>(both, @k?)
+    shared: [both]
+    where: |
+      opset >= 23
+      is_last(axis, half)
+      op in [Cos, Sin] or (op in [Mul, Cast, Unsqueeze] and producer(half) in [Cos, Sin, Mul, Cast])
+      op != Mul or size(k) == 1
+      op != Unsqueeze or rank(y) - 1 not in axis_of(values(k), y)
+    replace: |
+      part = @op<...attrs>(half, @k)
+      y = Concat<axis=-1>(part, part)
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[N,2] t) => (float[1,N,4] c, float[N,4] s) <int64[1] a = {0}, float k = {3}> {
+            w = Concat<axis=1>(t, t)  s = Sin(w)  u = Cos(w)  m = Mul(u, k)  c = Unsqueeze(m, a)
+          }
+        expect: |
+          a = Sin(t)
+          b = Unsqueeze(Mul(Cos(t), 3), [0])
+          s = Concat<axis=-1>(a, a)
+          c = Concat<axis=-1>(b, b)
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[1] t) => (float[2] y) <float[2] k = {3, 4}>
+          { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Mul(w, k) }
+        blocked_by: size(k)
+
+  - id: fuse-rotary-embedding
+    doc: |
+      Where both halves of cos and sin are equal, x * cos + rotate_half(x) * sin turns each pair
+      (x[i], x[i + half]) by one angle.
+    numerics: close
+    opset: {min: 23}
+    match: |
+      cos = doubled(c, @cos_table)
+      sin = doubled(s, @sin_table)
+      left, right = Split<..._>(x, _)
+      low = left | Slice(x, [0], _, _, [1] | "")
+      high = right | Slice(x, _, @end, _, [1] | "")
+      y = Add(Mul(x, cos), Mul(Concat<axis=@join>(Neg(high), low), sin))
+    types: {x: [float, float16]}
+    shared: [cos, sin]
+    where: |
+      is_last(join, x) and are_halves(low, high, x) and default(end, [int64_max])[0] >= shape(x)[3]
+      fits_positions(cos, x) and shape(sin) == shape(cos) and is_doubled(cos, c) and is_doubled(sin, s)
+      let n = shape(low)[3:]
+    replace: |
+      y = RotaryEmbedding(x, rotary_cache(c | Slice(@cos_table, [0], @n, [-1]), x),
+                          rotary_cache(s | Slice(@sin_table, [0], @n, [-1]), x))
+    tests:
+      - given: |
+          g (float[1,2,3,4] x, float[3,2] t, float[3,2] u) => (float[1,2,3,4] y)
+          <int64[1] o = {0}, int64[1] m = {2}, int64[1] e = {4}, int64[1] d = {3}> {
+            c = Concat<axis=-1>(t, t)  s = Concat<axis=1>(u, u)
+            l = Slice(x, o, m, d)  h = Slice(x, m, e, d)  n = Neg(h)  r = Concat<axis=3>(n, l)
+            a = Mul(x, c)  b = Mul(r, s)  y = Add(a, b)
+          }
+        expect: y = RotaryEmbedding(x, rotary_cache(t, x), rotary_cache(u, x))
+      - given: |
+          g (float[2,1,1,2] x) => (float[2,1,1,2] y) <float[2] c = {3, 3}, float[2] s = {4, 4}> {
+            l, h = Split<axis=-1, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=-1>(n, l)
+            a = Mul(x, c)  b = Mul(r, s)  y = Add(a, b)
+          }
+        expect: |
+          y = RotaryEmbedding(x, Expand([3], positions_of(x)), Expand([4], positions_of(x)))
+      - given: |
+          g (float[2,1,1,2] x) => (float[2,1,1,2] y) <float[2] c = {3, 5}, float[2] s = {4, 4}> {
+            l, h = Split<axis=-1, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=-1>(n, l)
+            a = Mul(x, c)  b = Mul(r, s)  y = Add(a, b)
+          }
+        blocked_by: is_doubled
+      - given: |
+          g (float[1,2,1,2] x, float[2,1,1] t) => (float[1,2,1,2] y) {
+            l, h = Split<axis=-1, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=-1>(n, l)
+            c = Concat<axis=-1>(t, t)  a = Mul(x, c)  b = Mul(r, c)  y = Add(a, b)
+          }
+        blocked_by: fits_positions
+
+  - id: absorb-unrotated-part
+    doc: RotaryEmbedding can turn the front of each head and pass the rest through.
+    match: y = Concat<axis=@axis>(RotaryEmbedding<interleaved=@mixed>(front, cos, sin), rest)
+    where: |
+      rank(front) == 4 and is_last(axis, front) and shape(rest)[:3] == shape(front)[:3]
+      let turned = shape(front)[3]
+      const(turned) and turned > 0 and shape(rest)[3] % 2 == 0
+    replace: |
+      whole = Concat<axis=3>(front, rest)
+      y = RotaryEmbedding<interleaved=@mixed, rotary_embedding_dim=@turned>(whole, cos, sin)
+    tests:
+      - given: |
+          g (float[1,2,3,2] a, float[1,2,3,4] b, float[1,3,1] c, float[1,3,1] s) => (float[1,2,3,6] y)
+          { r = RotaryEmbedding(a, c, s)  y = Concat<axis=-1>(r, b) }
+        expect: y = RotaryEmbedding<rotary_embedding_dim=2>(Concat<axis=3>(a, b), c, s)
+      - given: |
+          g (float[1,2,3,2] a, float[1,3,1] c, float[1,3,1] s) => (float[1,4,3,2] y)
+          { r = RotaryEmbedding(a, c, s)  y = Concat<axis=1>(r, a) }
+        blocked_by: is_last
+
+  - id: split-heads-after-rotary-embedding
+    doc: RotaryEmbedding finds the heads of a 3-D input itself, which lets Attention do the same.
+    match: |
+      x4 = cut(x)
+      y = RotaryEmbedding<num_heads=_, ...rest>(swap_heads(x4), cos, sin)
+    where: |
+      has_fixed_heads(x4) and (not present(x) or by_name(shape(x)) == by_name(joined_shape(x4)))
+      present(x) or const(shape(x4)[2:])
+      let heads = head_sizes(x4)[0]
+      let split = [0, 0] + head_sizes(x4)
+    replace: |
+      turned = RotaryEmbedding<num_heads=@heads, ...rest>(x | joined(x4), cos, sin)
+      y = swap_heads(Reshape(turned, @split))
+    tests:
+      - given: |
+          g (float[2,3,4] x, float[2,3,1] c, float[2,3,1] s) => (float[2,2,3,2] y)
+          <int64[4] d = {2, 3, 2, 2}>
+          { r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)  y = RotaryEmbedding(t, c, s) }
+        expect: y = swap_heads(Reshape(RotaryEmbedding<num_heads=2>(x, c, s), [0, 0, 2, 2]))
+      - given: |
+          g (float[2,3,2,2] x, float[2,3,1] c, float[2,3,1] s) => (float[2,2,3,2] y)
+          { t = Transpose<perm=[0,2,1,3]>(x)  y = RotaryEmbedding(t, c, s) }
+        expect: y = swap_heads(Reshape(RotaryEmbedding<num_heads=2>(joined(x), c, s), [0, 0, 2, 2]))
+      - given: |
+          g (float[2,3,H,2] x, float[2,3,1] c, float[2,3,1] s) => (float[2,H,3,2] y)
+          { t = Transpose<perm=[0,2,1,3]>(x)  y = RotaryEmbedding(t, c, s) }
+        blocked_by: has_fixed_heads
