@@ -1,6 +1,7 @@
 # Activations that exporters write out as arithmetic.
 version: 1
 import: [prelude]
+defaults: {kind: fuse, optimizes: [compute, memory], numerics: close, priority: 20}
 
 define:
   # ONNX Runtime has none of these activations for double.
@@ -15,11 +16,7 @@ patterns:
 rules:
   - id: fuse-erf-gelu
     doc: Gelu is defined as x * (1 + erf(x / sqrt(2))) / 2.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     opset: {min: 20}
-    priority: 20
     match: y = half_product(x, Add(Erf(Div(x, ~1.4142135) | Mul(x, ~0.70710678)), 1))
     types: {x: floats}
     replace: y = Gelu(x)
@@ -35,11 +32,7 @@ rules:
 
   - id: fuse-tanh-gelu
     doc: Gelu's tanh form is x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     opset: {min: 20}
-    priority: 20
     match: |
       inner = Mul(Add(x, Mul(Pow(x, 3) | Mul(Mul(x, x), x), ~0.044715)), ~0.79788456)
         | Mul(Mul(x, ~0.79788456), Add(Mul(Mul(x, ~0.044715), x), 1))
@@ -66,10 +59,6 @@ rules:
 
   - id: fuse-hard-sigmoid
     doc: Clipping x + 3 to [0, 6] and dividing by 6 is clipping x / 6 + 1 / 2 to [0, 1].
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
-    priority: 20
     match: y = sixth(shifted_relu6(x))
     types: {x: floats}
     replace: y = HardSigmoid<alpha=0.16666667>(x)
@@ -85,10 +74,6 @@ rules:
 
   - id: fuse-clipped-line
     doc: HardSigmoid is defined as a line clipped to [0, 1].
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
-    priority: 20
     match: y = Clip(Add(Mul(x, @alpha), @beta), 0, 1)
     types: {x: floats}
     where: acts_as_scalar(alpha, x) and finite(alpha) and acts_as_scalar(beta, x) and finite(beta)
@@ -105,11 +90,7 @@ rules:
 
   - id: fuse-hard-swish
     doc: HardSwish is defined as x times a HardSigmoid of slope 1 / 6.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     opset: {min: 14}
-    priority: 20
     match: y = Mul(x, HardSigmoid<alpha=~0.16666667>(x))
     types: {x: floats}
     replace: y = HardSwish(x)
@@ -123,10 +104,6 @@ rules:
 
   - id: fuse-clipped-hard-swish
     doc: The division by 6 that makes a HardSigmoid may also come after the product, or on x.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
-    priority: 20
     match: y = sixth(Mul(x, shifted_relu6(x))) | Mul(sixth(x), shifted_relu6(x))
     types: {x: floats}
     replace: y = HardSwish(x) | Mul(x, HardSigmoid<alpha=0.16666667>(x))

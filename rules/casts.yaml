@@ -1,12 +1,11 @@
 # Casts that do nothing, and Casts in a row.
 version: 1
 import: [prelude]
+defaults: {kind: eliminate, optimizes: [compute, memory]}
 
 rules:
   - id: remove-noop-cast
     doc: A value keeps its own type unchanged, except that float8e5m2 may saturate its infinities.
-    kind: eliminate
-    optimizes: [compute, memory]
     priority: 100
     match: y = Cast<to=@to, ..._>(x)
     where: dtype(x) == to and to != float8e5m2
@@ -21,8 +20,6 @@ rules:
     doc: >
       A Cast that loses nothing hands the same numbers to the next one, whose result depends on
       nothing else unless it is a string or a type of under 8 bits or a float8.
-    kind: eliminate
-    optimizes: [compute, memory]
     priority: 50
     match: |
       t = Cast<to=@mid, ..._>(x)
@@ -40,8 +37,6 @@ rules:
 
   - id: merge-lossy-casts
     doc: Going straight to the last type skips the rounding or truncation of the one in between.
-    kind: eliminate
-    optimizes: [compute, memory]
     numerics: lossy
     priority: 49
     match: |
@@ -55,6 +50,7 @@ rules:
 
   - id: resolve-cast-like
     doc: CastLike reads only the type of its second input.
+    kind: other
     optimizes: [compute]
     priority: 50
     match: y = CastLike<...rest>(x, like)

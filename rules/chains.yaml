@@ -1,6 +1,7 @@
 # Chains of elementwise operators that one operator can do, and Einsum as MatMul.
 version: 1
 import: [prelude]
+defaults: {kind: fuse, optimizes: [compute, memory]}
 
 define:
   # Whether combining two constants gives one that is no larger than the larger.
@@ -17,8 +18,6 @@ rules:
 
   - id: merge-bounds
     doc: Relu, Clip, and Min or Max with a number each clamp to a range, and so do two in a row.
-    kind: fuse
-    optimizes: [compute, memory]
     numerics: close
     priority: 50
     match: y = clamped(clamped(x, @lo1, @hi1, @floor1, @cap1), @lo2, @hi2, @floor2, @cap2)
@@ -61,8 +60,6 @@ rules:
 
   - id: merge-constant-extremes
     doc: Min and Max are associative, so two constants can be compared beforehand.
-    kind: fuse
-    optimizes: [compute, memory]
     numerics: close
     priority: 50
     match: y = @op(@op(x, @a), @b)
@@ -80,10 +77,27 @@ rules:
           }
         blocked_by: are_alike
 
+  - id: merge-constant-operands
+    doc: The constants among three or more operands can be combined beforehand.
+    optimizes: [compute]
+    numerics: close
+    priority: 50
+    match: y = @op(x, @a, @b, more?)
+    where: |
+      op in [Min, Max, Sum] and finite(a) and finite(b) and are_alike(a, b)
+      op != Sum or (is_moderate(a) and is_moderate(b))
+    replace: y = @op(x, @op(a, b), more?)
+    tests:
+      - given: |
+          g (float[2] x) => (float[2] y) <float[2] a = {1, 4}, float b = {3}> { y = Max(a, x, b) }
+        expect: y = Max(x, [3, 4])
+      - given: |
+          g (float[2] x) => (float[2] y) <float a = {12582912}, float b = {-12582912}>
+          { y = Sum(x, a, b) }
+        blocked_by: is_moderate
+
   - id: merge-relu-into-max
     doc: Relu is Max with 0, which a constant beside it can take in.
-    kind: fuse
-    optimizes: [compute, memory]
     numerics: close
     priority: 50
     match: y = Max(Relu(x), @c) | Relu(Max(x, @c))
@@ -97,12 +111,39 @@ rules:
           g (float[2] x) => (float[2] y) <float c = {nan}> { t = Relu(x)  y = Max(t, c) }
         blocked_by: finite
 
+  - id: merge-reductions
+    doc: Sums, products, means and extremes can take in all their axes at once.
+    numerics: close
+    match: |
+      t = @op<keepdims=@keep, axes=@listed1>(x, @given1?)
+      y = @op<keepdims=@keep, axes=@listed2>(t, @given2?)
+    types: {x: wide_floats}
+    where: |
+      op in [ReduceSum, ReduceProd, ReduceMean, ReduceMax, ReduceMin] and not known(size(x) == 0)
+      let first = axis_of(default(listed1, given1), x)
+      let left = [i for i in range(rank(x)) if keep != 0 or i not in first]
+      let second = permuted(left, default(listed2, given2))
+      let axes = [i for i in range(rank(x)) if i in first + second]
+      len(first) > 0 and len(second) > 0
+    replace: y = @op<keepdims=@keep>(x, @axes)
+    tests:
+      - given: g (float[N,2,3] x) => (float[N] y) <int64[1] a = {1}>
+          { t = ReduceMean<keepdims=0>(x, a)  y = ReduceMean<keepdims=0>(t, a) }
+        expect: y = ReduceMean<keepdims=0>(x, [1, 2])
+      - given: |
+          <ir_version: 7, opset_import: ["" : 11]>
+          g (float[2,3] x) => (float[1,1] y)
+          { t = ReduceMax<axes=[0]>(x)  y = ReduceMax<axes=[1]>(t) }
+        expect: y = ReduceMax<axes=[0, 1]>(x)
+      - given: g (float[2,3] x) => (float[1,1] y) <int64[1] a = {0}, int64[1] b = {1}>
+          { t = ReduceSumSquare(x, a)  y = ReduceSumSquare(t, b) }
+        blocked_by: op in
+
   # Negations
 
   - id: fold-not-into-where
     doc: Negating the condition swaps the two choices, of which a runtime may turn one's -0 into 0.
     kind: eliminate
-    optimizes: [compute, memory]
     numerics: close
     priority: 50
     match: |
@@ -117,8 +158,6 @@ rules:
 
   - id: fold-not-into-comparison
     doc: Integers have no NaN, so each of their comparisons has an opposite.
-    kind: fuse
-    optimizes: [compute, memory]
     match: y = Not(@op(a, b))
     types: {a: wide_integers}
     where: |
@@ -136,8 +175,6 @@ rules:
 
   - id: fold-neg-into-sum
     doc: Adding a negated number subtracts it, and subtracting one adds it.
-    kind: fuse
-    optimizes: [compute, memory]
     match: y = Add(x, Neg(added)) | Sub(x, Neg(subtracted))
     types: {x: [float, double, float16, int32, int64]}
     where: let op = Sub if present(added) else Add
@@ -150,11 +187,35 @@ rules:
           g (int8[N] a, int8[N] b) => (int8[N] y) { t = Neg(a)  y = Add(t, b) }
         blocked_by: types
 
-  # Arithmetic. float16 is left alone, as its range is too narrow to regroup products in.
+  # All layers of a rotary embedding then share one signed table. Its fusions need the Neg.
+  - id: move-sign-to-factor
+    doc: Negating a part before a product is negating that part of the other factor.
+    kind: other
+    optimizes: [compute]
+    priority: -5
+    match: |
+      t = Concat<axis=@axis>(Neg(a), b)
+      y = Mul(t, table)
+    types: {a: floats}
+    where: |
+      is_last(axis, t) and shape(table)[-1] == shape(t)[-1] and shape(t)[-1] <= 1024
+      const(table) or any(known(n == 1) and not known(m == 1)
+                          for n, m in zip(reversed(shape(table)), reversed(shape(t))))
+      let signs = [-1] * shape(a)[-1] + [1] * shape(b)[-1]
+      len(signs) > 1 and "onnxruntime" not in targets
+    replace: y = Mul(Concat<axis=@axis>(a, b), Mul(table, @signs))
+    tests:
+      - given: g (float[N,2] a, float[N,1] b, float[1,3] s) => (float[N,3] y)
+          { n = Neg(a)  t = Concat<axis=1>(n, b)  y = Mul(t, s) }
+        expect: y = Mul(Concat<axis=1>(a, b), Mul(s, [-1, -1, 1]))
+      - given: g (float[4,2] a, float[4,1] b, float[4,3] s) => (float[4,3] y)
+          { n = Neg(a)  t = Concat<axis=1>(n, b)  y = Mul(t, s) }
+        blocked_by: const(table)
+
+  # Arithmetic. float16 is mostly left alone, as its range is too narrow to regroup products.
 
   - id: divide-instead-of-reciprocal
     doc: Multiplying by a reciprocal is dividing, with one rounding less.
-    kind: fuse
     optimizes: [compute]
     numerics: close
     match: y = Mul(x, Reciprocal(z) | Div(1, z))
@@ -172,8 +233,6 @@ rules:
 
   - id: merge-constant-factors
     doc: Two constant factors are one, as long as their product is far from overflow and underflow.
-    kind: fuse
-    optimizes: [compute, memory]
     numerics: close
     match: y = @outer(@inner(x, @a), @b)
     types: {x: wide_floats}
@@ -201,8 +260,6 @@ rules:
 
   - id: merge-constant-terms
     doc: Two constant terms are one if they neither cancel nor lose a digit when added.
-    kind: fuse
-    optimizes: [compute, memory]
     numerics: close
     match: y = @outer(@inner(x, @a), @b)
     types: {x: wide_floats}
@@ -230,8 +287,6 @@ rules:
 
   - id: merge-integer-constants
     doc: Integer sums and products are exact, so their constants can be combined first.
-    kind: fuse
-    optimizes: [compute, memory]
     match: y = @outer(@inner(x, @a), @b)
     types: {x: wide_integers}
     where: |
@@ -251,14 +306,14 @@ rules:
 
   - id: merge-scales-of-matmul
     doc: A number that scales one side of a matrix product can scale the other side instead.
-    kind: fuse
-    optimizes: [compute, memory]
     numerics: close
+    priority: 3
     match: y = MatMul(Mul(p, @a), Mul(q, @b))
-    types: {p: wide_floats}
+    types: {p: floats}
     where: |
       size(a) == 1 and acts_as_scalar(b, p) and acts_as_scalar(b, q)
       are_tame(values(a) + values(b))
+      dtype(p) != float16 or all(1 / 16 <= abs(v) <= 1 for v in values(a) + values(b))
     replace: y = MatMul(Mul(p, Mul(a, b)), q)
     tests:
       - given: |
@@ -271,10 +326,17 @@ rules:
             a = Mul(p, c)  b = Mul(q, c)  y = MatMul(a, b)
           }
         blocked_by: size(a)
+      - given: |
+          g (float16[2,2] p, float16[2,2] q) => (float16[2,2] y) <float16 c = {23552}> {
+            a = Mul(p, c)  b = Mul(q, c)  y = MatMul(a, b)
+          }
+        blocked_by: float16
 
   - id: lift-scale-to-projection
     doc: A number scales every element alike, so it can move up to weights that can take it in.
+    kind: other
     optimizes: [compute]
+    priority: 4
     match: |
       projected = MatMul(_, @_) | Add(MatMul(_, @_), @_)
       y = @scale(Transpose<perm=@p>(Reshape<...rest>(projected, target)), @k)
@@ -299,10 +361,88 @@ rules:
           }
         blocked_by: size(k)
 
+  - id: lift-scale-over-rotation
+    doc: A rotary embedding is linear, so a number that scales its result can scale the weights.
+    kind: other
+    optimizes: [compute]
+    numerics: close
+    match: |
+      projected = MatMul(_, @_) | Add(MatMul(_, @_), @_)
+      t = Transpose<perm=@p>(Reshape<...rest>(projected, target))
+      low, high = Split<...parts>(t, sizes?)
+      y = Mul(Add(Mul(t, cos), Mul(Concat<axis=@axis>(Neg(high), low), sin)), @k)
+    types: {projected: floats}
+    where: acts_as_scalar(k, t) and rank(projected) > 0 and 1 / 256 <= abs(k) <= 1
+    replace: |
+      t = Transpose<perm=@p>(Reshape<...rest>(Mul(projected, Reshape(k, [1])), target))
+      low, high = Split<...parts>(t, sizes)
+      y = Add(Mul(t, cos), Mul(Concat<axis=@axis>(Neg(high), low), sin))
+    tests:
+      - given: |
+          g (float[3,1] x, float[2,1] c) => (float[2,3] y)
+          <float[1,2] w = {1, 2}, int64[2] s = {3, 2}, float k = {0.5}> {
+            m = MatMul(x, w)  r = Reshape(m, s)  t = Transpose(r)  l, h = Split<num_outputs=2>(t)
+            n = Neg(h)  j = Concat<axis=0>(n, l)  a = Mul(t, c)  b = Mul(j, c)  u = Add(a, b)
+            y = Mul(u, k)
+          }
+        expect: |
+          t = Transpose(Reshape(Mul(MatMul(x, _), [0.5]), [3, 2]))
+          l, h = Split<num_outputs=2>(t)
+          y = Add(Mul(t, c), Mul(Concat<axis=0>(Neg(h), l), c))
+      - given: |
+          g (float[3,1] x, float[2,1] c) => (float[2,3] y)
+          <float[1,2] w = {1, 2}, int64[2] s = {3, 2}, float[3] k = {0.5, 1, 1}> {
+            m = MatMul(x, w)  r = Reshape(m, s)  t = Transpose(r)  l, h = Split<num_outputs=2>(t)
+            n = Neg(h)  j = Concat<axis=0>(n, l)  a = Mul(t, c)  b = Mul(j, c)  u = Add(a, b)
+            y = Mul(u, k)
+          }
+        blocked_by: acts_as_scalar
+
+  # After merge-scales-of-matmul, which brings the key's factor here too.
+  - id: lift-scale-over-split
+    doc: A number that scales one third of a packed projection scales those columns of its weights.
+    kind: other
+    optimizes: [compute]
+    numerics: close
+    priority: 2
+    match: |
+      projected = MatMul(_, @_) | Add(MatMul(_, @_), @_)
+      q, key, value = Split<axis=@axis, ...parts>(projected, sizes?)
+      y = @scale(Transpose<perm=@p>(Reshape<...rest>(q, target)), @k)
+    roots: [q, key, value]
+    types: {projected: wide_floats}
+    where: |
+      scale in [Mul, Div] and size(k) == 1 and rank(k) <= len(p) and are_tame(values(k))
+      let factors = values(k) * shape(q)[-1] + [1.0] * (shape(key)[-1] + shape(value)[-1])
+      let undo = Div if scale == Mul else Mul
+      is_last(axis, projected) and len(factors) > 1 and len(readers(q)) == 1
+    replace: |
+      scaled, key, value = Split<axis=@axis, ...parts>(@scale(projected, @factors), sizes)
+      q = @undo(scaled, Reshape(k, [1]))
+      y = Transpose<perm=@p>(Reshape<...rest>(scaled, target))
+    tests:
+      - given: |
+          g (float[2,1] x) => (float[1,2] y, float[2,1] b, float[2,1] c)
+          <float[1,3] w = {1, 2, 3}, int64[2] s = {2, 1}, float k = {4}> {
+            m = MatMul(x, w)  a, b, c = Split<axis=1, num_outputs=3>(m)
+            r = Reshape(a, s)  t = Transpose(r)  y = Mul(t, k)
+          }
+        expect: |
+          a, b, c = Split<axis=1, num_outputs=3>(Mul(MatMul(x, _), [4, 1, 1]))
+          y = Transpose(Reshape(a, [2, 1]))
+      - given: |
+          g (float[3,1] x) => (float[1,2] y, float[1,2] b, float[1,2] c)
+          <float[1,2] w = {1, 2}, int64[2] s = {2, 1}, float k = {4}> {
+            m = MatMul(x, w)  a, b, c = Split<num_outputs=3>(m)
+            r = Reshape(a, s)  t = Transpose(r)  y = Mul(t, k)
+          }
+        blocked_by: is_last
+
   # Einsum
 
   - id: replace-einsum-by-matmul
     doc: An equation that sums the last axis of one side against the rows of the other is a MatMul.
+    kind: other
     optimizes: [compute]
     numerics: close
     priority: 50

@@ -1,13 +1,13 @@
 # Ranges with constant bounds, and tensors filled with one value.
 version: 1
 import: [prelude]
+defaults: {kind: eliminate, optimizes: [compute, memory]}
 
 rules:
   - id: fold-range
     doc: >
       Where no step rounds, runtimes that add up the steps and those that multiply them give the
       same items.
-    kind: eliminate
     optimizes: [compute]
     priority: 1001
     match: y = Range(@start, @limit, @delta)
@@ -34,8 +34,6 @@ rules:
 
   - id: fold-into-fill
     doc: An elementwise operator does the same to every copy of a value, so it can be done once.
-    kind: eliminate
-    optimizes: [compute, memory]
     priority: 50
     match: |
       fill = ConstantOfShape<value=@value>(dims) | Expand(@seed, dims)
@@ -72,8 +70,6 @@ rules:
 
   - id: shrink-fill-to-scalar
     doc: A scalar does the work of a filled tensor whose sizes the other operands have already.
-    kind: eliminate
-    optimizes: [compute, memory]
     priority: 50
     match: |
       fill = ConstantOfShape<value=@value>(_)
@@ -99,19 +95,19 @@ rules:
 
   - id: remove-zero-initial-state
     doc: A recurrent layer that is given no state starts from zeros.
-    kind: eliminate
-    optimizes: [compute, memory]
     numerics: close
     priority: 100
     match: |
-      fill = ConstantOfShape<value=@value>(_) | Expand(0, _) | 0
-      zeros = Slice(fill, _...) | fill
+      fill = ConstantOfShape<value=@value>(_) | Expand(@seed, _) | Tile(@seed, _) | @seed
+      part = Slice(fill, _...) | Gather<axis=_>(fill, _) | Transpose<perm=_>(fill) | fill
+      zeros = reshaped(part) | Expand(part, _) | part
       y?, h?, c? = @op<...attrs>(before..., zeros, after...)
-    shared: [fill, zeros]
+    shared: [fill, part, zeros]
     where: |
-      has_trait(op, "recurrent") and len(before) in [5, 6] and (not present(value) or value == 0)
+      has_trait(op, "recurrent") and len(before) in [5, 6]
+      magnitude(seed) == 0 if present(seed) else default(value, 0) == 0
       # With no state, a runtime may skip the product that makes NaN of an infinite weight.
-      finite(before[2])
+      not known(not finite(before[2]))
     replace: y?, h?, c? = @op<...attrs>(before..., "", after...)
     tests:
       - given: |
@@ -139,9 +135,14 @@ rules:
             ones = ConstantOfShape<value = float[1] {1}>(dims)
             y = RNN<hidden_size=1>(x, w, r, "", "", ones)
           }
-        blocked_by: value == 0
+        blocked_by: default(value, 0)
       - given: |
           g (float[2,1,1] x, float[1,1,1] w) => (float[2,1,1,1] y)
           <float[1,1,1] r = {2}, int32[1] lengths = {0}>
           { y = RNN<hidden_size=1>(x, w, r, "", lengths) }
         blocked_by: len(before)
+      - given: |
+          g (float[2,N,1] x, float[1,1,1] w, int64[3] n) => (float[2,1,N,1] y)
+          <float[1,1,1] zero = {0}>
+          { zeros = Tile(zero, n)  y = RNN<hidden_size=1>(x, w, w, "", "", zeros) }
+        expect: y = RNN<hidden_size=1>(x, w, w)

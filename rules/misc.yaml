@@ -1,12 +1,12 @@
 # Rewrites that belong to no larger family.
 version: 1
 import: [prelude]
+defaults: {optimizes: [compute, memory]}
 
 rules:
   - id: remove-whole-scatter
     doc: Writing every row in its own place leaves nothing of the old tensor.
     kind: eliminate
-    optimizes: [compute, memory]
     priority: 100
     match: |
       rows = @listed | Unsqueeze(Range(0, _, 1), _) | Reshape<allowzero=_>(Range(0, _, 1), _)
@@ -33,9 +33,33 @@ rules:
           { y = ScatterND(x, rows, u) }
         blocked_by: values(listed)
 
+  - id: resize-by-scales
+    doc: Sizes that are whole multiples of the input's are constant scales, and need no computing.
+    kind: eliminate
+    optimizes: [compute]
+    priority: 50
+    match: |
+      y = Resize<coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch",
+                 axes=@axes, ...attrs>(x, roi?, _, sizes)
+    where: |
+      not const(sizes) and mode != "tf_crop_and_resize"
+      let old = permuted(shape(x), default(axes, range(rank(x))))
+      let scales = [[float(k) for k in range(1, 33) if known(m == k * n)][0]
+                    for n, m in zip(old, values(sizes))]
+      len(scales) == len(old) and const(scales) and not known(size(x) == 0)
+    replace: y = Resize<coordinate_transformation_mode=@mode, axes=@axes, ...attrs>(x, roi, @scales)
+    tests:
+      - given: |
+          g (float[N,1,H,3] x) => (float[N,1,?,9] y) <int64[4] k = {1, 1, 2, 3}>
+          { s = Shape(x)  sizes = Mul(s, k)  y = Resize<mode="linear">(x, "", "", sizes) }
+        expect: y = Resize<mode="linear">(x, "", [1, 1, 2, 3])
+      - given: |
+          g (float[N,1,H,3] x) => (float[N,1,?,3] y) <int64[4] k = {0, 0, 1, 0}>
+          { s = Shape(x)  sizes = Add(s, k)  y = Resize(x, "", "", sizes) }
+        blocked_by: const(scales)
+
   - id: lift-constant-to-gemm
     doc: A Reshape that keeps the columns does not matter to a constant that Gemm can then take in.
-    optimizes: [compute, memory]
     match: |
       t = Gemm<..._>(_, @w, @c?)
       r = Reshape<allowzero=@allowzero>(t, target)

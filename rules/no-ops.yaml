@@ -1,13 +1,12 @@
 # Operators that leave their input as it is, or whose effect nothing sees.
 version: 1
 import: [prelude]
+defaults: {kind: eliminate, optimizes: [compute, memory], priority: 100}
 
 rules:
   - id: remove-identity
     doc: Identity copies its input.
-    kind: eliminate
     optimizes: [memory]
-    priority: 100
     match: y = Identity(x)
     replace: y = x
     tests:
@@ -16,9 +15,6 @@ rules:
 
   - id: remove-dropout
     doc: Outside training, Dropout drops nothing.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 100
     match: y = Dropout<..._>(x, _, false | "")
     replace: y = x
     tests:
@@ -31,13 +27,25 @@ rules:
           g (float[2] x) => (float[2] y) { y = Dropout<is_test=0>(x) }
         blocked_by: is_test
 
+  - id: remove-dropout-of-nothing
+    doc: With a ratio of 0, Dropout keeps every element in training too, and scales by 1.
+    priority: 99
+    match: y = Dropout<..._>(x, 0, _)
+    replace: y = x
+    tests:
+      - given: g (float[2] x) => (float[2] y) <float r = {0}, bool train = {1}>
+          { t = Dropout(x, r, train)  y = Relu(t) }
+        expect: y = Relu(x)
+      - given: g (float[2] x, bool train) => (float[2] y) <float r = {0.5}>
+          { y = Dropout(x, r, train) }
+        blocked_by: "0"
+
   - id: remove-dropout-with-mask
     doc: Outside training the mask is all true, which ONNX defines from opset 12 on.
-    kind: eliminate
     optimizes: [compute]
     opset: {min: 12}
     priority: 99
-    match: y, mask = Dropout<..._>(x, _, false | "")
+    match: y, mask = Dropout<..._>(x, _, false | "") | Dropout<..._>(x, 0, _)
     where: |
       let dims = shape(x)
       const(dims) and size(x) <= 65536
@@ -52,9 +60,6 @@ rules:
 
   - id: remove-noop-by-shape
     doc: These operators can change a tensor only by changing its shape.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 100
     match: y = @op<..._>(x, _)
     where: |
       op in [Reshape, Flatten, Squeeze, Expand, Tile, Split, ReduceProd, ReduceMax, ReduceMin]
@@ -71,10 +76,7 @@ rules:
 
   - id: remove-sum-of-one
     doc: The sum or mean of one element is that element, though it may turn -0 into 0.
-    kind: eliminate
-    optimizes: [compute, memory]
     numerics: close
-    priority: 100
     match: y = @op<..._>(x, _)
     where: op in [ReduceSum, ReduceMean, GlobalAveragePool] and shape(y) == shape(x)
     replace: y = x
@@ -87,9 +89,6 @@ rules:
 
   - id: remove-whole-slice
     doc: A Slice that walks forward and keeps every size takes every element in order.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 100
     match: y = Slice(x, starts, ends, _, @steps?)
     where: |
       all(step == 1 for step in default(steps, []))
@@ -108,11 +107,28 @@ rules:
           { y = Slice(x, a, b, a, a) }
         blocked_by: step == 1
 
+  - id: remove-whole-gather
+    doc: Picking every entry of an axis in order picks the whole tensor.
+    match: |
+      i = @listed | Range(0, _, 1)
+      y = Gather<axis=@axis>(x, i)
+    shared: [i]
+    where: |
+      shape(i) == [shape(x)[axis]]
+      not present(listed) or positive(values(listed), size(i)) == range(size(i))
+    replace: y = x
+    tests:
+      - given: g (float[N,1] x) => (float[N,1] y) <int64[1] i = {-1}>
+          { t = Gather<axis=1>(x, i)  y = Relu(t) }
+        expect: y = Relu(x)
+      - given: g (float[2] x) => (float[2] y) <int64[2] i = {1, 0}> { y = Gather(x, i) }
+        blocked_by: range(size(i))
+      - given: g (float[N] x) => (float[N] y) <int64 zero = {0}, int64 one = {1}>
+          { n = Size(x)  i = Range(zero, n, one)  t = Gather(x, i)  y = Relu(t) }
+        expect: y = Relu(x)
+
   - id: remove-noop-pad-or-tile
     doc: Padding by nothing and tiling once add nothing, whatever the shape.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 100
     match: y = Pad<mode=_>(x, 0, _, _) | Tile(x, 1)
     replace: y = x
     tests:
@@ -123,9 +139,6 @@ rules:
 
   - id: remove-single-operand
     doc: With one input there is nothing to combine.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 100
     match: y = Concat<axis=_>(x) | Sum(x) | Mean(x) | Min(x) | Max(x)
     replace: y = x
     tests:
@@ -134,9 +147,7 @@ rules:
 
   - id: remove-empty-concat-input
     doc: An input of length 0 along the axis contributes nothing.
-    kind: eliminate
     optimizes: [compute]
-    priority: 100
     match: y = Concat<axis=@axis>(before..., empty, after...)
     where: |
       shape(empty)[axis] == 0
@@ -154,10 +165,7 @@ rules:
 
   - id: remove-unbounded-clip
     doc: Without bounds, Clip at most rounds an infinity to the largest finite number.
-    kind: eliminate
-    optimizes: [compute, memory]
     numerics: close
-    priority: 100
     match: y = Clip(x)
     replace: y = x
     tests:
@@ -168,10 +176,7 @@ rules:
     doc: >
       An unpadded window of one element that visits every position returns the input, though a
       runtime's MaxPool may round -inf to the lowest finite number.
-    kind: eliminate
-    optimizes: [compute, memory]
     numerics: close
-    priority: 100
     match: |
       y = MaxPool<kernel_shape=@window, auto_pad=_, ceil_mode=_>(x)
         | AveragePool<kernel_shape=@window, auto_pad=_, ceil_mode=_, count_include_pad=_>(x)
@@ -186,9 +191,6 @@ rules:
 
   - id: remove-neutral-operand
     doc: A neutral operand that does not enlarge the shape changes no number.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 100
     match: |
       y = Mul(x, 1) | Div(x, 1) | Pow(x, 1) | And(x, true) | Or(x, false) | Xor(x, false)
         | Add(whole, 0) | Sub(whole, 0)
@@ -207,8 +209,6 @@ rules:
 
   - id: remove-zero-term
     doc: Adding a zero changes no number, though it may turn -0 into 0.
-    kind: eliminate
-    optimizes: [compute, memory]
     numerics: close
     priority: 99
     match: y = Add(x, 0) | Sub(x, 0)
@@ -222,10 +222,7 @@ rules:
 
   - id: remove-decided-where
     doc: Where always picks the same tensor, though a runtime's may turn -0 into 0.
-    kind: eliminate
-    optimizes: [compute, memory]
     numerics: close
-    priority: 100
     match: y = Where(true, x, other) | Where(false, other, x) | Where(other, x, x)
     where: broadcasts_to(shape(other), shape(x))
     replace: y = x
@@ -238,9 +235,6 @@ rules:
 
   - id: remove-double-negation
     doc: Each of these operators is its own inverse.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 100
     match: |
       t = @op(x)
       y = @op(t)
@@ -255,9 +249,6 @@ rules:
 
   - id: remove-repeated-operator
     doc: These operators leave their own results alone, and rounding leaves whole numbers alone.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 100
     match: |
       t = @first(_)
       y = @second(t)
@@ -275,8 +266,6 @@ rules:
   # After the fusions, which may need an attention mask at its full size.
   - id: remove-expand-before-broadcast
     doc: The reader broadcasts anyway, as each size that Expand sets is that of another operand.
-    kind: eliminate
-    optimizes: [compute, memory]
     priority: 10
     match: |
       wide = Expand(x, _)
@@ -293,9 +282,6 @@ rules:
 
   - id: remove-neg-before-argmax
     doc: Negation reverses the order of floats and keeps their ties.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 100
     match: y = @op<...attrs>(Neg(x))
     types: {x: [float, float16]}
     where: |
@@ -312,10 +298,7 @@ rules:
     doc: >
       An increasing function keeps the order, but in floating point it also makes ties, as between
       Sigmoid(20) and Sigmoid(30), and there another index may win.
-    kind: eliminate
-    optimizes: [compute, memory]
     numerics: lossy
-    priority: 100
     match: |
       t = Softmax<axis=@along>(x) | LogSoftmax<axis=@along>(x) | @f(x)
       y = @op<axis=@axis, ...attrs>(t)

@@ -1,6 +1,7 @@
 # LayerNormalization and RMSNormalization: first with a scale of ones, then with their neighbours.
 version: 1
 import: [prelude]
+defaults: {kind: fuse, optimizes: [compute, memory], numerics: close, priority: 20}
 
 define:
   # Both operators compute in float, which would cost a double its precision.
@@ -12,11 +13,7 @@ define:
 rules:
   - id: fuse-layer-norm
     doc: LayerNormalization is defined as (x - mean) / sqrt(variance + epsilon) on trailing axes.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     opset: {min: 17}
-    priority: 20
     match: |
       d = Sub(x, ReduceMean(x, @axes))
       y = over_root(d, Add(ReduceMean(squared(d), @again), @epsilon))
@@ -43,11 +40,7 @@ rules:
 
   - id: fuse-rms-norm
     doc: RMSNormalization is defined as x / sqrt(mean(x^2) + epsilon) on trailing axes.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     opset: {min: 23}
-    priority: 20
     match: y = over_root(x, Add(ReduceMean(squared(x), @axes), @epsilon))
     types: {x: floats}
     where: |
@@ -70,9 +63,6 @@ rules:
 
   - id: absorb-norm-casts
     doc: These operators normalise a float16 input in float by themselves.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     priority: 21
     match: |
       wide = Cast<to=float>(x)
@@ -93,10 +83,6 @@ rules:
 
   - id: absorb-norm-scale
     doc: A factor that varies only along the normalised axes can take the place of a scale of ones.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
-    priority: 20
     match: |
       n = @op<axis=@axis, ...rest>(x, @ones)
       y = Mul(Cast<to=@narrow>(n) | n, factor)
@@ -122,10 +108,6 @@ rules:
 
   - id: absorb-norm-bias
     doc: A term that varies only along the normalised axes is LayerNormalization's bias.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
-    priority: 20
     match: y = Add(LayerNormalization<axis=@axis, ...rest>(x, scale), bias)
     types: {x: floats}
     where: |

@@ -4,6 +4,7 @@
 # of 0, so the two go together only where the original would have failed too.
 version: 1
 import: [prelude]
+defaults: {kind: eliminate, optimizes: [compute]}
 
 define:
   # A -1 may stand beside a copied size that is not 0, or where the old target s had one too.
@@ -25,8 +26,6 @@ rules:
 
   - id: fix-reshape-target
     doc: A size that is fixed, copied from the input or the only one left needs no computing.
-    kind: eliminate
-    optimizes: [compute]
     priority: 50
     match: y = Reshape<allowzero=_>(x, s)
     where: |
@@ -53,8 +52,6 @@ rules:
 
   - id: fix-expand-target
     doc: A 1 in the target keeps whatever size the input has there.
-    kind: eliminate
-    optimizes: [compute]
     priority: 50
     match: y = Expand(x, s)
     where: |
@@ -75,8 +72,6 @@ rules:
 
   - id: cancel-reshapes
     doc: Reshaping keeps the order of the elements, so returning to a shape changes nothing.
-    kind: eliminate
-    optimizes: [compute]
     priority: 100
     match: |
       t = reshaped(x)
@@ -98,8 +93,6 @@ rules:
 
   - id: cancel-squeeze-unsqueeze
     doc: Both count their axes in the longer shape, so with the same axes they undo each other.
-    kind: eliminate
-    optimizes: [compute]
     priority: 100
     match: |
       longer = Unsqueeze(x, @inner)
@@ -123,7 +116,6 @@ rules:
   - id: merge-squeezes
     doc: The second Squeeze counts among the axes that the first one left.
     kind: fuse
-    optimizes: [compute]
     priority: 52
     match: |
       t = Squeeze(x, @inner)
@@ -150,7 +142,6 @@ rules:
   - id: merge-unsqueezes
     doc: The first Unsqueeze counts among the axes that the second one does not add.
     kind: fuse
-    optimizes: [compute]
     priority: 52
     match: |
       t = Unsqueeze(x, @inner)
@@ -171,7 +162,6 @@ rules:
   - id: merge-reshapes
     doc: Only the last shape of a chain matters, where a constant target can describe it.
     kind: fuse
-    optimizes: [compute]
     priority: 51
     match: |
       t = reshaped(x)
@@ -197,7 +187,6 @@ rules:
   - id: skip-reshape-before-reshape
     doc: A Reshape reads the shape of its input only where a 0 in its target copies a size.
     kind: fuse
-    optimizes: [compute]
     priority: 50
     match: |
       t = reshaped(x)
@@ -222,7 +211,6 @@ rules:
   - id: reshape-by-unit-axes
     doc: Where only axes of size 1 come or go, one Unsqueeze or Squeeze needs no sizes at all.
     kind: fuse
-    optimizes: [compute]
     priority: 49
     match: |
       t = reshaped(x)
@@ -273,8 +261,6 @@ rules:
 
   - id: transpose-before-merging-axes
     doc: Axes that are merged only to be transposed can be transposed side by side instead.
-    kind: eliminate
-    optimizes: [compute]
     priority: 53
     match: |
       t = Reshape<..._>(x, s) | Flatten<..._>(x) | Squeeze(x, _)
@@ -303,10 +289,30 @@ rules:
           }
         blocked_by: len(perm)
 
+  - id: transpose-matrices-in-place
+    doc: A batch of matrices need not be flattened to be transposed, whatever its sizes are.
+    priority: 54
+    match: y = Reshape<..._>(Transpose<perm=[0,2,1]>(Reshape<..._>(x, flat)), back)
+    where: |
+      rank(x) == 4 and shape(x)[3] > 0 and values(flat) == [-1] + shape(x)[2:]
+      values(back) == permuted(shape(x), [0, 1, 3, 2]) and not known(size(x) == 0)
+    replace: y = Transpose<perm=[0,1,3,2]>(x)
+    tests:
+      - given: |
+          g (float[N,2,3,4] x) => (float[N,2,4,3] y)
+          <int64[3] flat = {-1, 3, 4}, int64[3] rest = {2, 4, 3}> {
+            n = Shape<end=1>(x)  back = Concat<axis=0>(n, rest)
+            r = Reshape(x, flat)  t = Transpose<perm=[0,2,1]>(r)  y = Reshape(t, back)
+          }
+        expect: y = Transpose<perm=[0,1,3,2]>(x)
+      - given: |
+          g (float[1,2,3,4] x) => (float[1,2,4,3] y)
+          <int64[3] flat = {-1, 4, 3}, int64[4] back = {1, 2, 4, 3}>
+          { r = Reshape(x, flat)  t = Transpose<perm=[0,2,1]>(r)  y = Reshape(t, back) }
+        blocked_by: values(flat)
+
   - id: transpose-after-splitting-axes
     doc: Axes that are split after a Transpose can be split by the Reshape before it.
-    kind: eliminate
-    optimizes: [compute]
     priority: 50
     match: |
       u = Transpose<perm=@p>(Reshape<..._>(x, _) | Flatten<..._>(x) | Unsqueeze(x, _))
@@ -335,8 +341,6 @@ rules:
 
   - id: merge-reshapes-around-elementwise
     doc: An elementwise operator needs only the last axes, which its other inputs line up with.
-    kind: eliminate
-    optimizes: [compute]
     match: |
       t = reshaped(x)
       u = @op<...attributes>(before..., t, after...)
@@ -366,8 +370,6 @@ rules:
 
   - id: merge-reshapes-around-softmax
     doc: Along the last axis, Softmax sees the same rows however they are grouped.
-    kind: eliminate
-    optimizes: [compute]
     match: |
       t = reshaped(x)
       y = reshaped(@op<axis=@axis>(t))
@@ -394,7 +396,6 @@ rules:
   - id: fold-reshape-into-keepdims
     doc: A reduction can itself keep or drop the axes that it reduces.
     kind: fuse
-    optimizes: [compute]
     priority: 50
     match: y = reshaped(@op<keepdims=@kept, axis=@axis, axes=@listed, ...rest>(x, @given?))
     where: |
@@ -423,17 +424,18 @@ rules:
   - id: repeat-by-gather
     doc: Repeating each entry of an axis in place is one Gather, which is fast for long blocks.
     kind: fuse
-    optimizes: [compute]
     match: |
       u = Expand(Unsqueeze(x, @added), _)
       y = Reshape<..._>(u, _)
     where: |
       let axis = axis_of(added[0], u) - 1
-      let n = shape(x)[axis]
+      let n = shape(u)[axis]
       let times = shape(u)[axis + 1]
       len(added) == 1 and axis >= 0 and const([n, times]) and 0 < n * times <= 1024
-      other_sizes(u, axis + 1) == shape(x) and rank(u) == rank(x) + 1
-      shape(y) == shape(x)[:axis] + [n * times] + shape(x)[axis + 1:] and has_long_blocks(x, axis)
+      # Had Expand widened the axis from 1, Gather would refuse its indices.
+      by_name(shape(x)[axis]) == n and rank(u) == rank(x) + 1 and has_long_blocks(x, axis)
+      shape(u) == shape(x)[:axis] + [n, times] + shape(x)[axis + 1:]
+      shape(y) == shape(x)[:axis] + [n * times] + shape(x)[axis + 1:]
       let indices = [i // times for i in range(n * times)]
     replace: y = Gather<axis=@axis>(x, @indices)
     tests:

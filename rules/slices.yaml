@@ -3,6 +3,7 @@
 # A negative bound counts from the end of its axis, and a bound past either end is clamped.
 version: 1
 import: [prelude]
+defaults: {kind: fuse, optimizes: [compute, memory]}
 
 define:
   # No axis is this long, so a bound beyond it means "to the end".
@@ -13,6 +14,12 @@ define:
   lines_up(x, others, axis): |
     (shape(x)[axis] > 0 and not known(size(x) == 0))
     or all(other_sizes(part, axis) == other_sizes(x, axis) for part in others)
+  # Whether a matrix has few enough rows to list them, and long enough ones for a fast Gather.
+  can_number_rows(dims): const(dims) and 0 < dims[0] <= 16384 and dims[1] >= 16
+  # Whether one runs along the first axis only, and the other along the last.
+  is_grid(down, across): |
+    rank(down) > 1 and shape(down)[1:] == [1] * (rank(down) - 1)
+    and shape(across)[:-1] == shape(down)[1:] and not known(size(across) == 0)
   # Shape arithmetic is followed through Slice and Gather, but not through Split.
   is_tracked(x): known(len(values(x)) > 0)
 
@@ -21,8 +28,6 @@ rules:
 
   - id: merge-slices-of-different-axes
     doc: Each axis is sliced on its own, so one Slice can list them all.
-    kind: fuse
-    optimizes: [compute, memory]
     priority: 50
     match: |
       t = Slice(x, @starts1, @ends1, @axes1?, @steps1?)
@@ -51,8 +56,6 @@ rules:
 
   - id: merge-slices-of-one-axis
     doc: Going forwards, position i of a Slice is position start + i * step of its input.
-    kind: fuse
-    optimizes: [compute, memory]
     match: |
       t = Slice(x, @start1, @end1, @axes1, @steps1?)
       y = Slice(t, @start2, @end2, @axes2, @steps2?)
@@ -81,12 +84,29 @@ rules:
           }
         blocked_by: const(starts
 
+  - id: merge-pads
+    doc: Two borders of one constant are one border, as wide as both.
+    numerics: close
+    priority: 50
+    match: y = Pad(Pad(x, @inner, @fill?, @axes1?), @outer, @again?, @axes2?)
+    where: |
+      let pads = [a + b for a, b in zip(full_pads(inner, axes1, rank(x)),
+                                        full_pads(outer, axes2, rank(x)))]
+      min(inner + outer) >= 0 and default(fill, 0) == default(again, 0)
+    replace: y = Pad(x, @pads, @fill)
+    tests:
+      - given: g (float[N,2] x) => (float[?,5] y)
+          <int64[4] p = {1, 0, 0, 1}, int64[2] q = {2, 0}, int64[1] a = {-1}>
+          { t = Pad(x, p)  y = Pad(t, q, "", a) }
+        expect: y = Pad(x, [1, 2, 0, 1])
+      - given: g (float[3] x) => (float[3] y) <int64[2] p = {-1, 0}, int64[2] q = {1, 0}>
+          { t = Pad(x, p)  y = Pad(t, q) }
+        blocked_by: min(inner + outer)
+
   # Joining
 
   - id: flatten-concat
     doc: Joining along one axis is associative.
-    kind: fuse
-    optimizes: [compute, memory]
     priority: 50
     match: y = Concat<axis=@j>(before..., Concat<axis=@i>(inner...), after...)
     where: same_axis(i, j, y)
@@ -105,8 +125,6 @@ rules:
 
   - id: join-adjacent-slices
     doc: Two Slices that meet, joined in their order, are one Slice.
-    kind: fuse
-    optimizes: [compute, memory]
     priority: 50
     match: |
       a = sliced(x, @start, @end1, @axes)
@@ -134,7 +152,6 @@ rules:
   - id: cancel-split-concat
     doc: All the parts of a Split, joined in their order, are its input.
     kind: eliminate
-    optimizes: [compute, memory]
     priority: 100
     match: |
       first, others..., missing? = Split<axis=@i, ..._>(x, _)
@@ -156,8 +173,6 @@ rules:
 
   - id: join-slices-by-gather
     doc: Two Slices of an axis, joined as in a roll, are one Gather, which is fast for long blocks.
-    kind: fuse
-    optimizes: [compute, memory]
     match: y = Concat<axis=@axis>(sliced(x, @a, @b, @axes), sliced(x, @c, @d, @axes))
     where: |
       let n = shape(x)[axis]
@@ -183,7 +198,6 @@ rules:
   - id: slice-part-of-concat
     doc: A Slice that stays within one part of a Concat can read that part.
     kind: eliminate
-    optimizes: [compute, memory]
     priority: 50
     match: |
       t = Concat<axis=@axis>(before..., x, after...)
@@ -221,7 +235,6 @@ rules:
   - id: gather-part-of-concat
     doc: One entry of a Concat is an entry of one of its parts.
     kind: eliminate
-    optimizes: [compute, memory]
     priority: 50
     match: |
       t = Concat<axis=@joined>(before..., x, after...)
@@ -245,11 +258,67 @@ rules:
           }
         blocked_by: const(shift)
 
+  # PyTorch lists a Pad's amounts in pairs from the last axis, and exports the reordering.
+  - id: reorder-pairs-by-gather
+    doc: Reversing the pairs of a list, and then taking firsts before seconds, is one permutation.
+    optimizes: [compute]
+    priority: 60
+    match: |
+      pairs = Reshape<allowzero=_>(x, _)
+      rows = Slice(pairs, [-1], _, [0], [-1])
+      y = Reshape<allowzero=_>(Transpose<perm=[1,0]>(rows), _)
+    where: |
+      let n = size(x)
+      rank(x) == 1 and rank(y) == 1 and n <= 32
+      shape(pairs) == [n // 2, 2] and shape(rows) == shape(pairs)
+      let order = range(n - 2, -1, -2) + range(n - 1, -1, -2)
+    replace: y = Gather(x, @order)
+    tests:
+      - given: |
+          g (int64[4] x) => (int64[4] y)
+          <int64[2] d = {-1, 2}, int64[1] m = {-1}, int64[1] e = {-9}, int64[1] z = {0}>
+          { p = Reshape(x, d)  r = Slice(p, m, e, z, m)  t = Transpose(r)  y = Reshape(t, m) }
+        expect: y = Gather(x, [2, 0, 3, 1])
+      - given: |
+          g (int64[6] x) => (int64[4] y)
+          <int64[2] d = {-1, 2}, int64[1] m = {-1}, int64[1] z = {0}>
+          { p = Reshape(x, d)  r = Slice(p, m, z, z, m)  t = Transpose(r)  y = Reshape(t, m) }
+        blocked_by: shape(rows)
+
+  # gather-part-of-concat then finds each entry, and flatten-concat joins them.
+  - id: spread-gather-of-concat
+    doc: Picking from a short list of single numbers and constants is listing them anew.
+    kind: separate
+    optimizes: [compute]
+    priority: 1
+    match: |
+      t = Concat<axis=_>(parts...)
+      y = Gather<axis=_>(t, @i)
+    shared: [t]
+    where: |
+      rank(t) == 1 and rank(i) == 1 and 1 < size(i) <= 32 and len(parts) <= 32
+      all(const(part) or size(part) == 1 for part in parts)
+      all(-size(t) <= k < size(t) for k in values(i))
+      let head = values(i)[:1]
+      let tail = values(i)[1:]
+    replace: y = Concat<axis=0>(Gather(t, @head), Gather(t, @tail))
+    tests:
+      - given: |
+          g (int64[1] a) => (int64[2] y) <int64[2] k = {5, 6}, int64[2] i = {2, 0}>
+          { t = Concat<axis=0>(a, k)  y = Gather(t, i) }
+        expect: |
+          t = Concat<axis=0>(a, [5, 6])
+          y = Concat<axis=0>(Gather(t, [2]), Gather(t, [0]))
+      - given: |
+          g (int64[2] a) => (int64[2] y) <int64[2] i = {2, 0}>
+          { t = Concat<axis=0>(a, a)  y = Gather(t, i) }
+        blocked_by: size(part) == 1
+
   # Gather
 
   - id: squeeze-instead-of-gather
     doc: Picking the only entry of an axis just drops the axis.
-    optimizes: [compute, memory]
+    kind: other
     priority: 50
     match: y = Gather<axis=@axis>(x, @i)
     where: |
@@ -266,6 +335,7 @@ rules:
 
   - id: slice-instead-of-gather
     doc: Consecutive indices are a range, which is copied in one piece.
+    kind: other
     optimizes: [compute]
     match: y = Gather<axis=@axis>(x, @i)
     where: |
@@ -284,7 +354,6 @@ rules:
 
   - id: fold-unsqueeze-into-gather
     doc: An index in a list of one keeps the axis that a scalar index drops.
-    kind: fuse
     optimizes: [compute]
     match: y = Unsqueeze(Gather<axis=@axis>(x, @i), @axes)
     where: rank(i) == 0 and is_along(axes, axis, x)
@@ -301,9 +370,80 @@ rules:
           }
         blocked_by: is_along
 
+  - id: fold-rearrangement-into-gather
+    doc: Rearranging the rows that a Gather picks is picking them in that arrangement.
+    match: |
+      t = Gather(x, @i)
+      y = Transpose<perm=@p>(t) | reshaped(t)
+    where: |
+      let lead = rank(y) - rank(x) + 1
+      let dims = shape(y)[:lead]
+      rank(x) == 2 and lead > 0 and shape(y)[lead:] == shape(x)[1:] and size(i) > 0
+      const(dims) and product(dims) == size(i) and (not present(p) or p[-1] == lead)
+      let perm = p[:-1] if present(p) else range(rank(i))
+      rank(i) > 0
+    replace: y = Gather(x, Reshape(Transpose<perm=@perm>(i), @dims))
+    tests:
+      - given: g (float[4,3] x) => (float[2,2,3] y) <int64[2,2] i = {0, 1, 2, 3}>
+          { t = Gather(x, i)  y = Transpose<perm=[1,0,2]>(t) }
+        expect: g (float[4,3] x) => (float[2,2,3] y) <int64[2,2] i = {0, 2, 1, 3}>
+          { y = Gather(x, i) }
+      - given: g (float[4,3] x) => (float[2,3] y) <int64[1,2] i = {3, 1}, int64[2] s = {2, 3}>
+          { t = Gather(x, i)  y = Reshape(t, s) }
+        expect: y = Gather(x, [3, 1])
+      - given: g (float[4,2] x) => (float[2,2] y) <int64[2] i = {3, 1}>
+          { t = Gather(x, i)  y = Transpose(t) }
+        blocked_by: p[-1] == lead
+
+  - id: merge-gathers-of-rows
+    doc: Picking along two leading axes, as in a roll of an image, picks whole rows at once.
+    match: y = Gather<axis=@b>(Gather<axis=@a>(x, @i), @j)
+    where: |
+      let lead = shape(x)[:-1]
+      let flat = [product(lead), shape(x)[-1]]
+      rank(i) == 1 and rank(j) == 1 and len(lead) > 1 and can_number_rows(flat)
+      let first = axis_of(a, x)
+      let second = axis_of(b, x)
+      max(first, second) < len(lead)
+      let rows = range(flat[0])
+    replace: |
+      y = Gather(Reshape(x, @flat),
+                 Gather<axis=@second>(Gather<axis=@first>(Reshape(@rows, @lead), i), j))
+    tests:
+      - given: g (float[2,2,16] x) => (float[2,2,16] y) <int64[2] i = {1, 0}>
+          { t = Gather(x, i)  y = Gather<axis=-2>(t, i) }
+        expect: g (float[2,2,16] x) => (float[2,2,16] y)
+          <int64[2] s = {4, 16}, int64[2,2] i = {3, 2, 1, 0}>
+          { t = Reshape(x, s)  y = Gather(t, i) }
+      - given: g (float[2,2,16] x) => (float[2,2,2] y) <int64[2] i = {1, 0}>
+          { t = Gather(x, i)  y = Gather<axis=2>(t, i) }
+        blocked_by: max(first, second)
+
+  - id: fold-transpose-into-gather
+    doc: Rows that are reordered only to be picked can be picked where they were.
+    match: |
+      t = Reshape<..._>(Transpose<perm=@p>(x), _)
+      y = Gather(t, @i)
+    where: |
+      let flat = shape(t)
+      len(flat) == 2 and can_number_rows(flat) and p[-1] == len(p) - 1 and shape(x)[-1] == flat[1]
+      let lead = shape(x)[:-1]
+      let perm = p[:-1]
+      let rows = range(flat[0])
+      len(lead) > 0 and const(lead)
+    replace: |
+      order = Reshape(Transpose<perm=@perm>(Reshape(Cast<to=int64>(@rows), @lead)), [-1])
+      y = Gather(Reshape(x, @flat), Gather(order, i))
+    tests:
+      - given: g (float[2,2,16] x) => (float[2,16] y) <int64[2] s = {4, 16}, int64[2] i = {1, 3}>
+          { t = Transpose<perm=[1,0,2]>(x)  r = Reshape(t, s)  y = Gather(r, i) }
+        expect: y = Gather(Reshape(x, [4, 16]), [2, 3])
+      - given: g (float[16,2,16] x) => (float[2,16] y) <int64[2] s = {32, 16}, int64[2] i = {1, 3}>
+          { t = Transpose(x)  r = Reshape(t, s)  y = Gather(r, i) }
+        blocked_by: p[-1]
+
   - id: fuse-slice-squeeze
     doc: A Slice of one entry whose axis is then dropped is a Gather with a scalar index.
-    kind: fuse
     optimizes: [compute]
     match: y = Squeeze(sliced(x, @start, @stop, @axes), @dropped)
     where: |
@@ -324,12 +464,74 @@ rules:
           }
         blocked_by: stop[0]
 
+  # The two forms in which PyTorch exports x[rows, columns], as for every attention mask.
+  - id: gather-rows-without-flattening
+    doc: Entries row * width + column of a flattened matrix, for all columns, are those rows.
+    match: |
+      down = Unsqueeze(rows, _)
+      across = Unsqueeze(Range(0, _, 1), _)
+      y = Gather(Flatten<axis=2>(x), Add(Mul(down, width), across))
+    shared: [down, across]
+    where: |
+      rank(x) == 2 and rank(rows) == 1 and is_grid(down, across)
+      values(width) == [size(across)] and rank(width) <= 1 and size(across) == shape(x)[1]
+      let axes = range(1, rank(down) - 1) + [rank(down)]
+    replace: y = Unsqueeze(Gather(x, rows), @axes)
+    tests:
+      - given: |
+          g (float[3,2] x) => (float[2,2,1] y)
+          <int64[2] rows = {2, -3}, int64 z = {0}, int64 o = {1}, int64 w = {2}, int64[1] a = {0},
+           int64[1] b = {1}> {
+            down = Unsqueeze(rows, b)  r = Range(z, w, o)  across = Unsqueeze(r, a)
+            m = Mul(down, w)  i = Add(m, across)  f = Flatten<axis=2>(x)  y = Gather(f, i)
+          }
+        expect: y = Unsqueeze(Gather(x, [2, -3]), [2])
+      - given: |
+          g (float[3,3] x) => (float[2,2,1] y)
+          <int64[2] rows = {2, 0}, int64 z = {0}, int64 o = {1}, int64 w = {2}, int64[1] a = {0},
+           int64[1] b = {1}> {
+            down = Unsqueeze(rows, b)  r = Range(z, w, o)  across = Unsqueeze(r, a)
+            m = Mul(down, w)  i = Add(m, across)  f = Flatten<axis=2>(x)  y = Gather(f, i)
+          }
+        blocked_by: shape(x)[1]
+
+  - id: gather-grid-by-axes
+    doc: The entries at every pair of some rows and some columns are those columns of those rows.
+    match: |
+      down = Unsqueeze(rows, _)
+      across = Unsqueeze(columns, _)
+      pairs = Concat<axis=-1>(Unsqueeze(Expand(down, _), [-1]), Unsqueeze(Expand(across, _), [-1]))
+      y = GatherND(x, pairs)
+    shared: [down, across]
+    where: |
+      rank(x) == 2 and rank(rows) == 1 and rank(columns) == 1 and is_grid(down, across)
+      shape(pairs) == shape(down)[:-1] + [size(columns), 2]
+      let axes = range(1, rank(down) - 1)
+      len(axes) > 0
+    replace: y = Unsqueeze(Gather<axis=1>(Gather(x, rows), columns), @axes)
+    tests:
+      - given: |
+          g (float[3,3] x) => (float[2,1,2] y)
+          <int64[2] i = {2, 0}, int64[2] a = {1, 2}, int64[2] b = {0, 1}, int64[3] s = {2, 1, 2},
+           int64[1] last = {-1}> {
+            down = Unsqueeze(i, a)  across = Unsqueeze(i, b)  d = Expand(down, s)
+            e = Expand(across, s)  u = Unsqueeze(d, last)  v = Unsqueeze(e, last)
+            pairs = Concat<axis=-1>(u, v)  y = GatherND(x, pairs)
+          }
+        expect: y = Unsqueeze(Gather<axis=1>(Gather(x, [2, 0]), [2, 0]), [1])
+      - given: |
+          g (float[3,3] x) => (float[2,1,2] y)
+          <int64[2] i = {2, 0}, int64[2] a = {1, 2}, int64[3] s = {2, 1, 2}, int64[1] last = {-1}> {
+            down = Unsqueeze(i, a)  d = Expand(down, s)  u = Unsqueeze(d, last)
+            pairs = Concat<axis=-1>(u, u)  y = GatherND(x, pairs)
+          }
+        blocked_by: is_grid
+
   # Split
 
   # After the rules that make one node of a Slice and its reader.
   - id: split-instead-of-slices
     doc: Slices and Gathers that share out one axis between them are the parts of one Split.
-    kind: fuse
     optimizes: [compute]
     priority: -1
     match: part = Slice(x, @starts, _, @axes?, 1 | "") | Gather<axis=@axis>(x, @i)
@@ -369,112 +571,3 @@ rules:
           g (float[2,2] x) => (float[1,2] a, float[2,1] b) <int64[1] i = {0}, int64[1] j = {1}>
           { a = Gather(x, i)  b = Gather<axis=1>(x, j) }
         blocked_by: len(cut)
-
-  # Sequences
-
-  - id: split-without-sequence
-    doc: With known sizes each element is an output of a Split, and the equal Splits then merge.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 51
-    match: |
-      parts = SplitToSequence<axis=@axis>(x, @chunk)
-      y = SequenceAt(parts, @i)
-    shared: [parts]
-    where: |
-      size(chunk) <= 64
-      let n = shape(x)[axis]
-      let step = values(chunk)[0]
-      rank(chunk) == 1 or (const(n) and step > 0 and n <= 64 * step)
-      let sizes = (values(chunk) if rank(chunk) == 1
-                   else [min(step, n - k) for k in range(0, n, step)])
-      let before = range(len(sizes))[values(i)[0]]
-      let after = len(sizes) - before - 1
-      before >= 0 and min(sizes) >= 0
-    replace: |
-      @before..., y, @after... = Split<axis=@axis>(x, @sizes)
-    tests:
-      - given: |
-          g (float[N,5] x) => (float[N,1] y) <int64 chunk = {2}, int64 i = {-1}> {
-            parts = SplitToSequence<axis=1>(x, chunk)  y = SequenceAt(parts, i)
-          }
-        expect: a, b, y = Split<axis=1>(x, [2, 2, 1])
-      - given: |
-          g (float[N] x) => (float[?] y) <int64 chunk = {2}, int64 i = {0}> {
-            parts = SplitToSequence(x, chunk)  y = SequenceAt(parts, i)
-          }
-        blocked_by: const(n)
-
-  - id: slice-without-sequence
-    doc: Chunk i of an axis starts at i times the size of a chunk, however long the axis is.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 50
-    match: |
-      parts = SplitToSequence<axis=@axis>(x, @chunk?)
-      y = SequenceAt(parts, @i)
-    shared: [parts]
-    where: |
-      (not present(chunk) or rank(chunk) == 0) and values(i)[0] >= 0
-      let step = values(chunk)[0] if present(chunk) else 1
-      let starts = [values(i)[0] * step]
-      let ends = [starts[0] + step]
-      let axes = [axis]
-    replace: y = Slice(x, @starts, @ends, @axes)
-    tests:
-      - given: |
-          g (float[N] x) => (float[?] y) <int64 chunk = {2}, int64 i = {0}> {
-            parts = SplitToSequence(x, chunk)  y = SequenceAt(parts, i)
-          }
-        expect: y = Slice(x, [0], [2], [0])
-      - given: |
-          g (float[N] x) => (float[?] y) <int64 chunk = {2}, int64 i = {-1}> {
-            parts = SplitToSequence(x, chunk)  y = SequenceAt(parts, i)
-          }
-        blocked_by: values(i)[0] >= 0
-
-  - id: gather-without-sequence
-    doc: Element i of an unbound axis is entry i of that axis.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 50
-    match: |
-      parts = SplitToSequence<axis=@axis, keepdims=0>(x)
-      y = SequenceAt(parts, i)
-    shared: [parts]
-    where: rank(i) == 0
-    replace: y = Gather<axis=@axis>(x, i)
-    tests:
-      - given: |
-          g (float[N,3] x) => (float[N] y) <int64 i = {-1}> {
-            parts = SplitToSequence<axis=1, keepdims=0>(x)  y = SequenceAt(parts, i)
-          }
-        expect: y = Gather<axis=1>(x, -1)
-      - given: |
-          g (float[N,3] x) => (float[N] y) <int64[1] i = {0}> {
-            parts = SplitToSequence<axis=1, keepdims=0>(x)  y = SequenceAt(parts, i)
-          }
-        blocked_by: rank(i)
-
-  - id: pick-without-sequence
-    doc: An element of a sequence that was just built is the tensor that was put there.
-    kind: eliminate
-    optimizes: [compute, memory]
-    priority: 100
-    match: |
-      parts = SequenceConstruct(before..., x, after...)
-      y = SequenceAt(parts, @i)
-    shared: [parts]
-    where: values(i)[0] in [len(before), -1 - len(after)]
-    replace: y = x
-    tests:
-      - given: |
-          g (float[2] a, float[3] b) => (float[3] y) <int64 i = {-1}> {
-            parts = SequenceConstruct(a, b)  y = SequenceAt(parts, i)
-          }
-        expect: y = Identity(b)
-      - given: |
-          g (float[2] a) => (float[2] y) <int64 i = {1}> {
-            parts = SequenceConstruct(a)  y = SequenceAt(parts, i)
-          }
-        blocked_by: values(i)

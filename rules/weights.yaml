@@ -1,6 +1,7 @@
 # Folding normalisation, factors, biases and padding into convolutions, matrix products and pools.
 version: 1
 import: [prelude]
+defaults: {kind: fuse, optimizes: [compute, memory], numerics: close}
 
 define:
   # Scaled by more than 256, or its inverse, float16 weights turn subnormal or overflow.
@@ -22,6 +23,7 @@ define:
   multiplies_to(x, w, transposed, y): |
     shape(y)[:-1] == shape(x)[:-1]
     and [shape(x)[-1], shape(y)[-1]] == (shape(w) if present(w) else reversed(shape(transposed)))
+  adds_leading_axes(x, y): shape(y) == [1] * (rank(y) - rank(x)) + shape(x)
   # A Pad joins the pads of a window if it crops nothing and leaves batch and channels alone.
   is_spatial(full): min(full) >= 0 and full[:2] + full[len(full) // 2:][:2] == [0, 0, 0, 0]
   joined(own, full): |
@@ -33,9 +35,6 @@ define:
 rules:
   - id: fold-batch-norm-into-conv
     doc: At inference BatchNormalization scales and shifts each channel, as weights and bias do.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     match: |
       t = @conv<group=@group, ...attrs>(x, @w, @b?)
       y = BatchNormalization<epsilon=@epsilon, momentum=_>(t, @scale, @shift, @mean, @var)
@@ -82,9 +81,6 @@ rules:
 
   - id: fold-batch-norm-into-gemm
     doc: The channels of a matrix are its columns, and each has its own weights and bias.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     match: |
       t = Gemm<beta=@beta, transB=@transposed, ...attrs>(x, @w, @c?) | MatMul(x, @w)
       y = BatchNormalization<epsilon=@epsilon, momentum=_>(t, @scale, @shift, @mean, @var)
@@ -115,9 +111,6 @@ rules:
 
   - id: fold-scale-into-conv
     doc: Scaling an output channel is scaling its weights and its bias.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     match: y = @scale(@conv<group=@group, ...attrs>(x, @w, @b?), @k)
     types: {w: floats}
     where: |
@@ -145,15 +138,12 @@ rules:
 
   - id: fold-shift-into-conv
     doc: A constant added to each output channel is a bias.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
-    match: y = @shift(@conv<group=@group, ...attrs>(x, @w, @b?), @k)
+    match: y = @shift(@conv<group=@group, ...attrs>(x, w, @b?), @k)
     types: {w: floats}
     where: |
       shift in [Add, Sub] and has_trait(conv, "convolution") and is_moderate(k) and is_moderate(b)
       let zeros = [0] * (shape(w)[0] if conv == Conv else group * shape(w)[1])
-      is_per_channel(k, len(zeros), rank(w))
+      is_per_channel(k, len(zeros), rank(w)) and producer(w) != DequantizeLinear
     replace: y = @conv<group=@group, ...attrs>(x, w, @shift(b | @zeros, Reshape(k, [-1])))
     tests:
       - given: |
@@ -168,12 +158,128 @@ rules:
           g (float[1,1,2] x) => (float[1,1,2] y) <float[1,1,1] w = {2}, float[1] k = {12582912}>
           { t = Conv(x, w, k)  y = Sub(t, k) }
         blocked_by: is_moderate
+      - given: |
+          g (float[1,1,2] x, float[2,1,1] w) => (float[1,2,2] y) <float[2,1] k = {3, 4}>
+          { t = Conv(x, w)  y = Add(k, t) }
+        expect: y = Conv(x, w, [3, 4])
+
+  - id: fold-input-scale-into-conv
+    doc: Scaling an input channel is scaling its weights, and the zeros of the padding stay zeros.
+    match: y = @conv<group=@group, ...attrs>(@scale(x, @k), @w, b?)
+    types: {w: floats}
+    where: |
+      scale in [Mul, Div] and has_trait(conv, "convolution") and can_scale(w, k)
+      acts_as_scalar(k, x) or (rank(x) == rank(w) and is_per_channel(k, shape(x)[1], rank(w)))
+      let dims = shape(w)
+      let view = [group, dims[0] // group, dims[1], -1]
+      let each = [group, 1, -1, 1] if conv == Conv else [group, -1, 1, 1]
+      let channels = [1] if size(k) == 1 else each
+    replace: |
+      scaled = Reshape(@scale(Reshape(w, @view), Reshape(k, @channels)), @dims)
+      y = @conv<group=@group, ...attrs>(x, scaled, b)
+    tests:
+      - given: |
+          g (float[1,4,2] x) => (float[1,2,3] y)
+          <float[2,2,1] w = {1, 1, 2, 2}, float[4,1] k = {1, 2, 3, 4}>
+          { t = Mul(k, x)  y = Conv<group=2, pads=[1,0]>(t, w) }
+        expect: |
+          g (float[1,4,2] x) => (float[1,2,3] y) <float[2,2,1] w = {1, 2, 6, 8}>
+          { y = Conv<group=2, pads=[1,0]>(x, w) }
+      - given: |
+          g (float[1,2,2] x) => (float[1,2,2] y)
+          <float[2,2,1] w = {4, 4, 4, 4}, float[2,1] k = {2, 4}>
+          { t = Div(x, k)  y = ConvTranspose(t, w) }
+        expect: |
+          g (float[1,2,2] x) => (float[1,2,2] y) <float[2,2,1] w = {2, 2, 1, 1}>
+          { y = ConvTranspose(x, w) }
+      - given: |
+          g (float[1,1,2] x) => (float[1,1,2] y) <float[1,2,1] w = {1, 2}, float[2,1] k = {3, 4}>
+          { t = Mul(x, k)  y = Conv(t, w) }
+        blocked_by: is_per_channel
+
+  - id: fold-input-shift-into-conv
+    doc: Without padding, every window sees all of a constant that is added to an input channel.
+    match: y = Conv<group=@group, auto_pad=@auto, pads=@pads, ...attrs>(@shift(x, @k), @w, @b?)
+    types: {w: wide_floats}
+    where: |
+      shift in [Add, Sub] and auto in ["NOTSET", "VALID"] and max(pads) == 0 and size(w) > 0
+      acts_as_scalar(k, x) or (rank(x) == rank(w) and is_per_channel(k, shape(x)[1], rank(w)))
+      is_moderate(k) and is_moderate(b) and magnitude(k) * magnitude(w) < 1000
+      let view = [group, shape(w)[0] // group, shape(w)[1], -1]
+      let channels = [1] if size(k) == 1 else [group, 1, -1, 1]
+    replace: |
+      sums = ReduceSum<keepdims=0>(Mul(Reshape(w, @view), Reshape(k, @channels)), [2, 3])
+      y = Conv<group=@group, ...attrs>(x, w, @shift(b | 0, Reshape(sums, [-1])))
+    tests:
+      - given: |
+          g (float[1,2,3] x) => (float[1,1,2] y)
+          <float[1,2,2] w = {1, 2, 3, 4}, float[2,1] k = {1, 2}>
+          { t = Sub(x, k)  y = Conv(t, w) }
+        expect: y = Conv(x, w, [-17])
+      - given: |
+          g (float[1,1,3] x) => (float[1,1,3] y) <float[1,1,2] w = {1, 2}, float k = {1}>
+          { t = Add(x, k)  y = Conv<pads=[1,0]>(t, w) }
+        blocked_by: max(pads) == 0
+
+  - id: fold-constant-after-batch-norm
+    doc: BatchNormalization ends with a factor and a term for each channel, which can take in more.
+    match: |
+      y = @op(BatchNormalization<epsilon=@epsilon, momentum=_>(x, @scale, @shift, mean, var), @k)
+    types: {x: floats}
+    where: |
+      op in [Add, Sub, Mul, Div] and rank(x) > 1 and is_per_channel(k, size(scale), rank(x))
+      is_moderate(shift) and (is_moderate(k) if op in [Add, Sub] else can_scale(scale, k))
+      dtype(scale) == dtype(x)
+      let scaling = Mul if op in [Add, Sub] else op
+      let factor = [1] if op in [Add, Sub] else values(k)
+    replace: |
+      y = BatchNormalization<epsilon=@epsilon>(
+        x, @scaling(scale, @factor), @op(shift, Reshape(k, [-1])), mean, var)
+    tests:
+      - given: |
+          g (float[N,2,3] x) => (float[N,2,3] y) <float[2] s = {1, 2}, float[2,1] k = {3, 4}>
+          { n = BatchNormalization(x, s, s, s, s)  y = Mul(k, n) }
+        expect: y = BatchNormalization(x, [3, 8], [3, 8], [1, 2], [1, 2])
+      - given: |
+          g (float[N,2] x) => (float[N,2] y) <float[2] s = {1, 2}, float k = {3}>
+          { n = BatchNormalization(x, s, s, s, s)  y = Sub(n, k) }
+        expect: y = BatchNormalization(x, [1, 2], [-2, -1], [1, 2], [1, 2])
+      - given: |
+          g (float[N,2,2] x) => (float[N,2,2] y) <float[2] s = {1, 2}>
+          { n = BatchNormalization(x, s, s, s, s)  y = Mul(n, s) }
+        blocked_by: is_per_channel
+
+  - id: fold-constant-before-batch-norm
+    doc: A term moves the mean, and k * x - mean is k * (x - mean / k).
+    match: |
+      y = BatchNormalization<epsilon=@epsilon, momentum=_>(@op(x, @k), @scale, shift, @mean, var)
+    types: {x: wide_floats}
+    where: |
+      op in [Add, Sub, Mul, Div] and rank(x) > 1 and is_per_channel(k, shape(x)[1], rank(x))
+      is_moderate(mean) and is_moderate(k) and dtype(scale) == dtype(x) and dtype(mean) == dtype(x)
+      op in [Add, Sub] or all(abs(v) >= 1e-6 for v in values(k))
+      let undo = [Sub, Add, Div, Mul][index([Add, Sub, Mul, Div], op)]
+      let scaling = Mul if op in [Add, Sub] else op
+      let factor = [1] if op in [Add, Sub] else values(k)
+    replace: |
+      y = BatchNormalization<epsilon=@epsilon>(
+        x, @scaling(scale, @factor), shift, @undo(mean, Reshape(k, [-1])), var)
+    tests:
+      - given: |
+          g (float[N,2,3] x) => (float[N,2,3] y) <float[2] s = {1, 2}, float[2,1] k = {2, -4}>
+          { t = Mul(x, k)  y = BatchNormalization(t, s, s, s, s) }
+        expect: y = BatchNormalization(x, [2, -8], [1, 2], [0.5, -0.5], [1, 2])
+      - given: |
+          g (float[N,2] x) => (float[N,2] y) <float[2] s = {1, 2}, float k = {3}>
+          { t = Add(x, k)  y = BatchNormalization(t, s, s, s, s) }
+        expect: y = BatchNormalization(x, [1, 2], [1, 2], [-2, -1], [1, 2])
+      - given: |
+          g (float[N,2] x) => (float[N,2] y) <float[2] s = {1, 2}, float[2] k = {1, 0}>
+          { t = Mul(x, k)  y = BatchNormalization(t, s, s, s, s) }
+        blocked_by: abs(v)
 
   - id: fold-scale-into-gemm
     doc: Scaling a column of the result is scaling its weights and its bias.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     match: |
       t = Gemm<transB=@transposed, ...attrs>(x, @w, @c?)
       y = @scale(t, @k)
@@ -197,9 +303,6 @@ rules:
 
   - id: fold-shift-into-gemm
     doc: A constant added to the result joins the bias, if it does not enlarge the result.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     match: |
       t = Gemm<beta=@beta, ...attrs>(x, w, @c)
       y = @shift(t, @k)
@@ -224,9 +327,6 @@ rules:
 
   - id: fold-scale-into-matmul
     doc: Scaling a column of the product is scaling that column of the weights.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     match: |
       t = MatMul(x, @w)
       y = @scale(t, @k)
@@ -250,9 +350,6 @@ rules:
 
   - id: fold-scale-into-biased-matmul
     doc: A factor distributes over the product and the bias.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     match: |
       t = MatMul(x, @w)
       y = @scale(Add(t, @b), @k)
@@ -273,11 +370,49 @@ rules:
           { t = MatMul(x, w)  u = Add(t, k)  y = Mul(u, k) }
         blocked_by: is_per_column
 
+  - id: fold-shift-into-biased-matmul
+    doc: Two constants that are added to a product are one bias.
+    match: |
+      t = MatMul(_, _)
+      y = @shift(Add(t, @b), @k)
+    types: {t: floats}
+    shared: [t]
+    where: |
+      shift in [Add, Sub] and is_moderate(b) and is_moderate(k)
+      broadcasts_to(shape(b), shape(k)) or broadcasts_to(shape(k), shape(b))
+    replace: y = Add(t, @shift(b, k))
+    tests:
+      - given: |
+          g (float[N,3,2] x, float[2,2] w) => (float[N,3,2] y) <float[2] b = {1, 2}, float k = {3}>
+          { t = MatMul(x, w)  u = Add(t, b)  y = Sub(u, k) }
+        expect: y = Add(MatMul(x, w), [-2, -1])
+      - given: |
+          g (float[N,3,2] x, float[2,2] w) => (float[N,3,2] y) <float k = {12582912}>
+          { t = MatMul(x, w)  u = Add(t, k)  y = Sub(u, k) }
+        blocked_by: is_moderate
+
+  # Runtimes fuse a normalisation that ends with a factor for each channel, and a Gelu that ends
+  # with half a product, so those stay.
+  - id: fold-input-scale-into-matmul
+    doc: A number that scales one side of a product can scale the weights instead.
+    match: y = @op<...attrs>(@scale(x, @k), @w, c?)
+    types: {w: floats}
+    where: |
+      op in [MatMul, Gemm] and scale in [Mul, Div] and acts_as_scalar(k, x) and can_scale(w, k)
+      producer(x) != Mul
+    replace: y = @op<...attrs>(x, @scale(w, Reshape(k, [1])), c?)
+    tests:
+      - given: |
+          g (float[N,2] x) => (float[N] y) <float[2] w = {1, 2}, float k = {3}>
+          { t = Mul(x, k)  y = MatMul(t, w) }
+        expect: y = MatMul(x, [3, 6])
+      - given: |
+          g (float[N,2] x) => (float[N] y) <float[2] w = {1, 2}> { t = Mul(x, w)  y = MatMul(t, w) }
+        blocked_by: acts_as_scalar
+
   - id: remove-zero-bias
     doc: An absent bias is zero, though adding one may turn -0 into 0.
     kind: eliminate
-    optimizes: [compute, memory]
-    numerics: close
     priority: 100
     match: y = @op<...attrs>(x, w, 0)
     where: has_trait(op, "convolution")
@@ -294,8 +429,6 @@ rules:
   - id: remove-zero-gemm-bias
     doc: From opset 11 Gemm's bias may be absent, and is then zero.
     kind: eliminate
-    optimizes: [compute, memory]
-    numerics: close
     opset: {min: 11}
     priority: 100
     match: y = Gemm<beta=@beta, ...attrs>(a, b, 0)
@@ -313,12 +446,9 @@ rules:
 
   - id: fuse-matmul-add
     doc: Gemm multiplies two matrices and adds whatever broadcasts to their product.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     match: |
       t = MatMul(a, b) | Gemm<beta=_, ...attrs>(a, b)
-      y = Add(t, c)
+      y = Add(t, c) | Sum(t, c)
     types: {a: floats}
     where: |
       rank(a) == 2 and rank(b) == 2 and broadcasts_to(shape(c), shape(t)) and is_moderate(c)
@@ -338,11 +468,37 @@ rules:
           { t = MatMul(a, b)  y = Add(t, c) }
         blocked_by: is_moderate
 
+  # Projections that get a bias or are split into heads stay apart, for the fusions of attention.
+  - id: pack-matmuls
+    doc: Products of one tensor with several matrices are the parts of its product with them all.
+    optimizes: [compute]
+    priority: -1
+    match: y = MatMul(x, w)
+    siblings:
+      common: [x]
+      where: const(w) and rank(w) == 2 and size(w) > 0
+    where: |
+      let sizes = [shape(each)[1] for each in w]
+      let last = rank(x) - 1
+      len(sizes) > 2 and producer(x) != DequantizeLinear and last >= 0
+      all(producer(r) not in [Add, Reshape] for each in y for r in readers(each))
+    replace: y... = Split<axis=@last>(MatMul(x, Concat<axis=1>(w...)), @sizes)
+    tests:
+      - given: |
+          g (float[N,1] x) => (float[N,1] a, float[N,2] b, float[N,1] c)
+          <float[1,1] u = {1}, float[1,2] v = {2, 3}, float[1,1] w = {4}>
+          { a = MatMul(x, u)  b = MatMul(x, v)  c = MatMul(x, w) }
+        expect: a, b, c = Split<axis=1>(MatMul(x, _), [1, 2, 1])
+      - given: |
+          g (float[N,1] x) => (float[N,1] a, float[N,2] b)
+          <float[1,1] u = {1}, float[1,2] v = {2, 3}>
+          { a = MatMul(x, u)  b = MatMul(x, v) }
+        blocked_by: len(sizes) > 2
+
   - id: unflatten-gemm
     doc: MatMul takes leading axes as they are, so they need not be flattened and restored.
     kind: eliminate
     optimizes: [compute]
-    numerics: close
     priority: 50
     match: |
       rows = Reshape<allowzero=_>(x, _) | Flatten<axis=_>(x)
@@ -370,7 +526,6 @@ rules:
     doc: Each row is multiplied alone, so the arrangement of the leading axes does not matter.
     kind: eliminate
     optimizes: [compute]
-    numerics: close
     priority: 50
     match: |
       rows = Reshape<allowzero=_>(x, _) | Flatten<axis=_>(x)
@@ -389,12 +544,39 @@ rules:
           { r = Flatten<axis=2>(x)  t = MatMul(r, w)  y = Reshape(t, back) }
         blocked_by: multiplies_to
 
+  - id: skip-reshapes-around-matmul
+    doc: MatMul adds leading axes of size 1 itself, and the last Reshape takes any that are left.
+    kind: eliminate
+    optimizes: [compute]
+    match: |
+      left = reshaped(a)
+      right = reshaped(b)
+      y = Reshape<..._>(MatMul(left, right) | MatMul(left, other) | MatMul(other, right), _)
+    where: |
+      not present(a) or (rank(a) > 0 and adds_leading_axes(a, left))
+      not present(b) or (rank(b) > 1 and adds_leading_axes(b, right))
+        or (rank(b) == 1 and shape(right) == shape(b) + [1])
+      let target = reshape_target([], shape(y))
+      count(target, -1) <= 1
+    replace: y = Reshape(MatMul(a | other?, b | other?), @target)
+    tests:
+      - given: |
+          g (float[4] a, float[2,4,5] b) => (float[2,5] y)
+          <int64[2] s = {1, 4}, int64[2] d = {2, 5}>
+          { r = Reshape(a, s)  m = MatMul(r, b)  y = Reshape(m, d) }
+        expect: y = Reshape(MatMul(a, b), [2, 5])
+      - given: |
+          g (float[2,3,4] a, float[4] b) => (float[6] y) <int64[2] s = {4, 1}, int64[1] d = {6}>
+          { r = Reshape(b, s)  m = MatMul(a, r)  y = Reshape(m, d) }
+        expect: y = Reshape(MatMul(a, b), [6])
+      - given: |
+          g (float[4,2] a, float[4,3] b) => (float[6] y) <int64[2] s = {2, 4}, int64[1] d = {6}>
+          { r = Reshape(a, s)  m = MatMul(r, b)  y = Reshape(m, d) }
+        blocked_by: adds_leading_axes
+
   # ONNX Runtime hangs on a padded Conv without input channels.
   - id: fold-pad-into-conv
     doc: Conv's own pads are zeros around the spatial axes too.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     match: |
       t = Pad(x, @p, 0 | "", @axes?)
       y = Conv<auto_pad=@auto, pads=@own, ...attrs>(t, w, b?)
@@ -415,12 +597,31 @@ rules:
           { t = Pad(x, p)  y = Conv<pads=[1,0]>(t, w) }
         blocked_by: is_spatial
 
+  - id: fold-pad-into-integer-conv
+    doc: ConvInteger's own pads stand for its zero point, which is 0 where it has none.
+    numerics: exact
+    match: |
+      t = Pad(x, @p, 0 | "", @axes?)
+      y = ConvInteger<auto_pad=@auto, pads=@own, ...attrs>(t, w, 0 | "", zero?)
+    where: |
+      let full = full_pads(p, axes, rank(w))
+      let pads = joined(own, full)
+      is_spatial(full) and is_explicit(auto, own) and size(w) > 0
+    replace: y = ConvInteger<pads=@pads, ...attrs>(x, w, "", zero)
+    tests:
+      - given: |
+          g (uint8[1,1,3] x, uint8[1,1,2] w) => (int32[1,1,5] y) <int64[6] p = {0, 0, 1, 0, 0, 2}>
+          { t = Pad(x, p)  y = ConvInteger(t, w) }
+        expect: y = ConvInteger<pads=[1,2]>(x, w)
+      - given: |
+          g (uint8[1,1,3] x, uint8[1,1,2] w) => (int32[1,1,5] y)
+          <int64[6] p = {0, 0, 1, 0, 0, 2}, uint8 z = {7}>
+          { t = Pad(x, p)  y = ConvInteger(t, w, z) }
+        blocked_by: "0"
+
   # From opset 19 ONNX Runtime's AveragePool miscounts pads that differ from one another.
   - id: fold-pad-into-average-pool
     doc: Pads that are counted in the average are zeros like any others.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     match: |
       t = Pad(x, @p, 0 | "", @axes?)
       y = AveragePool<auto_pad=@auto, pads=@own, kernel_shape=@kernel, strides=@strides,
@@ -445,9 +646,6 @@ rules:
 
   - id: fold-pad-into-max-pool
     doc: Padding that never wins the maximum is MaxPool's own; that is -inf, or 0 after a Relu.
-    kind: fuse
-    optimizes: [compute, memory]
-    numerics: close
     match: |
       x = Relu(signed) | _
       t = Pad(x, @p, @value?, @axes?)
