@@ -40,7 +40,10 @@ class Builder {
   }
 
   std::variant<Replacement, Miss> build() {
-    if (!build_lines() || !collect_results()) return std::move(miss_);
+    const bool is_built = build_lines() && collect_results();
+    if (!is_built) result_ = {};
+    settle_folded();
+    if (!is_built) return std::move(miss_);
     for (Node* node : result_.nodes) node->auxiliary = node != result_.nodes.back();
     return std::move(result_);
   }
@@ -48,6 +51,7 @@ class Builder {
   std::optional<Patch> build_middle() {
     unbuilt_call_ = &match_.rule->replace.back().term;
     if (!build_lines()) return std::nullopt;
+    settle_folded();
     for (Node* node : result_.nodes) node->auxiliary = true;
     return Patch{std::move(result_.nodes), std::move(unbuilt_inputs_)};
   }
@@ -55,6 +59,26 @@ class Builder {
  private:
   bool build_lines() {
     return std::ranges::all_of(match_.rule->replace, [&](const Line& each) { return line(each); });
+  }
+
+  /// Values last as long as the model, so the steps toward a new weight must let go of their bytes.
+  void settle_folded() {
+    if (folded_.empty()) return;
+    HashSet<const Value*> read(unbuilt_inputs_.begin(), unbuilt_inputs_.end());
+    for (const Node* node : result_.nodes) read.insert(node->inputs.begin(), node->inputs.end());
+    for (const Replacement::Swap& swap : result_.swaps) read.insert(swap.fresh);
+    for (Value* value : folded_)
+      value->constant =
+          read.contains(value) && value->constant ? folder_.hold(value->constant) : nullptr;
+  }
+
+  /// An operand that was written as a call has no name, and so no other reader.
+  void release_steps(std::span<const Operand> operands) {
+    for (const Operand& operand : operands) {
+      if (operand.term && operand.term->kind == Kind::call && operand.value &&
+          operand.value->constant)
+        operand.value->constant = nullptr;
+    }
   }
 
   /// The `once` rules that must not take a new node: this one, and those that made its like.
@@ -394,7 +418,9 @@ class Builder {
     for (size_t i = 0; i < output_count; ++i) outputs.push_back(model_.add_output(node, hint_));
     for (const size_t position : omitted) outputs[position] = node.outputs[position] = nullptr;
     while (!node.outputs.empty() && !node.outputs.back()) node.outputs.pop_back();
-    return settle(call, node);
+    if (!settle(call, node)) return false;
+    if (node.inputs.empty()) release_steps(operands);
+    return true;
   }
 
   /// Type-checks a new node, and folds it or adds it to the patch.
@@ -431,7 +457,7 @@ class Builder {
                     fmt::format("the constant {} overflows", node.op->name));
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      if (node.outputs[i]) set_constant(*node.outputs[i], (*tensors)[i]);
+      if (node.outputs[i]) set_constant(*folded_.emplace_back(node.outputs[i]), (*tensors)[i]);
     }
     node.inputs.clear();
     return true;
@@ -459,6 +485,18 @@ class Builder {
     return true;
   }
 
+  bool goes_with(const Value& value, const HashSet<const Node*>& roots) const {
+    const auto reads = [&](const Node* node) {
+      return std::ranges::count(node->inputs, &value) > 0;
+    };
+    return value.output_count == 0 && !value.kept &&
+           std::ranges::all_of(value.uses,
+                               [&](const Use& use) { return roots.contains(use.node); }) &&
+           (value.uses.empty() ||
+            (std::ranges::none_of(result_.nodes, reads) &&
+             std::ranges::count(result_.swaps, &value, &Replacement::Swap::fresh) == 0));
+  }
+
   bool collect_results() {
     for (const auto& [old_slot, new_slot] : match_.rule->results) {
       if (!add_swaps(old_slot, new_slot)) return false;
@@ -474,7 +512,7 @@ class Builder {
     }
     for (const Node* root : result_.roots) {
       for (const Value* output : root->outputs) {
-        if (!output || !output->is_read() || replaced.contains(output)) continue;
+        if (!output || replaced.contains(output) || goes_with(*output, roots)) continue;
         return refuse(
             Stage::no_form, match_.rule->root().term.span,
             fmt::format("the output \"{}\" is read, and nothing replaces it", output->name));
@@ -492,6 +530,7 @@ class Builder {
   std::string_view hint_ = "value";
   ElementType root_type_ = ElementType::unknown;
   Replacement result_;
+  std::vector<Value*> folded_;
   /// A call of which only the inputs are wanted.
   const Term* unbuilt_call_ = nullptr;
   std::vector<Value*> unbuilt_inputs_;

@@ -15,6 +15,9 @@ class Evaluator {
   /// Null stands for an omitted input or output. Empty if the node cannot be run.
   virtual std::optional<std::vector<TensorPtr>> evaluate(const Node& node, int64_t opset,
                                                          std::span<const TensorPtr> inputs) = 0;
+
+  /// Gives a result that the model will keep a place where it costs no memory.
+  virtual TensorPtr hold(TensorPtr result) { return result; }
 };
 
 constexpr int64_t default_fold_limit = 1 << 20;
@@ -31,6 +34,9 @@ class Folder {
   static std::optional<int64_t> output_bytes(const Node& node, std::span<const Facts> outputs);
   /// Empty if it cannot be evaluated.
   std::optional<std::vector<TensorPtr>> fold(const Node& node, std::span<const Facts> outputs);
+
+  /// For those results of `fold` that are not just a step toward others.
+  TensorPtr hold(TensorPtr result) { return evaluator_.hold(std::move(result)); }
 
  private:
   std::optional<std::vector<TensorPtr>> compute(const Node& node, std::span<const Facts> outputs);

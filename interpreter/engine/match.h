@@ -28,7 +28,7 @@ struct Match {
   bool at_any_opset = false;
 
   Environment environment(const Model& model) const {
-    return {bindings, model.opset(), model.anonymous};
+    return {bindings, model.opset(), model.anonymous, model.targets};
   }
 };
 

@@ -133,7 +133,7 @@ class Requirements {
 
 bool reads_only(const Expression& expression, int slot) {
   if (expression.kind == Expression::Kind::variable) return expression.slot == slot;
-  return expression.kind != Expression::Kind::opset &&
+  return expression.kind != Expression::Kind::setting &&
          std::ranges::all_of(expression.operands,
                              [&](const Expression& each) { return reads_only(each, slot); });
 }

@@ -11,6 +11,7 @@
 #include "interpreter/facts/validity.h"
 
 namespace rewrite {
+Dim first_nonzero(const Dim& a, const Dim& b);
 namespace {
 
 constexpr int max_steps_back = 8;
@@ -73,7 +74,9 @@ MaybeShape elementwise(const Node& node, const Schema& schema) {
 /// Whether a value is provably empty wherever `size` is 0. What it was rearranged from may tell.
 bool is_empty_with(const Dim& size, const Value* value) {
   for (int steps = 0; value && steps < max_steps_back; ++steps) {
-    if (value->facts.shape && size.zero_implies_zero(product(*value->facts.shape))) return true;
+    const MaybeShape& shape = value->facts.shape;
+    if (shape && (std::ranges::count(*shape, size) > 0 || size.zero_implies_zero(product(*shape))))
+      return true;
     const Node* producer = value->producer;
     const bool keeps_count =
         producer && (has_trait(producer->op, Trait::reshapes) ||
@@ -172,9 +175,13 @@ MaybeShape reshape(const Node& node) {
       shape.push_back(input ? (*input)[axis] : Dim::unknown());
     } else {
       require(entry.upper() >= -1, "a size is negative");
-      const bool trusted =
-          entry.lower() >= 0 && (!zero_copies || survives_zero(*target, axis, node));
-      shape.push_back(trusted ? entry : Dim::unknown());
+      if (entry.lower() < 0) {
+        shape.push_back(Dim::unknown());
+      } else if (!zero_copies || survives_zero(*target, axis, node)) {
+        shape.push_back(entry);
+      } else {
+        shape.push_back(input ? first_nonzero(entry, (*input)[axis]) : Dim::unknown());
+      }
     }
   }
   const Dim total = input ? product(*input) : Dim::unknown();

@@ -32,6 +32,8 @@ int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b != 0 && (a < 
 
 }  // namespace
 
+Dim first_nonzero(const Dim& a, const Dim& b);
+
 /// A symbol, or a function of dimensions that is no polynomial.
 struct Atom {
   std::string function;  // empty for a symbol
@@ -144,7 +146,7 @@ struct DimAlgebra {
   static Dim apply(const std::string& function, std::vector<Dim> operands, int64_t lower,
                    int64_t upper) {
     if (std::ranges::any_of(operands, inert)) return Dim::unknown();
-    if (function != "div") std::ranges::sort(operands, {}, key);
+    if (function != "div" && function != "nonzero") std::ranges::sort(operands, {}, key);
     Atom atom{.function = function,
               .key = function + "(",
               .text = function + "(",
@@ -201,6 +203,7 @@ struct DimAlgebra {
       if (atom->function == "div") result = floor_quotient(result, next);
       if (atom->function == "min") result = smaller(result, next);
       if (atom->function == "max") result = larger(result, next);
+      if (atom->function == "nonzero") result = first_nonzero(result, next);
       if (atom->function == "either") result = either(result, next);
       if (atom->function == "broadcast") result = broadcast(result, next).value_or(Dim::unknown());
     }
@@ -282,7 +285,8 @@ bool Dim::has_number_above(int64_t limit) const {
 
 bool Dim::zero_implies_zero(const Dim& other) const {
   if (lower() > 0 || *this == other || other.is(0)) return true;
-  if (!terms_ || constant_ != 0 || terms_->terms.size() != 1) return false;
+  if (!terms_) return false;
+  if (constant_ != 0 || terms_->terms.size() != 1) return exact_quotient(other, *this).has_value();
   return std::ranges::all_of(terms_->terms[0].factors, [&](const AtomPtr& atom) {
     return exact_quotient(other, DimAlgebra::normalise({{1, {atom}}})).has_value();
   });
@@ -455,6 +459,13 @@ std::optional<Dim> broadcast(const Dim& a, const Dim& b) {
   if (a.is_constant() || DimAlgebra::is_prefix(b, a)) return a;
   if (b.is_constant() || DimAlgebra::is_prefix(a, b)) return b;
   return DimAlgebra::apply("broadcast", DimAlgebra::united("broadcast", a, b), 0, size_bound);
+}
+
+Dim first_nonzero(const Dim& a, const Dim& b) {
+  if (a.is(0)) return b;
+  if (a.zero_implies_zero(b)) return a;
+  return DimAlgebra::apply("nonzero", {a, b}, std::min(a.lower(), b.lower()),
+                           std::max(a.upper(), b.upper()));
 }
 
 Dim either(const Dim& a, const Dim& b) {

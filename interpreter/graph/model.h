@@ -177,6 +177,8 @@ class Model {
 
   /// Whether axes of the inputs that have one name are taken to have one size.
   bool trusts_dim_names = true;
+  /// The names of the targets that it is being rewritten for.
+  std::vector<std::string> targets;
   /// It was made up, so its names and its interface mean nothing.
   bool anonymous = false;
 

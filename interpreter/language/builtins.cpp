@@ -135,6 +135,15 @@ Datum inputs(const Value& value) {
   return list;
 }
 
+Datum attribute(Arguments x) {
+  const Node* node = x[0].value() ? x[0].value()->producer : nullptr;
+  if (!node) return no_value;
+  if (const Attribute* found = node->attribute(x[1].text())) return Datum::of(*found);
+  if (const auto implied = implied_default(*node, x[1].text()))
+    return Datum::of(Shape(implied->begin(), implied->end()));
+  return Unknown{"{} is absent"};
+}
+
 Datum matches(Arguments x) {
   const auto* text = x[0].get<std::string>();
   const auto* glob = x[1].get<std::string>();
@@ -379,6 +388,7 @@ constexpr std::array table{
     Builtin{"abs", "n", same, absolute},
     Builtin{"all", "l", boolean, quantify<false>},
     Builtin{"any", "l", boolean, quantify<true>},
+    Builtin{"attribute", "ts", anything, attribute, false, true},
     Builtin{"broadcasts_to", "ll", boolean, broadcasts_to},
     Builtin{"by_name", "*", any_argument, by_name},
     Builtin{"const", "v", boolean, constant, true},

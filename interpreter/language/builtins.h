@@ -22,6 +22,7 @@ struct Builtin {
     same,
     element,
     any_argument,
+    anything,
     pairs
   };
 

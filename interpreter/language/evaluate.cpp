@@ -64,7 +64,9 @@ class Evaluator {
         return environment_.partial && !binding.bound ? Datum::Unknown{} : binding.read();
       }
       case Kind::local: return locals_[expression.slot];
-      case Kind::opset: return Dim(environment_.opset);
+      case Kind::setting:
+        if (expression.word == "opset") return Dim(environment_.opset);
+        return List(environment_.targets.begin(), environment_.targets.end());
       case Kind::call: return call(expression);
       case Kind::unary: return unary(expression);
       case Kind::binary: return binary(expression);
@@ -285,7 +287,7 @@ bool reads_local(const Expression& expression) {
 
 void collect_values(const Expression& expression, const Environment& environment,
                     std::vector<std::string>& found) {
-  const bool is_fact = expression.kind == Kind::variable || expression.kind == Kind::opset ||
+  const bool is_fact = expression.kind == Kind::variable || expression.kind == Kind::setting ||
                        (expression.builtin && (expression.builtin->parameters == "t" ||
                                                expression.builtin->parameters == "v"));
   if (!is_fact || reads_local(expression)) {

@@ -36,6 +36,7 @@ struct Environment {
   int64_t opset = 0;
   /// The model's names are made up, so what reads them is `is_about_names`.
   bool anonymous = false;
+  std::span<const std::string> targets;
   /// The match is not complete, so what is not bound yet is unknown, and not absent.
   bool partial = false;
 };

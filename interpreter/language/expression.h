@@ -35,8 +35,8 @@ struct Expression {
     /// A name, until checking makes it a literal, a variable or a local.
     name,
     variable,
-    local,
-    opset,
+    local,  /// `opset` or `targets`, by its word.
+    setting,
     list,
     call,
     unary,

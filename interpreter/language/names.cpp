@@ -187,10 +187,10 @@ class Checker {
       expression.literal = *literal;
       return Type::of(*literal);
     }
-    if (word == "opset") {
-      expression.kind = Kind::opset;
+    if (word == "opset" || word == "targets") {
+      expression.kind = Kind::setting;
       reads_.push_back(-1);
-      return {Base::integer};
+      return word == "opset" ? Type{Base::integer} : Type{Base::string, 1};
     }
     std::vector<std::string> also;
     for (const ElementType type : TypeSet::all().members()) also.push_back(name_of(type));
@@ -266,6 +266,7 @@ class Checker {
     using enum Builtin::Result;
     switch (found->result) {
       case any_argument: return all;
+      case anything: return {};
       case boolean: return {Base::boolean};
       case integer: return {Base::integer};
       case real: return {Base::real};

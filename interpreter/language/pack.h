@@ -14,10 +14,10 @@ namespace rewrite {
 
 constexpr std::array<std::string_view, 9> pack_keys{
     "version", "defaults", "import", "parameters", "define", "patterns", "targets", "ops", "rules"};
-constexpr std::array<std::string_view, 20> rule_keys{
-    "id",     "doc",      "kind",    "optimizes", "numerics", "tolerance", "target",
-    "opset",  "priority", "once",    "match",     "roots",    "siblings",  "types",
-    "shared", "where",    "replace", "warning",   "error",    "tests"};
+constexpr std::array<std::string_view, 21> rule_keys{
+    "id",     "doc",    "assumes",  "kind",    "optimizes", "numerics", "tolerance",
+    "target", "opset",  "priority", "once",    "match",     "roots",    "siblings",
+    "types",  "shared", "where",    "replace", "warning",   "error",    "tests"};
 constexpr std::array<std::string_view, 6> default_keys{"kind",   "optimizes", "numerics",
                                                        "target", "opset",     "priority"};
 constexpr std::array<std::string_view, 4> test_keys{"given", "set", "expect", "blocked_by"};

@@ -30,6 +30,8 @@ struct Description {
   /// Empty for every target.
   std::string target;
   int64_t priority = 0;
+  /// What must be true of the model's inputs for it to hold, in words; or empty.
+  std::string assumes;
 };
 
 /// The text of a `warning` or `error`: `texts[0]`, `values[0]`, `texts[1]` and so on.

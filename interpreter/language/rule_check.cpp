@@ -328,7 +328,7 @@ class ReplaceChecker {
 void require_values(const Expression& expression) {
   const auto is_fixed = [](const auto& self, const Expression& part) -> bool {
     using enum Expression::Kind;
-    return part.kind != variable && part.kind != local && part.kind != opset &&
+    return part.kind != variable && part.kind != local && part.kind != setting &&
            std::ranges::all_of(part.operands,
                                [&](const Expression& each) { return self(self, each); });
   };

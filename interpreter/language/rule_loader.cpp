@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <absl/strings/ascii.h>
 #include <algorithm>
 
 #include "interpreter/language/roots.h"
@@ -88,6 +89,9 @@ class RuleLoader {
     read("doc", [&](const YamlNode& node) {
       const std::string& doc = text_of(node, "doc").value;
       rule_.doc = doc.substr(0, doc.find_last_not_of(" \n") + 1);
+    });
+    read("assumes", [&](const YamlNode& node) {
+      rule_.assumes = absl::StripAsciiWhitespace(text_of(node, "assumes").value);
     });
     read("kind", [&](const YamlNode& node) {
       rule_.kind = kind_names[choice_of(node, "kind", kind_names)];

@@ -78,6 +78,7 @@ Rewriting::Rewriting(const Task& task, std::optional<int64_t> max_rewrites, Summ
       rule_passes_.emplace_back(*rule, catalog_, matcher_, folder_);
     }
   }
+  for (const Target* target : task.selection.targets()) model_.targets.push_back(target->name);
   infer_model(catalog_);
   for (const std::string& warning : mark_misdeclared_outputs(model_)) {
     if (summary) summary->warn("stale-shape", warning);

@@ -108,7 +108,7 @@ Settings settings_to_search(const Rule& rule) {
 Findings examine(const Rule& written, const RuleSet& all, const LintOptions& options,
                  MayRun may_run) {
   const Declarations declarations = declarations_for(written, all);
-  Findings findings{.diagnostics = check_statically(written, declarations)};
+  Findings findings{.diagnostics = check_statically(written, declarations, all.settings.empty())};
   std::vector<Diagnostic>& found = findings.diagnostics;
   TensorSource memory;
   NodeRunner runner(memory, options.runtime);

@@ -159,10 +159,17 @@ Declarations declarations_for(const Rule& rule, const RuleSet& rules) {
   return declared_with(rules.declarations, std::span(&rule.target, 1));
 }
 
-std::vector<Diagnostic> check_statically(const Rule& rule, const Declarations& declarations) {
+std::vector<Diagnostic> check_statically(const Rule& rule, const Declarations& declarations,
+                                         bool with_defaults) {
   std::vector<Diagnostic> found;
   check_variables(rule, found);
   check_shared(rule, found);
+  if (!rule.assumes.empty() && !rule.closed_by() && with_defaults)
+    found.push_back(finding(
+        rule, Severity::warning, "unasked-assumption", rule.id_span,
+        fmt::format(
+            "rule {} has an assumption, so a parameter that is off by default should guard it",
+            rule.id)));
   if (rule.tests.empty())
     found.push_back(finding(rule, Severity::warning, "no-tests", rule.id_span,
                             fmt::format("rule {} has no tests", rule.id)));

@@ -12,7 +12,8 @@ namespace rewrite {
 Declarations declarations_for(const Rule& rule, const RuleSet& rules);
 
 /// Unused variables, missing tests, undeclared operators, and a replacement with no form.
-std::vector<Diagnostic> check_statically(const Rule& rule, const Declarations& declarations);
+std::vector<Diagnostic> check_statically(const Rule& rule, const Declarations& declarations,
+                                         bool with_defaults);
 
 /// Whether another rule always goes first, and whether the rules end, judged on instances at which
 /// this one fires.

@@ -30,7 +30,10 @@ struct Claim {
   Numerics numerics;
   std::optional<Tolerance> tolerance;
 
-  static Claim of(const Rule& rule) { return {rule.numerics, rule.tolerance}; }
+  /// Made-up inputs do not meet an assumption, so with one only the types and shapes are compared.
+  static Claim of(const Rule& rule) {
+    return rule.assumes.empty() ? Claim{rule.numerics, rule.tolerance} : Claim{Numerics::lossy};
+  }
 };
 
 /// What is settled about a model's inputs beyond their declarations, by name.

@@ -105,6 +105,10 @@ void require_intact(const Bytes& bytes) {
     mapping->require_intact();
 }
 
+bool is_mapped(const Bytes& bytes) {
+  return dynamic_cast<const Mapping*>(bytes.owner.get()) != nullptr;
+}
+
 Path own_folder() {
   Dl_info info{};
   link_map* map = nullptr;

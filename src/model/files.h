@@ -40,6 +40,8 @@ Bytes map_range(int descriptor, int64_t offset, size_t size, const Path& path);
 /// Throws InputError if the file behind these bytes has shrunk since it was mapped. What was gone
 /// has been read as zeros.
 void require_intact(const Bytes& bytes);
+bool is_mapped(const Bytes& bytes);
+
 /// Writes at an offset, from file to file where it can, and leaves none of it in memory.
 void write_bytes(int descriptor, int64_t offset, const Bytes& bytes, const Path& path);
 

@@ -34,7 +34,8 @@ class Folding final : public DescribedPass {
     }
     Patch patch;
     for (const TensorPtr& tensor : *tensors)
-      patch.results.push_back(tensor ? editor.model().new_constant("folded", tensor) : nullptr);
+      patch.results.push_back(tensor ? editor.model().new_constant("folded", folder_.hold(tensor))
+                                     : nullptr);
     return editor.replace(node, patch);
   }
 

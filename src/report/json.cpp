@@ -68,6 +68,7 @@ std::string json_report(const Summary& summary) {
                      {"count", fired.count},
                      {"kind", rule.kind},
                      {"optimizes", rule.optimizes},
+                     {"assumes", text_or_null(rule.assumes)},
                      {"numerics", numerics_names[static_cast<size_t>(rule.numerics)]}});
   }
   Json check;

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "src/report/report.h"
 
@@ -100,6 +101,12 @@ std::vector<std::string> remarks(const Summary& summary) {
         fmt::format("Converted from opset {} to {}.", summary.opset_before, summary.opset_after));
   for (const auto& [name, value] : summary.parameters)
     all.push_back(fmt::format("The parameter {} is {}.", name, value));
+  std::set<std::string> assumptions;
+  for (const Summary::Fired& fired : summary.fired) {
+    const std::string& text = fired.description.assumes;
+    if (!text.empty() && assumptions.insert(text).second)
+      all.push_back("The result is right only if this holds: " + text);
+  }
   if (const auto& hint = summary.hint)
     all.push_back(fmt::format("With {}, {} would have fired as well.", hint->flag,
                               counted(hint->places, "rewrite")));

@@ -5,6 +5,7 @@
 #include "interpreter/codec/encode.h"
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/codec/wire.h"
+#include "src/model/files.h"
 #include "src/runtime/known_faults.h"
 
 namespace rewrite {
@@ -117,7 +118,8 @@ std::vector<TensorPtr> NodeRunner::run(const Node& node, int64_t opset,
       throw RuntimeError("strings are not evaluated", true);
     if (inputs[i]) feed[input_name(i)] = inputs[i];
   }
-  const std::vector<Session::Output> outputs = session_for(node, opset, inputs).run(feed, store_);
+  TensorSource memory;
+  const std::vector<Session::Output> outputs = session_for(node, opset, inputs).run(feed, memory);
   std::vector<TensorPtr> results;
   auto next = outputs.begin();
   for (const Value* output : node.outputs) {
@@ -126,6 +128,12 @@ std::vector<TensorPtr> NodeRunner::run(const Node& node, int64_t opset,
     results.push_back(output ? (next++)->tensors[0] : nullptr);
   }
   return results;
+}
+
+TensorPtr NodeRunner::hold(TensorPtr result) {
+  return is_mapped(result->data)
+             ? result
+             : make_tensor(result->type, result->dims, store_.hold(result->data));
 }
 
 bool NodeRunner::lacks_kernel(const Node& node, int64_t opset) {

@@ -27,6 +27,8 @@ class NodeRunner final : public Evaluator {
   std::optional<std::vector<TensorPtr>> evaluate(const Node& node, int64_t opset,
                                                  std::span<const TensorPtr> inputs) override;
 
+  TensorPtr hold(TensorPtr result) override;
+
   /// False where that cannot be told.
   bool lacks_kernel(const Node& node, int64_t opset);
   /// Valid until the next call. Throws RuntimeError.

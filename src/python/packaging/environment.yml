@@ -12,7 +12,7 @@ dependencies:
   - libonnx=1.22
   - libprotobuf=7.35
   - libabseil
-  - onnxruntime-cpp=1.24.2=*cpu*
+  - onnxruntime-cpp 1.24.2 *cpu*
   - yaml-cpp=0.8
   - fmt=12.2
   - cli11=2.7
