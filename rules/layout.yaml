@@ -317,6 +317,7 @@ rules:
   - id: cancel-transposes-around-softmax
     doc: These operators work along one axis, which need not be moved for them.
     kind: eliminate
+    numerics: close
     match: |
       t = Transpose<perm=@p>(x)
       y = @op<axis=@axis, ...attrs>(t, picks?)

@@ -289,28 +289,6 @@ rules:
           }
         blocked_by: len(perm)
 
-  - id: transpose-matrices-in-place
-    doc: A batch of matrices need not be flattened to be transposed, whatever its sizes are.
-    priority: 54
-    match: y = Reshape<..._>(Transpose<perm=[0,2,1]>(Reshape<..._>(x, flat)), back)
-    where: |
-      rank(x) == 4 and shape(x)[3] > 0 and values(flat) == [-1] + shape(x)[2:]
-      values(back) == permuted(shape(x), [0, 1, 3, 2]) and not known(size(x) == 0)
-    replace: y = Transpose<perm=[0,1,3,2]>(x)
-    tests:
-      - given: |
-          g (float[N,2,3,4] x) => (float[N,2,4,3] y)
-          <int64[3] flat = {-1, 3, 4}, int64[3] rest = {2, 4, 3}> {
-            n = Shape<end=1>(x)  back = Concat<axis=0>(n, rest)
-            r = Reshape(x, flat)  t = Transpose<perm=[0,2,1]>(r)  y = Reshape(t, back)
-          }
-        expect: y = Transpose<perm=[0,1,3,2]>(x)
-      - given: |
-          g (float[1,2,3,4] x) => (float[1,2,4,3] y)
-          <int64[3] flat = {-1, 4, 3}, int64[4] back = {1, 2, 4, 3}>
-          { r = Reshape(x, flat)  t = Transpose<perm=[0,2,1]>(r)  y = Reshape(t, back) }
-        blocked_by: values(flat)
-
   - id: transpose-after-splitting-axes
     doc: Axes that are split after a Transpose can be split by the Reshape before it.
     priority: 50

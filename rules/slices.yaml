@@ -468,29 +468,28 @@ rules:
   - id: gather-rows-without-flattening
     doc: Entries row * width + column of a flattened matrix, for all columns, are those rows.
     match: |
+      rows = Range(0, _, 1)
       down = Unsqueeze(rows, _)
       across = Unsqueeze(Range(0, _, 1), _)
       y = Gather(Flatten<axis=2>(x), Add(Mul(down, width), across))
-    shared: [down, across]
+    shared: [rows, down, across]
     where: |
-      rank(x) == 2 and rank(rows) == 1 and is_grid(down, across)
+      rank(x) == 2 and is_grid(down, across)
       values(width) == [size(across)] and rank(width) <= 1 and size(across) == shape(x)[1]
       let axes = range(1, rank(down) - 1) + [rank(down)]
     replace: y = Unsqueeze(Gather(x, rows), @axes)
     tests:
       - given: |
           g (float[3,2] x) => (float[2,2,1] y)
-          <int64[2] rows = {2, -3}, int64 z = {0}, int64 o = {1}, int64 w = {2}, int64[1] a = {0},
-           int64[1] b = {1}> {
-            down = Unsqueeze(rows, b)  r = Range(z, w, o)  across = Unsqueeze(r, a)
+          <int64 z = {0}, int64 o = {1}, int64 w = {2}, int64[1] a = {0}, int64[1] b = {1}> {
+            r = Range(z, w, o)  down = Unsqueeze(r, b)  across = Unsqueeze(r, a)
             m = Mul(down, w)  i = Add(m, across)  f = Flatten<axis=2>(x)  y = Gather(f, i)
           }
-        expect: y = Unsqueeze(Gather(x, [2, -3]), [2])
+        expect: y = Unsqueeze(Gather(x, Range(0, 2, 1)), [2])
       - given: |
           g (float[3,3] x) => (float[2,2,1] y)
-          <int64[2] rows = {2, 0}, int64 z = {0}, int64 o = {1}, int64 w = {2}, int64[1] a = {0},
-           int64[1] b = {1}> {
-            down = Unsqueeze(rows, b)  r = Range(z, w, o)  across = Unsqueeze(r, a)
+          <int64 z = {0}, int64 o = {1}, int64 w = {2}, int64[1] a = {0}, int64[1] b = {1}> {
+            r = Range(z, w, o)  down = Unsqueeze(r, b)  across = Unsqueeze(r, a)
             m = Mul(down, w)  i = Add(m, across)  f = Flatten<axis=2>(x)  y = Gather(f, i)
           }
         blocked_by: shape(x)[1]
