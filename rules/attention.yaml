@@ -22,7 +22,12 @@ define:
     and (shape(scores)[3] == shape(kt)[3] or by_name(shape(kt)[3]) == by_name(shape(v)[2]))
     and rank(scores) == 4 and by_name(shape(scores)[:3]) == by_name(shape(q)[:3])
     and all(by_name(shape(t)[0]) == by_name(shape(q)[0]) for t in [kt, v])
-    and all(shape(t)[1] == heads or (const(heads) and by_name(shape(t)[1]) == heads) for t in [kt, v])
+    and heads_of(kt) == heads and heads_of(v) == heads
+  attends_with_one_head(q, kt, v, scores): |
+    all(rank(t) == 3 and by_name(shape(t)[0]) == by_name(shape(q)[0]) for t in [q, kt, v, scores])
+    and by_name(shape(scores)[1:]) == by_name([shape(q)[1], shape(v)[1]])
+    and by_name(shape(kt)[2]) == by_name(shape(v)[1]) and const([shape(q)[2], shape(v)[2]])
+    and not known(size(q) * size(v) == 0)
   heads_of(x): by_name(shape(x)[1]) if const(by_name(shape(x)[1])) else shape(x)[1]
   is_same_for_all_heads(mask): not present(mask) or rank(mask) < 3 or shape(mask)[-3] == 1
   # Kernels do not broadcast the last two axes of a mask. These are the ones to expand.
@@ -34,7 +39,8 @@ define:
     rank(x) == 4 and const(heads_of(x)) and heads_of(x) > 0 and all(
       rank(picks) == 1 and values(picks) == [i // group for i in range(group * heads_of(x))]
       if present(picks) else
-      by_name(shape(wide)) == by_name(shape(x)[:2] + [group] + shape(x)[2:])
+      (by_name(shape(wide)) == by_name(shape(x)[:2] + [group] + shape(x)[2:]) if present(wide)
+       else shape(y)[2] == shape(x)[2])
       and by_name(other_sizes(y, 2)) == by_name([shape(x)[0], group * heads_of(x), shape(x)[3]])
       for group in [heads_of(y) // heads_of(x)])
   # Whether new entries join a cache of the same batch, heads and size.
@@ -53,6 +59,8 @@ define:
     or (not present(past) and shape(mask)[-2] == shape(mask)[-1] and shape(q)[1] == shape(k)[1])
   fits_cache(past, split): |
     not present(past) or by_name(other_sizes(past, 2)) == by_name(other_sizes(split, 1))
+  # Three Gathers of the indices 0, 1 and 2, or else the outputs of a Split.
+  are_in_order(a, b, c): "[a, b, c] == [0, 1, 2] if present(a) else not (present(b) or present(c))"
   # Whether these are the weights, and the bias if there is one, of a linear layer.
   is_linear(w, b): rank(w) == 2 and (not present(b) or shape(b) == shape(w)[1:])
   # Keys alone may lack a bias, as it has no effect on the result.
@@ -65,13 +73,17 @@ patterns:
   cast_or_not(x, @type): Cast<to=@type>(x) | x
   linear(x, @w, @b): Add(MatMul(x, @w), @b) | MatMul(x, @w)
   heads(x, @type): cast_or_not(swap_heads(x), @type)
-  empty_rows(mask): IsInf(ReduceMax(mask, [-1]))
+  repeated(x, @picks): Gather<axis=1>(x, @picks) | Expand(x, _)
+  empty_rows(mask): IsInf(Cast<to=float>(ReduceMax(mask, [-1])))
+  masked_by(scores, mask): Add(scores, mask) | scores
   expanded_mask(mask, @short, q, v): |
-    lengths = Concat<axis=0>(Gather(Shape(q), [2]), Gather(Shape(v), [2]))
-    expanded = Expand(mask, Where(@short, lengths, 1))
+    Expand(mask, Where(@short, Concat<axis=0>(Gather(Shape(q), [-2]), Gather(Shape(v), [-2])), 1))
+  one_head_mask(mask, @short, q, v): |
+    Unsqueeze(Expand(expanded_mask(mask, @short, q, v), [1, 1, 1]), [1])
   # Newer releases of ONNX Runtime give zeros for a row that holds only the lowest float or -inf.
-  # Each entry moves up by one unit in the last place, and a row of -inf becomes the NaN it would give.
-  safe_mask(mask): Where(empty_rows(mask), Mul(ReduceMax(mask, [-1]), 0), Mul(mask, 0.99999994))
+  # Softmax ignores a shift of a whole row. This one lifts the first kind to the next float, and
+  # turns the second into the NaN that Softmax would give.
+  safe_mask(mask): Sub(mask, Mul(ReduceMax(mask, [-1]), 5.9604645e-8))
 
 rules:
   # Masks
@@ -86,8 +98,10 @@ rules:
       scores = scaled(Cast<to=float>(MatMul(_, _)) | MatMul(_, _), @times, @over)
       weights = Softmax<axis=@axis>(Add(scores, mask) | scores)
       y = MatMul(Where(IsNaN(weights), 0, weights), v)
-    types: {weights: [float]}
+    types: {weights: [float, float16]}
     where: |
+      # Scores in float16 can overflow, which only a fused kernel that sums in float prevents.
+      dtype(weights) == float or "onnxruntime" in targets
       rank(weights) > 1 and rank(v) > 1 and is_last(axis, weights)
       is_scale(factor(times) / factor(over)) and (not present(mask) or rank(mask) > 0)
     replace: |
@@ -112,21 +126,18 @@ rules:
         blocked_by: is_last
 
   - id: remove-guard-of-finite-mask
-    doc: A mask that is chosen or summed from finite numbers has no row of -inf.
+    doc: A mask that is made of finite numbers has no row of -inf.
     kind: eliminate
     priority: 21
     match: |
-      mask = Where(_, @a, @b) | Add(@c, @d) | Expand(@e, _)
+      mask = Where(_, @a, @b) | Expand(@c, _)
       top = ReduceMax(mask, [-1])
-      empty = IsInf(top) | @rows
+      empty = IsInf(top)
       y = Where(empty, _, x)
     shared: [mask, top, empty]
     where: |
-      not present(a) or (finite(a) and finite(b))
-      not present(c) or magnitude(c) + magnitude(d) < 6e4
-      not present(e) or finite(e)
-      not present(rows) or (rank(rows) > 1 and shape(rows)[-1] == 1 and magnitude(rows) == 0)
-      by_name(shape(y)) == by_name(shape(x)) and not known(shape(mask)[-1] == 0)
+      finite(c) if present(c) else finite(a) and finite(b)
+      shape(y) == shape(x) and not known(shape(mask)[-1] == 0)
     replace: y = x
     tests:
       - given: |
@@ -155,13 +166,34 @@ rules:
     replace: y = swap_heads(Reshape(Where(without_heads(empty), 0, x), @target))
     tests:
       - given: |
-          g (float[2,3,4] x, bool[2,1,3,1] e) => (float[2,2,3,2] y) <int64[4] d = {2, 3, 2, 2}, float z = {0}>
+          g (float[2,3,4] x, bool[2,1,3,1] e) => (float[2,2,3,2] y)
+          <int64[4] d = {2, 3, 2, 2}, float z = {0}>
           { r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)  y = Where(e, z, t) }
         expect: y = swap_heads(Reshape(Where(without_heads(e), 0, x), [0, 0, 2, 2]))
       - given: |
-          g (float[2,3,4] x, bool[2,3,1] e) => (float[2,2,3,2] y) <int64[4] d = {2, 3, 2, 2}, float z = {0}>
+          g (float[2,3,4] x, bool[2,3,1] e) => (float[2,2,3,2] y)
+          <int64[4] d = {2, 3, 2, 2}, float z = {0}>
           { r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)  y = Where(e, z, t) }
         blocked_by: is_same_for_all_heads
+
+  - id: expand-mask-over-queries
+    doc: Exporters give a padding mask its rows by asking whether each position is at least 0.
+    kind: eliminate
+    numerics: exact
+    match: |
+      rows = Unsqueeze(Range(0, _, 1), _)
+      y = And(GreaterOrEqual(rows, 0), keep)
+    shared: [rows]
+    replace: y = Expand(keep, Shape(rows))
+    tests:
+      - given: |
+          g (int64 n, bool[3] k) => (bool[?,3] y) <int64 z = {0}, int64 o = {1}, int64[1] a = {1}>
+          { r = Range(z, n, o)  u = Unsqueeze(r, a)  t = GreaterOrEqual(u, z)  y = And(t, k) }
+        expect: y = Expand(k, Shape(Unsqueeze(Range(0, n, 1), [1])))
+      - given: |
+          g (int64 n, bool[3] k) => (bool[?,3] y) <int64 z = {0}, int64 o = {1}, int64[1] a = {1}>
+          { r = Range(z, n, o)  u = Unsqueeze(r, a)  t = GreaterOrEqual(u, o)  y = And(t, k) }
+        blocked_by: "0"
 
   - id: remove-mask-of-zeros
     doc: Exporters expand zeros to the shape of the scores where nothing is masked.
@@ -193,7 +225,7 @@ rules:
       y = Softmax<axis=@axis>(Add(chosen, padding) | chosen)
     types: {scores: [float]}
     where: |
-      opset >= 23
+      opset >= 23 or "onnxruntime" in targets
       let fill = float(first) if present(first) else float(second)
       fill < -1e30 and is_scale(factor(times) / factor(over))
     replace: |
@@ -223,7 +255,7 @@ rules:
       y = Softmax<axis=@axis>(masked)
     types: {scores: [float]}
     where: |
-      opset >= 23
+      opset >= 23 or "onnxruntime" in targets
       rank(scores) == 4 and not known(magnitude(bias) >= 1000 and magnitude(mask) >= 1000)
       not present(windows) or (shape(windows) == [1] + shape(biased) and shape(y) == shape(biased))
       not present(windows) or (rank(shifted) == 5 and shape(shifted)[0] == 1)
@@ -237,7 +269,8 @@ rules:
       - given: |
           <ir_version: 10, opset_import: ["" : 23]>
           g (float[2,1,2,2] x, float[2,2] b) => (float[2,1,2,2] y)
-          <int64[5] i = {1, 2, 1, 2, 2}, int64[4] o = {2, 1, 2, 2}, float[1,2,1,1,2] m = {0, -9, -9, 0}> {
+          <int64[5] i = {1, 2, 1, 2, 2}, int64[4] o = {2, 1, 2, 2}, float[1,2,1,1,2] m = {0, -9,
+           -9, 0}> {
             s = MatMul(x, x)  t = Add(s, b)  w = Reshape(t, i)  u = Add(w, m)  r = Reshape(u, o)
             y = Softmax(r)
           }
@@ -245,7 +278,8 @@ rules:
       - given: |
           <ir_version: 10, opset_import: ["" : 23]>
           g (float[1,2,2,2] x, float[2,2] b) => (float[1,2,2,2] y)
-          <int64[5] i = {1, 2, 1, 2, 2}, int64[4] o = {1, 2, 2, 2}, float[1,2,1,1,2] m = {0, -9, -9, 0}> {
+          <int64[5] i = {1, 2, 1, 2, 2}, int64[4] o = {1, 2, 2, 2}, float[1,2,1,1,2] m = {0, -9,
+           -9, 0}> {
             s = MatMul(x, x)  t = Add(s, b)  w = Reshape(t, i)  u = Add(w, m)  r = Reshape(u, o)
             y = Softmax(r)
           }
@@ -265,10 +299,10 @@ rules:
       y = Gather(sizes, @axes)
     shared: [_before, part, _after, late, sizes]
     where: |
-      opset >= 23
+      opset >= 23 or "onnxruntime" in targets
       producer(late) in projecting or (producer(late) == Add and producer(early) == MatMul)
       let wanted = [shape(late)[i] for i in axes]
-      let found = [[j for j in range(rank(early)) if known(shape(early)[j] == n)][0] for n in wanted]
+      let found = [[j for j, m in enumerate(shape(early)) if known(m == n)][0] for n in wanted]
       rank(axes) == 1 and not const(wanted) and len(found) == len(wanted) and min(found) >= 0
     replace: y = Gather(Shape(early), @found)
     tests:
@@ -297,11 +331,13 @@ rules:
     replace: y = Transpose<perm=[0,1,3,2]>(k)
     tests:
       - given: |
-          g (float[2,3,4,5] k) => (float[2,3,5,4] y) <int64[3] a = {-1, 4, 5}, int64[4] b = {2, 3, 5, 4}>
+          g (float[2,3,4,5] k) => (float[2,3,5,4] y)
+          <int64[3] a = {-1, 4, 5}, int64[4] b = {2, 3, 5, 4}>
           { r = Reshape(k, a)  t = Transpose<perm=[0,2,1]>(r)  y = Reshape(t, b) }
         expect: y = Transpose<perm=[0,1,3,2]>(k)
       - given: |
-          g (float[2,3,4,5] k) => (float[2,3,5,4] y) <int64[3] a = {-1, 5, 4}, int64[4] b = {2, 3, 5, 4}>
+          g (float[2,3,4,5] k) => (float[2,3,5,4] y)
+          <int64[3] a = {-1, 5, 4}, int64[4] b = {2, 3, 5, 4}>
           { r = Reshape(k, a)  t = Transpose<perm=[0,2,1]>(r)  y = Reshape(t, b) }
         blocked_by: values(merged)
 
@@ -320,12 +356,11 @@ rules:
       v = Gather(parts, @third) | Squeeze(c, [0])
     types: {x: [float, float16]}
     where: |
-      opset >= 23
+      (opset >= 23 or "onnxruntime" in targets) and shape(split)[2] == 3
       let sizes = [product(shape(split)[3:])] * 3
       let target = [0, 0] + shape(split)[3:]
       const(sizes) and sizes[0] > 0 and shape(x) == shape(split)[:2] + [sum(sizes)]
-      shape(split)[2] == 3 and all(rank(t) == 4 for t in [q, k, v])
-      [first, second, third] == [0, 1, 2] if present(first) else not (present(second) or present(third))
+      all(rank(t) == 4 for t in [q, k, v]) and are_in_order(first, second, third)
     replace: |
       q3, k3, v3 = Split<axis=2>(x, @sizes)
       q = swap_heads(Reshape(q3, @target))
@@ -361,11 +396,12 @@ rules:
     match: |
       kt = Transpose<perm=@p>(k)
       scores = cast_or_not(scaled(MatMul(scaled(q, @a, @d), Mul(kt, @b) | kt), @c, @e), @wide)
-      masked = Add(scores, mask) | scores
+      masked = masked_by(scores, mask)
       y = MatMul(Softmax<axis=@axis>(masked), v)
     types: {q: [float, float16], v: [float]}
     where: |
-      attends(q, kt, v, masked, heads_of(q)) or (attends(q, kt, v, masked, 1) and is_same_for_all_heads(mask))
+      attends(q, kt, v, masked, heads_of(kt))
+      heads_of(kt) == heads_of(q) or (heads_of(kt) == 1 and is_same_for_all_heads(mask))
       let scale = scale_of(a, b, c, d, e)
       is_scale(scale) and is_last(axis, masked) and (not present(mask) or rank(mask) > 0)
       let perm = [p[0], p[1], p[3], p[2]]
@@ -395,19 +431,51 @@ rules:
           }
         expect: y = Attention<scale=1.0>(Mul(x, [1, 2]), Transpose<perm=[0,1,2,3]>(x), x)
 
+  - id: fuse-attention-of-one-head
+    doc: Scores of rank 3 are those of one head, or of heads that were moved into the batch.
+    opset: {min: 23}
+    match: |
+      kt = Transpose<perm=@p>(k)
+      masked = masked_by(scaled(MatMul(scaled(q, @a, @d), kt), @c, @e), mask)
+      y = MatMul(Softmax<axis=@axis>(masked), v)
+    types: {q: [float]}
+    where: |
+      attends_with_one_head(q, kt, v, masked) and is_last(axis, masked)
+      let scale = factor(a) * factor(c) / factor(d) / factor(e)
+      is_scale(scale) and (not present(mask) or shape(mask)[-2] in [1, shape(q)[1]])
+      let perm = [p[0], p[2], p[1]]
+      let short = short_axes(mask, q, v)
+    replace: |
+      y = Attention<scale=@scale, q_num_heads=1, kv_num_heads=1>(
+        q, Transpose<perm=@perm>(k), v, one_head_mask(safe_mask(mask), @short, q, v) | "")
+    tests:
+      - given: |
+          g (float[2,3,4] q, float[2,5,4] k, float[2,1,5] m) => (float[2,3,4] y) {
+            t = Transpose<perm=[0,2,1]>(k)  s = MatMul(q, t)  a = Add(s, m)  p = Softmax(a)
+            y = MatMul(p, k)
+          }
+        expect: |
+          y = Attention<scale=1.0, q_num_heads=1, kv_num_heads=1>(
+            q, Transpose<perm=[0,1,2]>(k), k, one_head_mask(safe_mask(m), [1, 0], q, k))
+      - given: |
+          g (float[2,3,4] q, float[1,5,4] k) => (float[2,3,4] y)
+          { t = Transpose<perm=[0,2,1]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, k) }
+        blocked_by: attends_with_one_head
+
   - id: absorb-repeated-heads
     doc: Attention itself repeats each key and value head for its group of query heads.
     match: |
       k5 = Expand(Unsqueeze(k, [2]), _)
       v5 = Expand(Unsqueeze(v, [2]), _)
-      keys = Reshape<..._>(k5, _) | Gather<axis=1>(k, @k_picks)
-      values = Reshape<..._>(v5, _) | Gather<axis=1>(v, @v_picks)
+      keys = reshaped(k5) | repeated(k, @k_picks)
+      values = reshaped(v5) | repeated(v, @v_picks)
       y = Attention<scale=@scale, is_causal=@causal>(
         q, cast_or_not(keys, @k_type), cast_or_not(values, @v_type), mask?)
     types: {q: [float]}
     where: |
       repeats_heads(keys, k, k_picks, k5) and repeats_heads(values, v, v_picks, v5)
-      heads_of(k) == heads_of(v) and heads_of(keys) == heads_of(q) and heads_of(values) == heads_of(q)
+      heads_of(k) == heads_of(v) and heads_of(keys) == heads_of(q)
+      heads_of(values) == heads_of(q)
       # Older releases of ONNX Runtime take no mask per head with grouped heads.
       is_same_for_all_heads(mask)
     replace: |
@@ -416,7 +484,8 @@ rules:
     tests:
       - given: |
           g (float[1,4,3,2] q, float[1,2,3,2] k) => (float[1,4,3,2] y)
-          <int64[1] a = {2}, int64[5] e = {1, 2, 2, 3, 2}, int64[4] d = {1, 4, 3, 2}, int64[4] i = {0, 0, 1, 1}> {
+          <int64[1] a = {2}, int64[5] e = {1, 2, 2, 3, 2}, int64[4] d = {1, 4, 3, 2},
+           int64[4] i = {0, 0, 1, 1}> {
             u = Unsqueeze(k, a)  w = Expand(u, e)  r = Reshape(w, d)  v = Gather<axis=1>(k, i)
             y = Attention(q, r, v)
           }
@@ -458,7 +527,7 @@ rules:
       q4 = cut(q)
       k4 = cut(k)
       v4 = cut(v)
-      y, keys?, values? = Attention<scale=@scale, is_causal=@causal>(
+      y, keys?, values? = Attention<scale=@scale, is_causal=@c>(
         heads(q4, @q_type), heads(k4, @k_type), heads(v4, @v_type), mask?, past_k?, past_v?)
     types: {y: [float]}
     where: |
@@ -468,8 +537,9 @@ rules:
       let m = head_sizes(k4)[0]
       let split = [0, 0, n, head_sizes(v4)[1]]
     replace: |
-      flat, keys?, values? = Attention<scale=@scale, is_causal=@causal, q_num_heads=@n, kv_num_heads=@m>(
-        Cast<to=@q_type>(q | joined(q4)) | q | joined(q4), Cast<to=@k_type>(k | joined(k4)) | k | joined(k4),
+      flat, keys?, values? = Attention<q_num_heads=@n, kv_num_heads=@m, scale=@scale, is_causal=@c>(
+        Cast<to=@q_type>(q | joined(q4)) | q | joined(q4),
+        Cast<to=@k_type>(k | joined(k4)) | k | joined(k4),
         Cast<to=@v_type>(v | joined(v4)) | v | joined(v4), mask, past_k, past_v)
       y = swap_heads(Reshape(flat, @split))
     tests:
@@ -479,10 +549,12 @@ rules:
         expect: |
           y = swap_heads(Reshape(Attention<q_num_heads=2, kv_num_heads=2>(x, x, x), [0, 0, 2, 2]))
       - given: |
-          g (float[2,3,2,2] x, float[2,2,1,2] p) => (float[2,2,3,2] y, float[2,2,4,2] k, float[2,2,4,2] v)
+          g (float[2,3,2,2] x, float[2,2,1,2] p)
+          => (float[2,2,3,2] y, float[2,2,4,2] k, float[2,2,4,2] v)
           { t = Transpose<perm=[0,2,1,3]>(x)  y, k, v = Attention(t, t, t, "", p, p) }
         expect: |
-          a, k, v = Attention<q_num_heads=2, kv_num_heads=2>(joined(x), joined(x), joined(x), "", p, p)
+          a, k, v = Attention<q_num_heads=2, kv_num_heads=2>(
+            joined(x), joined(x), joined(x), "", p, p)
           y = swap_heads(Reshape(a, [0, 0, 2, 2]))
       - given: |
           g (float[2,3,H,2] x) => (float[2,H,3,2] y)
@@ -511,7 +583,8 @@ rules:
       let zeros = [0.0] * sizes[1]
     replace: |
       product = MatMul(x, Concat<axis=1>(@wq, @wk, @wv))
-      a, b, c = Split<axis=-1>(Add(product, Concat<axis=0>(@bq, @bk | @zeros, @bv)) | product, @sizes)
+      packed = Add(product, Concat<axis=0>(@bq, @bk | @zeros, @bv)) | product
+      a, b, c = Split<axis=-1>(packed, @sizes)
       q2 = RotaryEmbedding<...q_turn>(a, cos, sin) | a
       k2 = RotaryEmbedding<...k_turn>(b, cos2, sin2) | b
       y, keys?, values? = Attention<...rest>(
@@ -524,7 +597,8 @@ rules:
             y = Attention<q_num_heads=1, kv_num_heads=1>(q, k, v)
           }
         expect: |
-          q, k, v = Split<axis=-1>(Add(MatMul(x, [1, 2, 3, 4, 3, 4]), [5, 6, 0, 0, 5, 6]), [2, 2, 2])
+          q, k, v = Split<axis=-1>(
+            Add(MatMul(x, [1, 2, 3, 4, 3, 4]), [5, 6, 0, 0, 5, 6]), [2, 2, 2])
           y = Attention<q_num_heads=1, kv_num_heads=1>(q, k, v)
       - given: |
           g (float[1,2,1] x) => (float[1,2,2] y) <float[1,2] w = {1, 2}, float[2,1] b = {5, 6}> {
@@ -532,3 +606,39 @@ rules:
             y = Attention<q_num_heads=1, kv_num_heads=1>(q, k, v)
           }
         blocked_by: can_pack
+
+  - id: widen-before-rotary-embedding
+    doc: One Cast before the Split does for three after it, and the rotation only gains precision.
+    priority: -2
+    match: |
+      q, k, v = Split<...parts>(x, sizes)
+      q1 = Cast<to=float>(RotaryEmbedding<...q_turn>(q, cos, sin))
+      k1 = Cast<to=float>(RotaryEmbedding<...k_turn>(k, cos, sin))
+      y = Attention<...rest>(q1, k1, Cast<to=float>(v), more...)
+    types: {x: [float16]}
+    replace: |
+      a, b, c = Split<...parts>(Cast<to=float>(x), sizes)
+      y = Attention<...rest>(
+        RotaryEmbedding<...q_turn>(a, Cast<to=float>(cos), Cast<to=float>(sin)),
+        RotaryEmbedding<...k_turn>(b, Cast<to=float>(cos), Cast<to=float>(sin)), c, more...)
+    tests:
+      - given: |
+          g (float16[1,3,6] x, float16[1,3,1] t) => (float[1,3,2] y) <int64[3] n = {2, 2, 2}> {
+            q, k, v = Split<axis=2>(x, n)
+            r = RotaryEmbedding<num_heads=1>(q, t, t)  s = RotaryEmbedding<num_heads=1>(k, t, t)
+            a = Cast<to=1>(r)  b = Cast<to=1>(s)  c = Cast<to=1>(v)
+            y = Attention<q_num_heads=1, kv_num_heads=1>(a, b, c)
+          }
+        expect: |
+          q, k, v = Split<axis=2>(Cast<to=float>(x), [2, 2, 2])
+          y = Attention<q_num_heads=1, kv_num_heads=1>(
+            RotaryEmbedding<num_heads=1>(q, Cast<to=float>(t), Cast<to=float>(t)),
+            RotaryEmbedding<num_heads=1>(k, Cast<to=float>(t), Cast<to=float>(t)), v)
+      - given: |
+          g (float[1,3,6] x, float[1,3,1] t) => (float[1,3,2] y) <int64[3] n = {2, 2, 2}> {
+            q, k, v = Split<axis=2>(x, n)
+            r = RotaryEmbedding<num_heads=1>(q, t, t)  s = RotaryEmbedding<num_heads=1>(k, t, t)
+            a = Cast<to=1>(r)  b = Cast<to=1>(s)  c = Cast<to=1>(v)
+            y = Attention<q_num_heads=1, kv_num_heads=1>(a, b, c)
+          }
+        blocked_by: types

@@ -47,7 +47,7 @@ rules:
       y = @op<...attrs>(both, @k?)
     shared: [both]
     where: |
-      opset >= 23
+      opset >= 23 or "onnxruntime" in targets
       is_last(axis, half)
       op in [Cos, Sin] or (op in [Mul, Cast, Unsqueeze] and producer(half) in [Cos, Sin, Mul, Cast])
       op != Mul or size(k) == 1
@@ -72,6 +72,37 @@ rules:
           { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Mul(w, k) }
         blocked_by: size(k)
 
+  - id: split-rotated-halves
+    doc: The two halves that change places are one Split, which stays on the rotated tensor.
+    kind: other
+    priority: 21
+    match: |
+      low = Slice(x, [0], _, _, [1] | "")
+      high = Slice(x, _, @end, _, [1] | "")
+      y = Concat<axis=@join>(Neg(high), low)
+    where: |
+      opset >= 23 or "onnxruntime" in targets
+      are_halves(low, high, x) and len(end) == 1 and end[0] >= shape(x)[-1]
+      let sizes = shape(low)[-1:] * 2
+    replace: |
+      a, b = Split<axis=-1>(x, @sizes)
+      y = Concat<axis=@join>(Neg(b), a)
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[N,4] x) => (float[N,4] y)
+          <int64[1] o = {0}, int64[1] m = {2}, int64[1] e = {9}, int64[1] d = {1}>
+          { l = Slice(x, o, m, d)  h = Slice(x, m, e, d)  n = Neg(h)  y = Concat<axis=1>(n, l) }
+        expect: |
+          l, h = Split<axis=-1>(x, [2, 2])
+          y = Concat<axis=1>(Neg(h), l)
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[N,4] x) => (float[N,4] y)
+          <int64[1] o = {0}, int64[1] m = {2}, int64[1] e = {3}, int64[1] d = {1}>
+          { l = Slice(x, o, m, d)  h = Slice(x, d, e, d)  n = Neg(h)  y = Concat<axis=1>(n, l) }
+        blocked_by: end[0]
+
   - id: fuse-rotary-embedding
     doc: |
       Where both halves of cos and sin are equal, x * cos + rotate_half(x) * sin turns each pair
@@ -81,25 +112,23 @@ rules:
     match: |
       cos = doubled(c, @cos_table)
       sin = doubled(s, @sin_table)
-      left, right = Split<..._>(x, _)
-      low = left | Slice(x, [0], _, _, [1] | "")
-      high = right | Slice(x, _, @end, _, [1] | "")
+      low, high = Split<..._>(x, _)
       y = Add(Mul(x, cos), Mul(Concat<axis=@join>(Neg(high), low), sin))
     types: {x: [float, float16]}
     shared: [cos, sin]
     where: |
-      is_last(join, x) and are_halves(low, high, x) and default(end, [int64_max])[0] >= shape(x)[3]
-      fits_positions(cos, x) and shape(sin) == shape(cos) and is_doubled(cos, c) and is_doubled(sin, s)
+      is_last(join, x) and are_halves(low, high, x)
+      fits_positions(cos, x) and shape(sin) == shape(cos) and is_doubled(cos, c)
+      is_doubled(sin, s)
       let n = shape(low)[3:]
     replace: |
       y = RotaryEmbedding(x, rotary_cache(c | Slice(@cos_table, [0], @n, [-1]), x),
                           rotary_cache(s | Slice(@sin_table, [0], @n, [-1]), x))
     tests:
       - given: |
-          g (float[1,2,3,4] x, float[3,2] t, float[3,2] u) => (float[1,2,3,4] y)
-          <int64[1] o = {0}, int64[1] m = {2}, int64[1] e = {4}, int64[1] d = {3}> {
+          g (float[1,2,3,4] x, float[3,2] t, float[3,2] u) => (float[1,2,3,4] y) {
             c = Concat<axis=-1>(t, t)  s = Concat<axis=1>(u, u)
-            l = Slice(x, o, m, d)  h = Slice(x, m, e, d)  n = Neg(h)  r = Concat<axis=3>(n, l)
+            l, h = Split<axis=3, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=3>(n, l)
             a = Mul(x, c)  b = Mul(r, s)  y = Add(a, b)
           }
         expect: y = RotaryEmbedding(x, rotary_cache(t, x), rotary_cache(u, x))
@@ -135,7 +164,8 @@ rules:
       y = RotaryEmbedding<interleaved=@mixed, rotary_embedding_dim=@turned>(whole, cos, sin)
     tests:
       - given: |
-          g (float[1,2,3,2] a, float[1,2,3,4] b, float[1,3,1] c, float[1,3,1] s) => (float[1,2,3,6] y)
+          g (float[1,2,3,2] a, float[1,2,3,4] b, float[1,3,1] c, float[1,3,1] s)
+          => (float[1,2,3,6] y)
           { r = RotaryEmbedding(a, c, s)  y = Concat<axis=-1>(r, b) }
         expect: y = RotaryEmbedding<rotary_embedding_dim=2>(Concat<axis=3>(a, b), c, s)
       - given: |

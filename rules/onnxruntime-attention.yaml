@@ -1,0 +1,500 @@
+# Attention and rotary embedding for the target onnxruntime, in the steps of attention.yaml.
+#
+# These kernels refuse a batch, a mask or positions that do not fit the queries, so such sizes may
+# be equal by name. Masks go in as an additive bias, which assumes nothing of their values.
+version: 1
+import: [prelude, rotary.yaml, attention.yaml, onnxruntime.yaml]
+defaults:
+  kind: fuse
+  optimizes: [compute, memory]
+  numerics: close
+  target: onnxruntime
+  opset: {min: 11}
+  priority: 20
+
+parameters:
+  only_causal: false
+
+define:
+  # On a CPU, float16 would be cast to float and back.
+  has_kernel(x): dtype(x) == float or (on_cuda and dtype(x) == float16)
+  # Whether the parts are equally wide projections of x, each with a bias or without.
+  are_alike(x, wq, bq, wk, bk, wv, bv): |
+    rank(x) == 3 and is_linear(wq, bq) and is_linear(wk, bk) and is_linear(wv, bv)
+    and shape(wk) == shape(wq) and shape(wv) == shape(wq)
+  # The CUDA kernel of GroupQueryAttention is for float16. On a CPU, queued heads are faster.
+  suits_groups(q, k, v, mask): |
+    on_cuda and dtype(q) == float16 and shape(v) == shape(k) and shape(k)[2] == shape(q)[1]
+    and const(shape(k)[1]) and shape(k)[3] % 8 == 0 and is_same_for_all_heads(mask)
+  # Without a mask, MultiHeadAttention has a faster kernel on the CPU than Attention.
+  packing_pays(mask): on_cuda or present(mask)
+
+patterns:
+  # The kernel looks angles up by position, so each row of a [batch, length, half] table gets one.
+  row_numbers(table): |
+    Add(Unsqueeze(Mul(Range(0, Gather(Shape(table), 0), 1), Gather(Shape(table), 1)), [1]),
+        Range(0, Gather(Shape(table), 1), 1))
+  wide_softmax(x, @axis): |
+    Softmax<axis=@axis>(x) | Cast<to=float16>(Softmax<axis=@axis>(Cast<to=float>(x)))
+  key_count(mask): Cast<to=int32>(Gather(Shape(mask), 3))
+  multi_head(@heads, @scale, q, k, v, mask): |
+    com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v, "", "", mask)
+  queued(q, @apart, @together): Reshape(Transpose<perm=[0,3,1,2,4]>(Reshape(q, @apart)), @together)
+  unqueued(y, @apart, @flat): Reshape(Transpose<perm=[0,2,3,1,4]>(Reshape(y, @apart)), @flat)
+
+rules:
+  # Rotary embedding
+
+  - id: fuse-onnxruntime-rotary-embedding
+    doc: As fuse-rotary-embedding, for any opset.
+    # Ahead of attention, whose rules compare the lengths of the rotated tensors.
+    priority: 22
+    match: |
+      cos = doubled(c, @cos_table)
+      sin = doubled(s, @sin_table)
+      low, high = Split<..._>(x, _)
+      y = Add(Mul(x, cos), Mul(Concat<axis=@join>(Neg(high), low), sin))
+    shared: [cos, sin]
+    where: |
+      is_last(join, x) and are_halves(low, high, x) and has_kernel(x) and not known(size(x) == 0)
+      fits_positions(cos, x) and shape(sin) == shape(cos) and is_doubled(cos, c)
+      is_doubled(sin, s)
+      let n = shape(low)[3:]
+      let heads = by_name(shape(x)[1])
+      const(heads)
+    replace: |
+      c3 = rotary_cache(c | Slice(@cos_table, [0], @n, [-1]), x)
+      s3 = rotary_cache(s | Slice(@sin_table, [0], @n, [-1]), x)
+      y = com.microsoft.RotaryEmbedding<num_heads=@heads>(
+        x, row_numbers(c3), Flatten<axis=2>(c3), Flatten<axis=2>(s3))
+    tests:
+      - given: |
+          g (float[2,2,3,4] x, float[3,2] t, float[3,2] u) => (float[2,2,3,4] y) {
+            c = Concat<axis=-1>(t, t)  s = Concat<axis=1>(u, u)
+            l, h = Split<axis=3, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=3>(n, l)
+            a = Mul(x, c)  b = Mul(r, s)  y = Add(a, b)
+          }
+        expect: |
+          c = rotary_cache(t, x)
+          y = com.microsoft.RotaryEmbedding<num_heads=2>(
+            x, row_numbers(c), Flatten<axis=2>(c), Flatten<axis=2>(rotary_cache(u, x)))
+      - given: |
+          g (float[2,1,1,2] x) => (float[2,1,1,2] y) <float[2] c = {3, 5}> {
+            l, h = Split<axis=-1, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=-1>(n, l)
+            a = Mul(x, c)  b = Mul(r, c)  y = Add(a, b)
+          }
+        blocked_by: is_doubled
+
+  - id: absorb-onnxruntime-unrotated-part
+    doc: As absorb-unrotated-part.
+    match: |
+      turned = com.microsoft.RotaryEmbedding<num_heads=@heads>(front, at, cos, sin)
+      y = Concat<axis=@axis>(turned, rest)
+    where: |
+      rank(front) == 4 and is_last(axis, front) and shape(rest)[:3] == shape(front)[:3]
+      let n = shape(front)[3]
+      const(n) and n > 0 and n == 2 * shape(cos)[1] and shape(rest)[3] % 2 == 0 and heads > 0
+    replace: |
+      y = com.microsoft.RotaryEmbedding<num_heads=@heads, rotary_embedding_dim=@n>(
+        Concat<axis=3>(front, rest), at, cos, sin)
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,2,3,2] a, float[1,2,3,4] b, float[3,1] c, float[3,1] s) => (float[1,2,3,6] y)
+          <int64[1,3] i = {0, 1, 2}>
+          { r = com.microsoft.RotaryEmbedding<num_heads=2>(a, i, c, s)  y = Concat<axis=-1>(r, b) }
+        expect: |
+          y = com.microsoft.RotaryEmbedding<num_heads=2, rotary_embedding_dim=2>(
+            Concat<axis=3>(a, b), [0, 1, 2], c, s)
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,2,3,2] a, float[3,1] c) => (float[1,4,3,2] y) <int64[1,3] i = {0, 1, 2}>
+          { r = com.microsoft.RotaryEmbedding<num_heads=2>(a, i, c, c)  y = Concat<axis=1>(r, a) }
+        blocked_by: is_last
+
+  - id: split-heads-after-onnxruntime-rotary-embedding
+    doc: As split-heads-after-rotary-embedding.
+    match: |
+      x4 = cut(x)
+      y = com.microsoft.RotaryEmbedding<num_heads=@heads, rotary_embedding_dim=@n>(
+        swap_heads(x4), at, cos, sin)
+    where: |
+      has_fixed_heads(x4) and (not present(x) or by_name(shape(x)) == by_name(joined_shape(x4)))
+      (present(x) or const(shape(x4)[2:])) and heads == head_sizes(x4)[0] and rank(at) == 2
+      2 * shape(cos)[1] == default(n, head_sizes(x4)[1])
+      let split = [0, 0] + head_sizes(x4)
+    replace: |
+      turned = com.microsoft.RotaryEmbedding<num_heads=@heads, rotary_embedding_dim=@n>(
+        x | joined(x4), at, cos, sin)
+      y = swap_heads(Reshape(turned, @split))
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,3,4] x, float[3,1] c, float[3,1] s) => (float[1,2,3,2] y)
+          <int64[4] d = {1, 3, 2, 2}, int64[1,3] i = {0, 1, 2}> {
+            r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)
+            y = com.microsoft.RotaryEmbedding<num_heads=2>(t, i, c, s)
+          }
+        expect: |
+          r = com.microsoft.RotaryEmbedding<num_heads=2>(x, [0, 1, 2], c, s)
+          y = swap_heads(Reshape(r, [0, 0, 2, 2]))
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,3,H,2] x, float[3,1] c) => (float[1,H,3,2] y) <int64[1,3] i = {0, 1, 2}> {
+            t = Transpose<perm=[0,2,1,3]>(x)
+            y = com.microsoft.RotaryEmbedding<num_heads=2>(t, i, c, c)
+          }
+        blocked_by: has_fixed_heads
+
+  # Attention
+
+  - id: fuse-multi-head-attention
+    doc: MultiHeadAttention computes Softmax(scale * q * k^T + mask) * v, from queries side by side.
+    match: |
+      kt = Transpose<perm=@p>(k)
+      scores = cast_or_not(scaled(MatMul(scaled(q, @a, @d), Mul(kt, @b) | kt), @c, @e), @wide)
+      masked = masked_by(scores, mask)
+      y = MatMul(wide_softmax(masked, @axis), v)
+    types: {q: floats}
+    where: |
+      attends(q, kt, v, masked, heads_of(q)) and has_kernel(v) and dtype(masked) == dtype(v)
+      let scale = scale_of(a, b, c, d, e)
+      let split = [0, 0, heads_of(q), shape(q)[3]]
+      is_scale(scale) and is_last(axis, masked) and const(split) and shape(v)[3] == split[3]
+      let heads = split[2]
+      let flat = [0, 0, heads * split[3]]
+      let perm = [p[0], p[1], p[3], p[2]]
+      let short = short_axes(mask, q, v)
+    replace: |
+      queries = Reshape(swap_heads(q), @flat)
+      keys = Transpose<perm=@perm>(k)
+      mixed = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
+        Cast<to=@wide>(queries) | queries, Cast<to=@wide>(keys) | keys, v, "", "",
+        expanded_mask(Expand(mask, [1, 1, 1, 1]), @short, q, v) | "")
+      y = swap_heads(Reshape(mixed, @split))
+    tests:
+      - given: |
+          g (float[2,2,3,4] q, float[2,2,5,4] k, float[2,2,5,4] v, float[2,1,1,5] m)
+          => (float[2,2,3,4] y) <float two = {2}> {
+            t = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, t)  d = Div(s, two)  a = Add(d, m)
+            p = Softmax(a)  y = MatMul(p, v)
+          }
+        expect: |
+          a = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(
+            Reshape(swap_heads(q), [0, 0, 8]), Transpose<perm=[0,1,2,3]>(k), v, "", "",
+            expanded_mask(Expand(m, [1, 1, 1, 1]), [1, 0], q, v))
+          y = swap_heads(Reshape(a, [0, 0, 2, 4]))
+      - given: |
+          g (float[2,2,3,4] q, float[1,2,5,4] k, float[2,2,5,4] v) => (float[2,2,3,4] y)
+          { t = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, v) }
+        blocked_by: attends
+      - given: |
+          g (float16[1,2,3,4] x) => (float16[1,2,3,4] y)
+          { t = Transpose<perm=[0,1,3,2]>(x)  s = MatMul(x, t)  p = Softmax(s)  y = MatMul(p, x) }
+        blocked_by: has_kernel
+
+  - id: fuse-multi-head-attention-of-one-head
+    doc: As fuse-attention-of-one-head.
+    match: |
+      kt = Transpose<perm=@p>(k)
+      masked = masked_by(scaled(MatMul(scaled(q, @a, @d), kt), @c, @e), mask)
+      y = MatMul(Softmax<axis=@axis>(masked), v)
+    where: |
+      attends_with_one_head(q, kt, v, masked) and is_last(axis, masked) and has_kernel(q)
+      let scale = factor(a) * factor(c) / factor(d) / factor(e)
+      is_scale(scale) and shape(v)[2] == shape(q)[2]
+      let perm = [p[0], p[2], p[1]]
+      let short = short_axes(mask, q, v)
+    replace: |
+      y = com.microsoft.MultiHeadAttention<num_heads=1, scale=@scale>(
+        q, Transpose<perm=@perm>(k), v, "", "", one_head_mask(mask, @short, q, v) | "")
+    tests:
+      - given: |
+          g (float[2,3,4] q, float[2,5,4] k, float[2,1,5] m) => (float[2,3,4] y) {
+            t = Transpose<perm=[0,2,1]>(k)  s = MatMul(q, t)  a = Add(s, m)  p = Softmax(a)
+            y = MatMul(p, k)
+          }
+        expect: |
+          y = com.microsoft.MultiHeadAttention<num_heads=1, scale=1.0>(
+            q, Transpose<perm=[0,1,2]>(k), k, "", "", one_head_mask(m, [1, 0], q, k))
+      - given: |
+          g (float[2,3,4] q, float[1,5,4] k) => (float[2,3,4] y)
+          { t = Transpose<perm=[0,2,1]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, k) }
+        blocked_by: attends_with_one_head
+
+  - id: prefer-multi-head-attention
+    doc: Without a mask the runtime's own operator is the faster, as it works in blocks.
+    match: y = Attention<scale=@scale, q_num_heads=@heads, kv_num_heads=@heads>(q, k, v)
+    where: |
+      rank(q) == 3 and rank(k) == 3 and rank(v) == 3 and has_kernel(q) and dtype(v) == dtype(q)
+      shape(v)[2] == shape(q)[2]
+      heads > 0 and is_scale(scale)
+    replace: y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v)
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[2,3,4] q, float[2,5,4] k) => (float[2,3,4] y)
+          { y = Attention<scale=0.5, q_num_heads=2, kv_num_heads=2>(q, k, k) }
+        expect: y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, k, k)
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[2,3,4] q, float[2,3,2] v) => (float[2,3,2] y)
+          { y = Attention<scale=0.5, q_num_heads=2, kv_num_heads=2>(q, q, v) }
+        blocked_by: shape(v)[2]
+
+  - id: fuse-group-query-attention
+    doc: GroupQueryAttention repeats heads, extends the cache and hides later keys by itself.
+    assumes: The masks of attention with a cache are causal, with no padding, window or bias.
+    priority: 21
+    match: |
+      keys = Concat<axis=@k_axis>(past_k, k)
+      values = Concat<axis=@v_axis>(past_v, v)
+      k5 = Expand(Unsqueeze(keys, [2]), _)
+      v5 = Expand(Unsqueeze(values, [2]), _)
+      all_k = reshaped(k5) | repeated(keys, @k_picks) | keys
+      all_v = reshaped(v5) | repeated(values, @v_picks) | values
+      y = multi_head(@heads, @scale, q, all_k, all_v, mask)
+    roots: [keys, values]
+    where: |
+      only_causal and suits_groups(q, k, v, mask) and extends(past_k, k_axis, k)
+      repeats_heads(all_k, keys, k_picks, k5) and repeats_heads(all_v, values, v_picks, v5)
+      extends(past_v, v_axis, v)
+      let n = shape(k)[1]
+    replace: |
+      y, keys, values = com.microsoft.GroupQueryAttention<
+        num_heads=@heads, kv_num_heads=@n, scale=@scale>(
+        q, joined(swap_heads(k)), joined(swap_heads(v)), past_k, past_v,
+        Expand(Sub(key_count(mask), 1), Gather(Shape(q), [0])), key_count(mask))
+    tests:
+      - set: {only_causal: true, device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float16[1,1,16] q, float16[1,1,1,8] n, float16[1,1,2,8] p)
+          => (float16[1,1,16] y, float16[1,1,3,8] k, float16[1,1,3,8] v)
+          <int64[2] i = {0, 0}, float16[1,1,1,3] m = {0, 0, 0}> {
+            k = Concat<axis=2>(p, n)  v = Concat<axis=2>(p, n)  a = Gather<axis=1>(k, i)
+            b = Gather<axis=1>(v, i)
+            y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, a, b, "", "", m)
+          }
+        expect: |
+          y, k, v = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=1, scale=0.5>(
+            q, joined(swap_heads(n)), joined(swap_heads(n)), p, p,
+            Expand(2, Gather(Shape(q), [0])), 3)
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float16[1,1,8] q, float16[1,1,1,8] n, float16[1,1,2,8] p, float16[1,1,1,3] m)
+          => (float16[1,1,8] y) {
+            k = Concat<axis=2>(p, n)  v = Concat<axis=2>(p, n)
+            y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(q, k, v, "", "", m)
+          }
+        blocked_by: only_causal
+
+  - id: queue-grouped-heads
+    doc: The query heads of a group read the same keys, so they can be further queries of one head.
+    match: |
+      k5 = Expand(Unsqueeze(k, [2]), _)
+      v5 = Expand(Unsqueeze(v, [2]), _)
+      keys = reshaped(k5) | repeated(k, @k_picks)
+      values = reshaped(v5) | repeated(v, @v_picks)
+      y = com.microsoft.MultiHeadAttention<num_heads=@all, scale=@scale>(
+        q, cast_or_not(keys, @k_type), cast_or_not(values, @v_type), "", "", mask?)
+    where: |
+      repeats_heads(keys, k, k_picks, k5) and repeats_heads(values, v, v_picks, v5)
+      let heads = heads_of(k)
+      heads_of(v) == heads and heads_of(keys) == all and const(shape(k)[3])
+      is_same_for_all_heads(mask)
+      let apart = [0, 0, heads, all // heads, shape(k)[3]]
+      let queue = [0, -1, heads * shape(k)[3]]
+      let back = [0, all // heads, -1, heads, shape(k)[3]]
+      let flat = [0, 0, all * shape(k)[3]]
+      let repeats = [1, 1, all // heads, 1]
+    replace: |
+      mixed = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
+        queued(q, @apart, @queue), Cast<to=@k_type>(k) | k, Cast<to=@v_type>(v) | v,
+        "", "", Tile(mask, @repeats) | "")
+      y = unqueued(mixed, @back, @flat)
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[2,3,8] q, float[2,2,5,2] k, float[2,1,3,5] m) => (float[2,3,8] y)
+          <int64[4] i = {0, 0, 1, 1}> {
+            r = Gather<axis=1>(k, i)
+            y = com.microsoft.MultiHeadAttention<num_heads=4, scale=0.5>(q, r, r, "", "", m)
+          }
+        expect: |
+          a = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(
+            queued(q, [0, 0, 2, 2, 2], [0, -1, 4]), k, k, "", "", Tile(m, [1, 1, 2, 1]))
+          y = unqueued(a, [0, 2, -1, 2, 2], [0, 0, 8])
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[2,3,8] q, float[2,2,5,2] k) => (float[2,3,8] y) <int64[4] i = {0, 1, 0, 1}> {
+            r = Gather<axis=1>(k, i)
+            y = com.microsoft.MultiHeadAttention<num_heads=4, scale=0.5>(q, r, r)
+          }
+        blocked_by: repeats_heads
+
+  - id: absorb-multi-head-cache
+    doc: MultiHeadAttention appends new keys and values to the past ones, and gives back the whole.
+    priority: 19
+    match: |
+      keys = Concat<axis=@k_axis>(past_k, k)
+      values = Concat<axis=@v_axis>(past_v, v)
+      y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
+        q, keys, values, "", "", mask?)
+    roots: [keys, values]
+    where: |
+      extends(past_k, k_axis, k) and extends(past_v, v_axis, v) and not known(size(k) == 0)
+      by_name(shape(past_k)[2]) == by_name(shape(past_v)[2]) and const(shape(q)[2])
+      # The CUDA kernel appends as many keys as there are queries.
+      not on_cuda or shape(k)[2] == shape(q)[1]
+      let flat = [0, 0, shape(q)[2]]
+    replace: |
+      y, keys, values = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
+        q, Reshape(swap_heads(k), @flat), Reshape(swap_heads(v), @flat),
+        "", "", mask | "", past_k, past_v)
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,6,4] q, float[1,2,3,2] x, float[1,2,P,2] a, float[1,2,P,2] b)
+          => (float[1,6,4] y, float[1,2,?,2] k, float[1,2,?,2] v) {
+            k = Concat<axis=2>(a, x)  v = Concat<axis=-2>(b, x)
+            y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, k, v)
+          }
+        expect: |
+          y, k, v = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(
+            q, Reshape(swap_heads(x), [0, 0, 4]), Reshape(swap_heads(x), [0, 0, 4]),
+            "", "", "", a, b)
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,6,4] q, float[1,2,3,2] x) => (float[1,6,4] y) {
+            k = Concat<axis=2>(x, x)  v = Concat<axis=2>(x, x)
+            y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, k, v)
+          }
+        blocked_by: not on_cuda
+
+  - id: absorb-key-head-splits
+    doc: Given 3-D keys and values, MultiHeadAttention splits their heads itself.
+    priority: 18
+    match: |
+      k4 = cut(k)
+      v4 = cut(v)
+      q4 = Reshape<..._>(q, _)
+      queries = Reshape<..._>(q4, _) | _other
+      y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
+        queries, heads(k4, @k_type), heads(v4, @v_type), "", "", mask?)
+    where: |
+      can_join(k4, k, k, mask) and can_join(v4, v, k, mask)
+      not present(q) or (can_join(q4, q, k, mask) and by_name(shape(q)) == by_name(shape(queries)))
+    replace: |
+      y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
+        q | queries, Cast<to=@k_type>(k | joined(k4)) | k | joined(k4),
+        Cast<to=@v_type>(v | joined(v4)) | v | joined(v4), "", "", mask)
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[2,5,4] q, float[2,3,4] x) => (float[2,5,4] y) <int64[4] d = {2, 3, 2, 2}> {
+            r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)
+            y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, t, t)
+          }
+        expect: y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, x, x)
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[2,5,4] q, float[2,3,H,2] x) => (float[2,5,4] y) {
+            t = Transpose<perm=[0,2,1,3]>(x)
+            y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, t, t)
+          }
+        blocked_by: can_join
+
+  - id: absorb-projections
+    doc: Attention makes its queries, keys and values itself, straight into the layout of the heads.
+    priority: 10
+    match: |
+      y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
+        linear(x, @wq, @bq), linear(x, @wk, @bk), linear(x, @wv, @bv), "", "", mask?)
+    where: |
+      packing_pays(mask) and are_alike(x, wq, bq, wk, bk, wv, bv)
+      let zeros = [0.0] * shape(wq)[1]
+    replace: |
+      bias = Concat<axis=0>(@bq | @zeros, @bk | @zeros, @bv | @zeros)
+      y = com.microsoft.Attention<num_heads=@heads, scale=@scale>(
+        x, Concat<axis=1>(@wq, @wk, @wv), bias, "", "", mask)
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,3,1] x, float[1,1,3,3] m) => (float[1,3,2] y)
+          <float[1,2] u = {1, 2}, float[1,2] w = {3, 4}, float[2] b = {5, 6}> {
+            p = MatMul(x, u)  q = Add(p, b)  k = MatMul(x, w)  v = MatMul(x, u)
+            y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(q, k, v, "", "", m)
+          }
+        expect: |
+          y = com.microsoft.Attention<num_heads=1, scale=0.5>(
+            x, [1, 2, 3, 4, 1, 2], [5, 6, 0, 0, 0, 0], "", "", m)
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,3,1] x) => (float[1,3,2] y) <float[1,2] w = {1, 2}> {
+            q = MatMul(x, w)  k = MatMul(x, w)  v = MatMul(x, w)
+            y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(q, k, v)
+          }
+        blocked_by: packing_pays
+
+  - id: absorb-packed-projection
+    doc: The same, where the three projections are one already.
+    priority: 10
+    match: |
+      q, k, v = Split<axis=@axis, ..._>(linear(x, @w, @b), _)
+      y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v, "", "", mask?)
+    where: |
+      packing_pays(mask) and rank(x) == 3 and is_linear(w, b) and is_last(axis, x)
+      shape(k) == shape(q) and shape(v) == shape(q)
+      let zeros = [0.0] * shape(w)[1]
+    replace: |
+      y = com.microsoft.Attention<num_heads=@heads, scale=@scale>(x, @w, @b | @zeros, "", "", mask)
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[2,3,1] x, float[2,1,3,3] m) => (float[2,3,2] y)
+          <float[1,6] w = {1, 2, 3, 4, 5, 6}> {
+            p = MatMul(x, w)  q, k, v = Split<axis=2, num_outputs=3>(p)
+            y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, k, v, "", "", m)
+          }
+        expect: |
+          y = com.microsoft.Attention<num_heads=2, scale=0.5>(
+            x, [1, 2, 3, 4, 5, 6], [0, 0, 0, 0, 0, 0], "", "", m)
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[2,3,1] x) => (float[2,1,2] y) <float[1,2] w = {1, 2}> {
+            p = MatMul(x, w)  q, k, v = Split<axis=1, num_outputs=3>(p)
+            y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, k, v)
+          }
+        blocked_by: is_last
+
+  - id: absorb-projection-biases
+    doc: MultiHeadAttention adds the biases while it splits the heads.
+    priority: 9
+    match: |
+      y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
+        Add(q, @bq), Add(k, @bk) | k, Add(v, @bv), "", "", mask?)
+    where: |
+      all(rank(t) == 3 and shape(t)[2] == size(bq) for t in [q, k, v])
+      rank(bq) == 1 and shape(bv) == shape(bq) and (not present(bk) or shape(bk) == shape(bq))
+      let zeros = [0.0] * size(bq)
+    replace: |
+      y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
+        q, k, v, Concat<axis=0>(@bq, @bk | @zeros, @bv), "", mask)
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[2,3,2] x, float[2,5,2] z) => (float[2,3,2] y) <float[2] b = {1, 2}> {
+            q = Add(x, b)  v = Add(z, b)
+            y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, z, v)
+          }
+        expect: |
+          y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(x, z, z, [1, 2, 0, 0, 1, 2])
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[2,2,2] x) => (float[2,2,2] y) <float[2,1] b = {1, 2}>
+          { q = Add(x, b)  y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, x, q) }
+        blocked_by: rank(bq)

@@ -1,0 +1,298 @@
+# Normalisation, activations and products for the target onnxruntime with `--set device=cuda`.
+#
+# On a CPU none of these pays. SkipLayerNormalization is slower there than its two parts, and the
+# runtime makes the other fusions itself when it loads a model.
+version: 1
+import: [prelude, onnxruntime.yaml]
+defaults:
+  kind: fuse
+  optimizes: [compute, memory]
+  numerics: close
+  target: onnxruntime
+  opset: {min: 11}
+
+parameters:
+  right_padded: false
+
+define:
+  # Whether k has a number for each entry of the last axis of x.
+  is_row(k, x): not present(k) or (rank(x) > 0 and shape(k) == shape(x)[-1:] and size(k) > 1)
+  is_last_only(axes, x): |
+    not present(axes) or (size(axes) == 1 and all(is_last(a, x) for a in values(axes)))
+  # Whether the parts of either form of a norm say that it is over the last axis.
+  norms_rows(x, axis, mean_axes, square_axes, epsilon): |
+    is_last(default(axis, -1), x) and is_last_only(mean_axes, x) and is_last_only(square_axes, x)
+    and (not present(epsilon) or (acts_as_scalar(epsilon, x) and epsilon > 0))
+  # The kernels refuse a skip of another length, but would take the batch from x alone.
+  can_skip(x, skip, total): |
+    rank(x) in [2, 3] and rank(skip) in [2, rank(x)] and shape(x)[0] == shape(total)[0]
+    and by_name(shape(x)[-2:]) == by_name(shape(skip)[-2:])
+  # Whether a slice of this constant, by which place was looked up, counts the ids of a row from 0.
+  counts_along(counting, place, ids): |
+    rank(counting) == 2 and shape(counting)[0] == 1 and size(counting) > 1
+    and values(counting) == range(size(counting))
+    and shape(place)[1] in [shape(ids)[1], min(shape(ids)[1], size(counting))]
+  # The kernel refuses indices of another length than the ids, where one of 1 would have broadcast.
+  can_index(at, ids): |
+    rank(at) == 2 and not known(shape(at)[1] == 1 and not known(shape(ids)[1] == 1))
+  swaps_last_two(perm): perm == range(len(perm) - 2) + [len(perm) - 1, len(perm) - 2]
+
+patterns:
+  # Before opset 17 exporters write LayerNormalization out.
+  written_norm(x, @mean_axes, @square_axes, @epsilon): |
+    d = Sub(x, ReduceMean(x, @mean_axes))
+    y = over_root(d, Add(ReduceMean(squared(d), @square_axes), @epsilon))
+  written_rms(x, @axes, @epsilon): |
+    wide = Cast<to=float>(x) | x
+    y = over_root(wide, Add(ReduceMean(squared(wide), @axes), @epsilon))
+  half_product(x, a): Mul(Mul(x, a), 0.5) | Mul(Mul(x, 0.5), a) | Mul(x, Mul(a, 0.5))
+    | Div(Mul(x, a), 2)
+  erf_gelu(x): Gelu(x) | half_product(x, Add(Erf(Div(x, ~1.4142135) | Mul(x, ~0.70710678)), 1))
+  tanh_gelu(x): |
+    inner = Mul(Add(x, Mul(Pow(x, 3) | Mul(Mul(x, x), x), ~0.044715)), ~0.79788456)
+      | Mul(Mul(x, ~0.79788456), Add(Mul(Mul(x, ~0.044715), x), 1))
+    y = Gelu<approximate="tanh">(x) | half_product(x, Add(Tanh(inner), 1))
+  for_each_row(x, @short, ids): Expand(x, Where(@short, Shape(ids), 1))
+  # The kernel takes no index that counts from the end.
+  row_index(ids, table): Cast<to=int32>(Mod(Cast<to=int64>(ids), Gather(Shape(table), 0)))
+
+rules:
+  - id: fuse-skip-layer-norm
+    doc: One kernel adds the residual and normalises, and can give the sum too.
+    match: |
+      total = Add(x, skip)
+      y = LayerNormalization<axis=@axis, epsilon=@floor>(total, gamma, beta?)
+        | Add(Mul(written_norm(total, @mean_axes, @square_axes, @epsilon), gamma), beta)
+    roots: [total]
+    types: {x: floats}
+    where: |
+      on_cuda and can_skip(x, skip, total) and is_row(gamma, x) and is_row(beta, x)
+      norms_rows(x, axis, mean_axes, square_axes, epsilon)
+      let e = float(floor) if present(floor) else float(epsilon)
+    replace: |
+      y, "", "", total = com.microsoft.SkipLayerNormalization<epsilon=@e>(x, skip, gamma, beta)
+    tests:
+      - set: {device: cuda}
+        given: |
+          g (float[N,2,3] x, float[2,3] s, float[3] w, float[3] b)
+          => (float[N,2,3] y, float[N,2,3] t)
+          { t = Add(s, x)  y = LayerNormalization(t, w, b) }
+        expect: y, "", "", t = com.microsoft.SkipLayerNormalization<epsilon=1e-5>(x, s, w, b)
+      - set: {device: cuda}
+        given: |
+          g (float[2,3] x, float[2,3] s, float[3] w, float[3] b) => (float[2,3] y, float[2,3] t)
+          <int64[1] a = {1}, float e = {0.5}> {
+            t = Add(x, s)  m = ReduceMean(t, a)  d = Sub(t, m)  p = Mul(d, d)  v = ReduceMean(p, a)
+            u = Add(v, e)  r = Sqrt(u)  n = Div(d, r)  k = Mul(n, w)  y = Add(k, b)
+          }
+        expect: y, "", "", t = com.microsoft.SkipLayerNormalization<epsilon=0.5>(x, s, w, b)
+      - set: {device: cuda}
+        given: |
+          g (float[N,2,3] x, float[M,2,3] s, float[3] w) => (float[?,2,3] y)
+          { t = Add(x, s)  y = LayerNormalization(t, w) }
+        blocked_by: can_skip
+
+  - id: fuse-skip-rms-norm
+    doc: The same for the root mean square, which the kernel takes in float.
+    match: |
+      total = Add(x, skip)
+      unit = written_rms(total, @axes, @epsilon)
+      y = Mul(Cast<to=@narrow>(unit) | unit, @gamma)
+        | RMSNormalization<axis=@axis, epsilon=@floor>(total, @gamma)
+    roots: [total]
+    types: {x: floats, gamma: floats}
+    where: |
+      on_cuda and can_skip(x, skip, total) and is_row(gamma, x) and lossless(dtype(gamma), dtype(x))
+      norms_rows(x, axis, axes, axes, epsilon)
+      let e = float(floor) if present(floor) else float(epsilon)
+      let own = dtype(x)
+    replace: |
+      n, "", "", total = com.microsoft.SkipSimplifiedLayerNormalization<epsilon=@e>(
+        x, skip, Cast<to=@own>(@gamma))
+      y = Cast<to=@narrow>(n) | n
+    tests:
+      - set: {device: cuda}
+        given: |
+          g (float[N,2] x, float[N,2] s) => (float[N,2] y, float[N,2] t)
+          <int64[1] a = {1}, float e = {0.5}, float[2] w = {2, 3}> {
+            t = Add(x, s)  p = Mul(t, t)  v = ReduceMean(p, a)  u = Add(v, e)  r = Sqrt(u)
+            n = Div(t, r)  y = Mul(w, n)
+          }
+        expect: |
+          y, "", "", t = com.microsoft.SkipSimplifiedLayerNormalization<epsilon=0.5>(x, s, [2, 3])
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[2,2] x, float[2,2] s) => (float[2,2] y) <float[2] w = {2, 3}>
+          { t = Add(x, s)  y = RMSNormalization<axis=0>(t, w) }
+        blocked_by: norms_rows
+
+  - id: absorb-skip-bias
+    doc: The bias of the layer before is one more term of the sum.
+    match: |
+      y, "", "", total? = com.microsoft.SkipLayerNormalization<epsilon=@e>(
+        Add(x, @bias) | x, Add(skip, @late) | skip, gamma, beta?)
+    where: on_cuda and present(bias) != present(late) and is_row(bias, x) and is_row(late, skip)
+    replace: |
+      y, "", "", total? = com.microsoft.SkipLayerNormalization<epsilon=@e>(
+        x, skip, gamma, beta | "", @bias | @late | "")
+    tests:
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[N,2] x, float[N,2] s, float[2] w) => (float[N,2] y) <float[2] b = {2, 3}>
+          { a = Add(x, b)  y = com.microsoft.SkipLayerNormalization<epsilon=0.5>(a, s, w) }
+        expect: y = com.microsoft.SkipLayerNormalization<epsilon=0.5>(x, s, w, "", [2, 3])
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[2,2] x, float[2,2] s, float[2] w) => (float[2,2] y) <float[2,1] b = {2, 3}>
+          { a = Add(x, b)  y = com.microsoft.SkipLayerNormalization<epsilon=0.5>(a, s, w) }
+        blocked_by: is_row
+
+  - id: pass-lengths-instead-of-mask
+    doc: With padding on the right a length says it all, and the fastest CUDA kernels take no more.
+    assumes: Each row of a padding mask holds ones, at least one, and then zeros.
+    priority: 5
+    match: |
+      visible = Expand(keep, _) | keep
+      padding = Mul(Sub(1, Cast<to=_>(keep)), @low) | Where(visible, 0, @low)
+      mask = Expand(padding, _) | padding
+      y = com.microsoft.Attention<num_heads=@heads, scale=@scale>(x, w, b, "", "", mask)
+    shared: [mask, padding, visible]
+    where: |
+      right_padded and on_cuda and size(low) == 1 and low <= -10000
+      by_name(shape(keep)) == by_name([shape(x)[0], 1, 1, shape(x)[1]])
+    replace: |
+      lengths = ReduceSum<keepdims=0>(Cast<to=int32>(Cast<to=bool>(keep)), [1, 2, 3])
+      y = com.microsoft.Attention<num_heads=@heads, scale=@scale, mask_filter_value=-3.4028235e38>(
+        x, w, b, lengths)
+    tests:
+      - set: {device: cuda, right_padded: true}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,1,1] x, bool[1,1,1,1] k) => (float[1,1,1] y)
+          <float[1,3] w = {1, 2, 3}, float[3] b = {4, 5, 6}, float z = {0}, float low = {-1e9}> {
+            m = Where(k, z, low)
+            y = com.microsoft.Attention<num_heads=1, scale=1.0>(x, w, b, "", "", m)
+          }
+        expect: |
+          y = com.microsoft.Attention<num_heads=1, scale=1.0, mask_filter_value=_>(
+            x, [1, 2, 3], [4, 5, 6], ReduceSum<keepdims=0>(Cast<to=int32>(Cast<to=bool>(k)),
+            [1, 2, 3]))
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,1,1] x, bool[1,1,1,1] k) => (float[1,1,1] y)
+          <float[1,3] w = {1, 2, 3}, float[3] b = {4, 5, 6}, float z = {0}, float low = {-1e9}> {
+            m = Where(k, z, low)
+            y = com.microsoft.Attention<num_heads=1, scale=1.0>(x, w, b, "", "", m)
+          }
+        blocked_by: right_padded
+
+  - id: fuse-bias-gelu
+    doc: BiasGelu adds the bias of the layer before as it goes.
+    priority: 1
+    match: |
+      sum = Add(x, @bias) | x
+      y = erf_gelu(sum)
+    types: {x: floats}
+    where: on_cuda and is_row(bias, x) and (present(bias) or producer(y) != Gelu)
+    replace: y = com.microsoft.BiasGelu(x, @bias) | com.microsoft.Gelu(x)
+    tests:
+      - set: {device: cuda}
+        given: |
+          g (float[N,2] x) => (float[N,2] y)
+          <float[2] b = {1, 2}, float r = {1.4142135}, float o = {1}, float h = {0.5}>
+          { s = Add(x, b)  d = Div(s, r)  e = Erf(d)  a = Add(e, o)  m = Mul(s, a)  y = Mul(m, h) }
+        expect: y = com.microsoft.BiasGelu(x, [1, 2])
+      - given: |
+          <ir_version: 10, opset_import: ["" : 20]>
+          g (float[N,2] x) => (float[N,2] y) <float[2] b = {1, 2}> { s = Add(x, b)  y = Gelu(s) }
+        blocked_by: on_cuda
+
+  - id: fuse-fast-gelu
+    doc: FastGelu is the tanh form, with or without a bias.
+    priority: 1
+    match: |
+      sum = Add(x, @bias) | x
+      y = tanh_gelu(sum)
+    types: {x: floats}
+    where: on_cuda and rank(x) > 0 and is_row(bias, x) and (present(bias) or producer(y) != Gelu)
+    replace: y = com.microsoft.FastGelu(x, @bias | "")
+    tests:
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 20]>
+          g (float[N,2] x) => (float[N,2] y) <float[2] b = {1, 2}>
+          { s = Add(x, b)  y = Gelu<approximate="tanh">(s) }
+        expect: y = com.microsoft.FastGelu(x, [1, 2])
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 20]>
+          g (float[2,2] x) => (float[2,2] y) <float[2,1] b = {1, 2}>
+          { s = Add(x, b)  y = Gelu<approximate="tanh">(s) }
+        blocked_by: is_row
+
+  - id: fuse-quick-gelu
+    doc: QuickGelu is x * sigmoid(alpha * x), which is SiLU where alpha is 1.
+    match: y = Mul(x, Sigmoid(Mul(x, @k) | x))
+    types: {x: floats}
+    where: |
+      on_cuda and (not present(k) or (acts_as_scalar(k, x) and finite(k)))
+      let alpha = float(k) if present(k) else 1.0
+    replace: y = com.microsoft.QuickGelu<alpha=@alpha>(x)
+    tests:
+      - set: {device: cuda}
+        given: g (float[N] x) => (float[N] y) { s = Sigmoid(x)  y = Mul(s, x) }
+        expect: y = com.microsoft.QuickGelu<alpha=1.0>(x)
+      - set: {device: cuda}
+        given: |
+          g (float[2] x) => (float[2] y) <float[2] k = {1, 2}> { m = Mul(x, k)  s = Sigmoid(m)
+          y = Mul(s, x) }
+        blocked_by: acts_as_scalar
+
+  - id: fuse-scaled-matmul
+    doc: A matrix product can scale its result, and read its right side transposed, at no cost.
+    # Behind attention, and the rules that fold such things into weights.
+    priority: -10
+    match: |
+      right = Transpose<perm=@perm>(b) | b
+      y = Mul(MatMul(a, right), @times) | Div(MatMul(a, right), @over)
+    types: {a: floats}
+    where: |
+      on_cuda and rank(a) > 1 and rank(b) > 1 and (not present(perm) or swaps_last_two(perm))
+      let alpha = float(times) if present(times) else 1 / float(over)
+      1e-9 < abs(alpha) < 1e9 and rank(y) == max(rank(a), rank(b))
+      let turned = 1 if present(perm) else 0
+    replace: y = com.microsoft.FusedMatMul<alpha=@alpha, transB=@turned>(a, b)
+    tests:
+      - set: {device: cuda}
+        given: |
+          g (float[N,2,3] a, float[N,4,3] b) => (float[N,2,4] y) <float k = {4}>
+          { t = Transpose<perm=[0,2,1]>(b)  m = MatMul(a, t)  y = Div(m, k) }
+        expect: y = com.microsoft.FusedMatMul<alpha=0.25, transB=1>(a, b)
+      - set: {device: cuda}
+        given: |
+          g (float[2,2] a) => (float[2,2] y) <float[2] k = {1, 2}> { m = MatMul(a, a)
+          y = Mul(m, k) }
+        blocked_by: alpha
+
+  - id: fuse-transposed-matmul
+    doc: The same without a scale.
+    priority: -11
+    match: y = MatMul(a, Transpose<perm=@perm>(b))
+    types: {a: floats}
+    where: on_cuda and rank(a) > 1 and rank(b) > 1 and swaps_last_two(perm)
+    replace: y = com.microsoft.FusedMatMul<transB=1>(a, b)
+    tests:
+      - set: {device: cuda}
+        given: |
+          g (float[N,2,3] a) => (float[N,2,2] y) { t = Transpose<perm=[0,2,1]>(a)
+          y = MatMul(a, t) }
+        expect: y = com.microsoft.FusedMatMul<transB=1>(a, a)
+      - set: {device: cuda}
+        given: |
+          g (float[2,2,2] a) => (float[2,2,2] y) { t = Transpose<perm=[1,0,2]>(a)
+          y = MatMul(a, t) }
+        blocked_by: swaps_last_two
