@@ -62,7 +62,8 @@ add_custom_command(OUTPUT embedded_packs.cpp COMMAND embed_packs embedded_packs.
                    DEPENDS embed_packs ${packs} VERBATIM)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-     src/model/*.cpp src/runtime/*.cpp src/passes/*.cpp src/job/*.cpp src/report/*.cpp src/lint/*.cpp)
+     src/model/*.cpp src/runtime/*.cpp src/passes/*.cpp src/job/*.cpp src/inspect/*.cpp
+     src/report/*.cpp src/lint/*.cpp)
 add_library(rewrite_core STATIC ${core_sources} embedded_packs.cpp)
 target_include_directories(rewrite_core PUBLIC src/api)
 target_include_directories(rewrite_core SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR} ${LIBZIP_INCLUDE_DIR})

@@ -16,7 +16,7 @@ dependencies:
   - libprotobuf=7.35
   - libabseil
   # For its headers. The library is loaded when it is needed, and by default it is pip's.
-  - onnxruntime-cpp 1.24.2 *cpu*
+  - onnxruntime-cpp ==1.24.2 *cpu*
   - yaml-cpp=0.8
   - fmt=12.2
   - doctest=2.5

@@ -2,6 +2,8 @@
 
 #include <ranges>
 #include "interpreter/codec/encode.h"
+#include "src/inspect/comparison.h"
+#include "src/inspect/inspection.h"
 #include "src/job/errors.h"
 #include "src/job/job.h"
 #include "src/job/pack_files.h"
@@ -117,6 +119,24 @@ Report rewrite_bytes(const Packs& packs, std::string_view input, std::string& ou
     });
     output = std::move(bytes);
     return Access::report(std::move(summary));
+  });
+}
+
+Account inspect_file(const std::filesystem::path& model, bool with_patterns) {
+  return with_public_errors([&] {
+    ModelSource source = ModelSource::from_file(model);
+    const Inspection inspection = inspect(source, with_patterns);
+    return Account{inspection_text(inspection), inspection_json(inspection)};
+  });
+}
+
+Account compare_files(const std::filesystem::path& first, const std::filesystem::path& second,
+                      const Options& options) {
+  return with_public_errors([&] {
+    std::array sources{ModelSource::from_file(first), ModelSource::from_file(second)};
+    const ModelComparison comparison = compare_models(sources, options);
+    return Account{comparison_text(comparison), comparison_json(comparison),
+                   !comparison.difference.empty()};
   });
 }
 

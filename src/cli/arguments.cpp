@@ -30,7 +30,10 @@ class Parser {
     explain.add_option("MODEL", model_, "The model");
     explain.add_option("--most", result_.most, "How many matches and misses to show (default 10)");
     add_packs(explain);
-    add_options(explain, [](const OptionSpec& spec) { return !spec.only_for_output; });
+    add_options(explain,
+                [](const OptionSpec& spec) { return spec.use == OptionSpec::Use::everywhere; });
+    add_inspect();
+    add_compare();
     CLI::App& list = command("list", "List the rules and passes", Command::list);
     add_packs(list);
     list.add_option("--format", result_.format, "text or markdown")
@@ -118,6 +121,32 @@ class Parser {
     add_options(app_, [](const OptionSpec& /*spec*/) { return true; });
   }
 
+  void add_format(CLI::App& app) {
+    app.add_option("--format", result_.format, "text (default) or json")
+        ->check(CLI::IsMember({"text", "json"}));
+  }
+
+  void add_inspect() {
+    CLI::App& inspect = command("inspect", "Print a model's interface, operators, weights and work",
+                                Command::inspect);
+    inspect.add_option("MODEL", result_.model, "The model")->required();
+    inspect.add_flag("--patterns", result_.patterns,
+                     "Also list the commonest chains, as lines for match:");
+    add_format(inspect);
+  }
+
+  void add_compare() {
+    CLI::App& compare = command(
+        "compare", "Run two models, and name the first value at which they part", Command::compare);
+    compare.add_option("A", result_.model, "The model to hold the other to")->required();
+    compare.add_option("B", result_.other_model, "The other")->required();
+    add_format(compare);
+    add_options(compare, [](const OptionSpec& spec) {
+      return spec.use == OptionSpec::Use::check || spec.name == "runtime" || spec.name == "dim" ||
+             spec.name == "input-shape";
+    });
+  }
+
   void add_lint() {
     CLI::App& lint = command("lint", "Check packs, run their tests and search for counterexamples",
                              Command::lint);
@@ -127,6 +156,8 @@ class Parser {
     lint.add_flag("--strict", result_.lint.strict, "Treat warnings as errors");
     lint.add_flag("--tests-only", result_.lint.tests_only,
                   "Run the rules' tests, and search no further");
+    lint.add_flag("--coverage", result_.lint.coverage,
+                  "Say which types, opsets, alternatives and guards were reached");
     lint.add_option("--depth", result_.lint.depth, "Search this many times as long (default 1)")
         ->check(CLI::Range(1, 1000));
     lint.add_option("--seed", result_.lint.seed, "Search other instances");

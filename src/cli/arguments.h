@@ -11,10 +11,23 @@
 namespace rewrite {
 
 struct Arguments {
-  enum class Command : uint8_t { print, version, run, lint, explain, list, path, completion };
+  enum class Command : uint8_t {
+    print,
+    version,
+    run,
+    lint,
+    explain,
+    inspect,
+    compare,
+    list,
+    path,
+    completion
+  };
   Command command = Command::run;
 
   std::filesystem::path model;
+  /// The second of `compare`.
+  std::filesystem::path other_model;
   std::filesystem::path output;
   std::vector<std::filesystem::path> reports;
   std::vector<std::filesystem::path> rules;
@@ -22,6 +35,7 @@ struct Arguments {
   Options options;
   bool dry_run = false;
   bool quiet = false;
+  bool patterns = false;
 
   LintOptions lint;
   std::string format = "text";

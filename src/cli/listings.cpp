@@ -46,9 +46,10 @@ std::string escape_markdown(std::string_view text) {
   return out;
 }
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 5> value_choices{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 6> value_choices{
     {{"--numerics", "exact close lossy"},
-     {"--target", "cuda"},
+     {"--target", "onnxruntime cuda"},
+     {"--quantize", "int8 int4"},
      {"--format", "text json sarif github"},
      {"path", "ops rules schema"},
      {"completion", "bash zsh fish"}}};

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <csignal>
 #include <cstdlib>
 #include <deque>
@@ -66,7 +67,12 @@ int run_lint(Arguments& arguments) {
   PackRequest request = packs_of(arguments);
   request.with_tests = true;
   arguments.lint.runtime = arguments.options.runtime;
+  bool has_shown = false;
+  arguments.lint.progress = [&](size_t done, size_t all) {
+    if ((has_shown |= all > 2)) show_status(fmt::format("linted {} of {} rules", done, all));
+  };
   const LintReport report = lint(load_pack_files(request), arguments.lint);
+  if (has_shown) show_status("");
   if (arguments.format == "json") print(lint_json(report));
   if (arguments.format == "sarif") print(lint_sarif(report, version()));
   if (arguments.format == "github") print(lint_annotations(report));
@@ -77,12 +83,22 @@ int run_lint(Arguments& arguments) {
   return report.count(Severity::error) > 0 ? 1 : 0;
 }
 
+int show(const Account& account, const Arguments& arguments) {
+  print(arguments.format == "json" ? account.json : account.text);
+  return account.differ ? 1 : 0;
+}
+
 int dispatch(Arguments arguments) {
   using Command = Arguments::Command;
   const auto rules = [&] { return load_sound_packs(packs_of(arguments)); };
   switch (arguments.command) {
     case Command::run: return run(arguments);
     case Command::lint: return run_lint(arguments);
+    case Command::inspect:
+      return show(inspect_file(arguments.model, arguments.patterns), arguments);
+    case Command::compare:
+      return show(compare_files(arguments.model, arguments.other_model, arguments.options),
+                  arguments);
     case Command::print: print(arguments.subject); break;
     case Command::version: print(list_versions(arguments.options.runtime)); break;
     case Command::list:

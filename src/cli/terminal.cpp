@@ -47,6 +47,10 @@ void print_diagnostics(std::string_view text) {
   put(stderr, out);
 }
 
+void show_status(std::string_view status) {
+  if (is_terminal(stderr)) put(stderr, fmt::format("\r\033[K{}", status));
+}
+
 void ProgressLine::show(std::string_view status) {
   const std::scoped_lock lock(mutex_);
   status_ = status;

@@ -15,6 +15,9 @@ void print(std::string_view text);
 /// To standard error, with "error:" and "warning:" in colour, and a line end.
 void print_diagnostics(std::string_view text);
 
+/// Writes over the last line of a terminal, with no thread; empty text wipes it.
+void show_status(std::string_view status);
+
 /// One line on a terminal that says what a long run is doing, and is wiped at its end.
 class ProgressLine {
  public:

@@ -40,15 +40,14 @@ void require_known_sizes(const Model& model, const std::map<std::string, int64_t
   }
 }
 
-/// The first that both models run on. Throws RuntimeError.
-Sample make_runnable_sample(const Model& model, const Options& options,
-                            std::span<Session> sessions) {
+/// The first that the original runs on. Throws RuntimeError.
+Sample make_runnable_sample(const Model& model, const Options& options, Session& session) {
   std::optional<RuntimeError> first_error;
   for (Recipe& recipe : first_recipes()) {
     try {
       recipe.fixed = options.bench_dims;
       Sample sample = make_sample(model, recipe);
-      for (Session& session : sessions) milliseconds_of(session, sample.feed);
+      milliseconds_of(session, sample.feed);
       return sample;
     } catch (const RuntimeError& error) {
       if (!first_error) first_error = error;
@@ -85,13 +84,13 @@ Summary::Timing timing_of(std::vector<double> times) {
 
 }  // namespace
 
-Summary::Bench bench_result(const Task& task, Rewriting& rewriting,
-                            const std::vector<Sample>& given) try {
+Summary::Bench bench_result(const Task& task, Rewriting& rewriting) try {
   task.announce("timing");
   const Options& options = task.options;
   const Runtime& runtime = rewriting.runner().runtime();
   Model original = runnable_original(task);
   require_known_sizes(original, options.bench_dims);
+  const std::vector<Sample> given = given_samples(original, options);
   const Runnable before(original);
   const Runnable after = [&] {
     const WithDefinitions complete(rewriting.catalog());
@@ -102,22 +101,23 @@ Summary::Bench bench_result(const Task& task, Rewriting& rewriting,
       .optimised = true};
   std::array sessions{before.open(runtime, setup), after.open(runtime, setup)};
   const Sample sample =
-      given.empty() ? make_runnable_sample(original, options, sessions) : given[0];
+      given.empty() ? make_runnable_sample(original, options, sessions[0]) : given[0];
+  const std::array feeds{sample.feed, feed_for(rewriting.model(), sample.feed)};
 
   // In turns, so that a load that drifts weighs on both alike. The first round only warms up.
   std::array<std::vector<double>, 2> times;
-  for (Session& session : sessions) milliseconds_of(session, sample.feed);
+  for (size_t side = 0; side < 2; ++side) milliseconds_of(sessions[side], feeds[side]);
   for (const auto end = Clock::now() + least_time;
        times[0].size() < (Clock::now() < end ? most_rounds : least_rounds);) {
     task.announce("timing");
     for (size_t side = 0; side < 2; ++side)
-      times[side].push_back(milliseconds_of(sessions[side], sample.feed));
+      times[side].push_back(milliseconds_of(sessions[side], feeds[side]));
   }
   Summary::Bench bench{sample.label, setup.threads, std::ssize(times[0]), timing_of(times[0]),
                        timing_of(times[1])};
   sessions = {};
   bench.before.by_operator = time_by_operator(before, runtime, setup, sample.feed);
-  bench.after.by_operator = time_by_operator(after, runtime, setup, sample.feed);
+  bench.after.by_operator = time_by_operator(after, runtime, setup, feeds[1]);
   return bench;
 } catch (const RuntimeError& error) {
   throw Error(Error::Kind::finding,

@@ -1,13 +1,11 @@
 #pragma once
 
 #include "src/job/rewriting.h"
-#include "src/runtime/feeds.h"
 
 namespace rewrite {
 
 /// Times the original and the rewritten model in the runtime, as a user would run them. Throws
 /// Error if one cannot run.
-Summary::Bench bench_result(const Task& task, Rewriting& rewriting,
-                            const std::vector<Sample>& given);
+Summary::Bench bench_result(const Task& task, Rewriting& rewriting);
 
 }  // namespace rewrite

@@ -2,26 +2,54 @@
 
 #include <fmt/format.h>
 
+#include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/inference.h"
+#include "src/passes/surgery.h"
 #include "src/runtime/reference.h"
 
 namespace rewrite {
 namespace {
 
-Reference make_reference(const Task& task, const Runtime& runtime, std::vector<Sample> given) {
-  Model original = runnable_original(task);
-  const bool was_given = !given.empty();
-  const double tolerance = task.options.tolerance.value_or(
+void complete(Model& model, const Task& task) {
+  Catalog catalog(model, task.selection.declarations());
+  infer_model(catalog);
+  catalog.store_definitions(true);
+}
+
+double tolerance_of(const Task& task, const Model& original) {
+  return task.options.tolerance.value_or(
       Reference::tolerance_for(original, task.selection.numerics() == Numerics::exact));
+}
+
+/// From the model as it was before its interface changed, so that the change is checked too.
+/// Nothing if the given arrays are for the new interface, or if what was cut off cannot run.
+std::optional<Reference> reference_before_surgery(const Task& task, const Runtime& runtime,
+                                                  const Model& changed) {
+  std::map<std::string, std::string> old_names;
+  for (const auto& [name, new_name] : task.options.rename) old_names[new_name] = name;
+  Bridge bridge;
+  Cut probes;
+  const auto link = [&](const Port& port) -> Bridge::Link {
+    const std::string name(port.value->name);
+    return {old_names.contains(name) ? old_names[name] : name, name,
+            declared_facts(port.source).type};
+  };
+  std::ranges::transform(changed.graph->inputs, std::back_inserter(bridge.inputs), link);
+  std::ranges::transform(changed.graph->outputs, std::back_inserter(bridge.outputs), link);
+  std::ranges::transform(bridge.outputs, std::back_inserter(probes.to), &Bridge::Link::source);
+  std::ranges::copy(task.options.from, std::back_inserter(probes.to));
+  Model whole = read_whole(task);
+  const std::vector<Port> inputs = whole.graph->inputs;
+  complete(whole, task);
+  cut_model(whole, probes);
+  whole.graph->inputs = inputs;
   try {
-    return {runtime, original, std::move(given), tolerance};
-  } catch (const RuntimeError& error) {
-    throw Error(Error::Kind::finding,
-                fmt::format("error: {}: nothing was checked, as ONNX Runtime {} cannot run the "
-                            "original model{}: {}",
-                            task.source.name(), runtime.version,
-                            was_given ? "" : " on made-up inputs (--inputs takes real ones)",
-                            error.what()));
+    return Reference(runtime, whole, given_samples(whole, task.options), tolerance_of(task, whole),
+                     &bridge);
+  } catch (const InputError&) {
+    return std::nullopt;
+  } catch (const RuntimeError&) {
+    return std::nullopt;
   }
 }
 
@@ -55,6 +83,7 @@ std::string find_culprit(const Task& task, const Reference& reference, int64_t c
     task.announce(fmt::format("checking the first {} rewrites", middle));
     Rewriting partial(task, middle);
     partial.run();
+    partial.finish();
     const bool differs = judge(reference, partial).difference.has_value();
     (differs ? differing : agreeing) = middle;
     if (differs) culprit = blame(task, partial.driver());
@@ -66,10 +95,30 @@ std::string find_culprit(const Task& task, const Reference& reference, int64_t c
 
 Model runnable_original(const Task& task) {
   Model original = read_original(task);
-  Catalog catalog(original, task.selection.declarations());
-  infer_model(catalog);
-  catalog.store_definitions(true);
+  complete(original, task);
   return original;
+}
+
+Reference make_reference(const Task& task, const Runtime& runtime) {
+  const Options& options = task.options;
+  Model original = runnable_original(task);
+  if (!Cut{options.from, options.to, options.expose}.is_empty() || !options.rename.empty() ||
+      !options.input_types.empty()) {
+    if (std::optional<Reference> reference = reference_before_surgery(task, runtime, original))
+      return std::move(*reference);
+  }
+  std::vector<Sample> given = given_samples(original, options);
+  const bool was_given = !given.empty();
+  try {
+    return {runtime, original, std::move(given), tolerance_of(task, original)};
+  } catch (const RuntimeError& error) {
+    throw Error(Error::Kind::finding,
+                fmt::format("error: {}: nothing was checked, as ONNX Runtime {} cannot run the "
+                            "original model{}: {}",
+                            task.source.name(), runtime.version,
+                            was_given ? "" : " on made-up inputs (--inputs takes real ones)",
+                            error.what()));
+  }
 }
 
 std::vector<Sample> given_samples(const Model& model, const Options& options) {
@@ -80,10 +129,9 @@ std::vector<Sample> given_samples(const Model& model, const Options& options) {
   return samples;
 }
 
-void check_result(const Task& task, Rewriting& rewriting, std::vector<Sample> given,
+void check_result(const Task& task, Rewriting& rewriting, const Reference& reference,
                   Summary& summary) {
   task.announce("checking");
-  const Reference reference = make_reference(task, rewriting.runner().runtime(), std::move(given));
   const Reference::Verdict verdict = judge(reference, rewriting);
   if (verdict.difference) {
     throw Error(

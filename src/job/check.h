@@ -2,6 +2,7 @@
 
 #include "src/job/rewriting.h"
 #include "src/runtime/feeds.h"
+#include "src/runtime/reference.h"
 
 namespace rewrite {
 
@@ -27,9 +28,11 @@ class WithDefinitions {
 /// The arrays that the options give for the model's inputs. Throws InputError.
 std::vector<Sample> given_samples(const Model& model, const Options& options);
 
-/// Runs the original and the rewritten model. Throws Error, with the rewrite that is at fault, if
-/// they differ.
-void check_result(const Task& task, Rewriting& rewriting, std::vector<Sample> given,
+/// What the original computes, as the models of this task must give it. Throws Error.
+Reference make_reference(const Task& task, const Runtime& runtime);
+
+/// Throws Error, with the rewrite that is at fault, if the rewritten model differs.
+void check_result(const Task& task, Rewriting& rewriting, const Reference& reference,
                   Summary& summary);
 
 }  // namespace rewrite

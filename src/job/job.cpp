@@ -8,8 +8,8 @@
 #include "src/job/findings.h"
 #include "src/job/growth_limit.h"
 #include "src/job/pack_files.h"
+#include "src/job/precision.h"
 #include "src/job/prospects.h"
-#include "src/passes/preparation.h"
 
 namespace rewrite {
 namespace {
@@ -18,8 +18,12 @@ void require_sound(const Options& options) {
   if (std::ranges::any_of(std::array{options.max_rewrites, options.max_fold_bytes, options.unroll,
                                      options.bench_threads},
                           [](std::optional<int64_t> limit) { return limit.value_or(0) < 0; }) ||
-      !(options.tolerance.value_or(0) >= 0))
+      !(options.tolerance.value_or(0) >= 0) || !(options.max_error.value_or(0) >= 0))
     throw InputError("a limit cannot be negative");
+  const int ways = int{options.float16 || options.float16_io} + int{!options.quantize.empty()};
+  if (ways > 1) throw InputError("choose one of --quantize and --float16");
+  if (options.max_error && ways == 0)
+    throw InputError("--max-error is a budget for --quantize or --float16");
   growth_limit(options, 0, false);
   if (!options.runtime.empty()) Runtime::open(options.runtime);
 }
@@ -39,6 +43,8 @@ void summarise(const Task& task, Rewriting& rewriting, Summary& summary) {
   std::ranges::sort(summary.fired, [](const auto& a, const auto& b) {
     return std::tie(b.count, a.description.id) < std::tie(a.count, b.description.id);
   });
+  summary.overridable_weights = std::ranges::count_if(
+      rewriting.model().graph->inputs, [](const Port& port) { return port.fallback != nullptr; });
   survey_prospects(task, rewriting.catalog(), summary);
 }
 
@@ -47,16 +53,27 @@ Summary run_task(const Task& task, absl::FunctionRef<int64_t(const Model&)> writ
   Summary summary;
   task.announce("reading");
   auto rewriting = std::make_unique<Rewriting>(task, options.max_rewrites, &summary);
-  const std::vector<Sample> given = given_samples(rewriting->model(), options);
   task.announce("rewriting");
   rewriting->run();
-  if (!options.input_shapes.empty() || !options.dims.empty())
-    declare_known_outputs(rewriting->model());
+  std::optional<Reference> reference;
+  const bool has_samples =
+      !options.inputs.empty() || !options.input_files.empty() || !options.input_arrays.empty();
+  if (options.check || has_samples || options.max_error) {
+    task.announce("checking");
+    reference.emplace(make_reference(task, rewriting->runner().runtime()));
+  }
+  if (task.narrows()) {
+    // The other rules are held to the strict tolerance first, as the narrowing would hide their
+    // faults.
+    if (reference) check_result(task, *rewriting, *reference, summary);
+    summary.narrowing = reduce_precision(task, rewriting, reference ? &*reference : nullptr);
+  }
+  rewriting->finish();
   review_result(task, *rewriting, summary);
   summarise(task, *rewriting, summary);
-  if (options.check || !given.empty()) check_result(task, *rewriting, given, summary);
-  if (options.bench || !options.bench_dims.empty())
-    summary.bench = bench_result(task, *rewriting, given);
+  if (reference && !task.narrows()) check_result(task, *rewriting, *reference, summary);
+  if (options.bench || !options.bench_dims.empty()) summary.bench = bench_result(task, *rewriting);
+  if (reference) rewriting->runner().runtime();
   if (const Runtime* runtime = rewriting->runner().runtime_if_used())
     summary.runtime = runtime->version;
   task.announce("writing");

@@ -24,8 +24,12 @@ struct OptionSpec {
   std::string_view value;
   std::string_view group;
   std::string_view help;
-  /// It has no bearing on which rules fire, so `explain` does not take it.
-  bool only_for_output = false;
+  enum class Use : uint8_t {
+    everywhere,  /// It has no bearing on which rules fire, so `explain` does not take it.
+    output,      /// `compare` takes it too.
+    check
+  };
+  Use use = Use::everywhere;
 
   bool is_repeatable() const;
   /// Takes one value as it is typed on the command line. Throws InputError.

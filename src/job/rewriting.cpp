@@ -11,6 +11,7 @@
 #include "src/passes/function_bodies.h"
 #include "src/passes/passes.h"
 #include "src/passes/preparation.h"
+#include "src/passes/surgery.h"
 
 namespace rewrite {
 namespace {
@@ -28,8 +29,9 @@ Model prepare_model(const Task& task, Summary* summary) {
   Model model = read_original(task, summary);
   naming_the_model(task, [&] {
     keep_named(model, options.keep);
-    // What a target lacks must go from the bodies too.
-    if (options.inline_functions || task.selection.is_restricted()) inline_functions(model);
+    // What a target lacks must go from the bodies too, and one body cannot serve two types.
+    if (options.inline_functions || task.selection.is_restricted() || task.narrows())
+      inline_functions(model);
     if (!options.opset) return;
     const auto carried = convert_opset(model, *options.opset, task.selection.declarations());
     if (carried.empty() || !summary) return;
@@ -44,6 +46,21 @@ Model prepare_model(const Task& task, Summary* summary) {
 
 Model read_original(const Task& task, Summary* summary) {
   const Options& options = task.options;
+  Model model = read_whole(task, summary);
+  naming_the_model(task, [&] {
+    if (const Cut cut{options.from, options.to, options.expose}; !cut.is_empty()) {
+      Catalog catalog(model, task.selection.declarations());
+      infer_model(catalog);
+      cut_model(model, cut);
+    }
+    if (!options.input_types.empty()) retype_inputs(model, options.input_types);
+    if (!options.rename.empty()) rename_values(model, options.rename);
+  });
+  return model;
+}
+
+Model read_whole(const Task& task, Summary* summary) {
+  const Options& options = task.options;
   Model model = task.source.decode();
   model.trusts_dim_names = options.trust_dim_names;
   if (summary) {
@@ -53,6 +70,7 @@ Model read_original(const Task& task, Summary* summary) {
     summary->bytes_before = task.source.size();
   }
   naming_the_model(task, [&] {
+    if (options.freeze_initializers) freeze_initializers(model);
     if (!options.input_shapes.empty() || !options.dims.empty())
       fix_sizes(model, options.input_shapes, options.dims);
   });
@@ -85,13 +103,15 @@ Rewriting::Rewriting(const Task& task, std::optional<int64_t> max_rewrites, Summ
   }
 }
 
-void Rewriting::start_driver(std::vector<Pass*> passes, ChangeWatcher watch) {
+void Rewriting::start_driver(std::vector<Pass*> passes) {
   const Options& options = task_.options;
   DriverOptions setup{.growth = GrowthBudget(growth_limit(
                           options, task_.source.size(),
                           options.external_data || !task_.source.store().files().empty())),
                       .keep_examples = true,
-                      .watch = std::move(watch)};
+                      .watch = [this](const auto&... change) {
+                        if (watch_) watch_(change...);
+                      }};
   if (max_rewrites_) setup.max_changes = *max_rewrites_;
   if (options.progress)
     setup.progress = [&](int64_t count) {
@@ -122,7 +142,7 @@ void Rewriting::run_passes() {
   for (const auto& pass : passes_) {
     if (pass->description().target.empty()) passes.push_back(pass.get());
   }
-  start_driver(std::move(passes), {});
+  start_driver(std::move(passes));
   drive();
 }
 
@@ -130,11 +150,34 @@ void Rewriting::run(ChangeWatcher watch) {
   std::vector<Pass*> passes;
   passes.reserve(passes_.size() + rule_passes_.size());
   for (const auto& pass : passes_) passes.push_back(pass.get());
-  for (RulePass& pass : rule_passes_) passes.push_back(&pass);
-  start_driver(std::move(passes), std::move(watch));
+  for (RulePass& pass : rule_passes_) {
+    passes.push_back(&pass);
+    if (task_.selection.quantizes(pass.description()))
+      passes.back() = &quantizers_.emplace_back(pass, quantizing_);
+  }
+  watch_ = std::move(watch);
+  start_driver(std::move(passes));
   drive();
   rewrite_function_bodies(catalog_, [&] { return drive(); });
+}
+
+void Rewriting::quantize(ChangeWatcher watch) {
+  if (watch) watch_ = std::move(watch);
+  quantizing_ = true;
+  drive();
+  watch_ = {};
+}
+
+void Rewriting::resume() {
+  infer_model(catalog_);
+  drive();
+}
+
+void Rewriting::finish() {
+  const Options& options = task_.options;
   correct_declared_outputs(model_);
+  if (!options.input_shapes.empty() || !options.dims.empty()) declare_known_outputs(model_);
+  if (options.drop_unused_inputs) drop_unused_inputs(model_);
   catalog_.store_definitions();
 }
 

@@ -8,6 +8,7 @@
 #include "interpreter/engine/rule_pass.h"
 #include "src/job/selection.h"
 #include "src/job/summary.h"
+#include "src/job/waiting_pass.h"
 #include "src/model/load.h"
 #include "src/runtime/node_runner.h"
 
@@ -20,6 +21,10 @@ struct Task {
   const Options& options;
   Selection selection{options, rules};
 
+  bool narrows() const {
+    return !options.quantize.empty() || options.float16 || options.float16_io;
+  }
+
   void announce(std::string_view stage) const {
     if (options.progress) options.progress(stage);
   }
@@ -27,6 +32,9 @@ struct Task {
 
 /// The model with the interface that the options ask for, and otherwise as it came.
 Model read_original(const Task& task, Summary* summary = nullptr);
+
+/// The model with its sizes fixed and its initializers frozen, but not yet cut or renamed.
+Model read_whole(const Task& task, Summary* summary = nullptr);
 
 /// One model with its facts, and the selected rules and passes set up to run on it.
 class Rewriting {
@@ -36,6 +44,12 @@ class Rewriting {
 
   /// Runs to a fixed point. Throws Error if the rules never end.
   void run(ChangeWatcher watch = {});
+  /// Runs the rules of `--quantize` too from now on, to a fixed point.
+  void quantize(ChangeWatcher watch);
+  /// Runs to a fixed point again, after the model has been changed from outside.
+  void resume();
+  /// The last touches to the interface.
+  void finish();
   /// Only what the passes do before any rule has its turn.
   void run_passes();
 
@@ -50,7 +64,7 @@ class Rewriting {
   std::vector<Diagnostic> diagnostics();
 
  private:
-  void start_driver(std::vector<Pass*> passes, ChangeWatcher watch);
+  void start_driver(std::vector<Pass*> passes);
   /// Returns whether anything changed.
   bool drive();
 
@@ -64,6 +78,9 @@ class Rewriting {
   std::vector<std::unique_ptr<Pass>> passes_;
   std::deque<RulePass> rule_passes_;
   std::vector<const Rule*> analyses_;
+  std::deque<WaitingPass> quantizers_;
+  bool quantizing_ = false;
+  ChangeWatcher watch_;
   std::unique_ptr<Driver> driver_;
 };
 

@@ -5,12 +5,15 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "interpreter/graph/error.h"
 #include "src/passes/passes.h"
 
 namespace rewrite {
 namespace {
+
+constexpr std::string_view quantizer_prefix = "quantize-";
 
 bool selects(const std::string& pattern, const Description& description) {
   if (pattern.starts_with("kind:")) return pattern.substr(5) == description.kind;
@@ -51,17 +54,29 @@ Selection::Selection(const Options& options, const RuleSet& rules)
   std::vector<std::string> asked = options.targets;
   if (!options.target.empty()) asked.push_back(options.target);
   std::vector<std::string_view> declared;
-  for (const auto& [name, target] : rules.targets) {
-    declared.push_back(name);
-    if (std::ranges::count(asked, name) > 0) targets_.push_back(&target);
+  std::vector<std::string_view> schemes;
+  for (const std::string_view name : rules.targets | std::views::keys) {
+    name.starts_with(quantizer_prefix) ? schemes.push_back(name.substr(quantizer_prefix.size()))
+                                       : declared.push_back(name);
   }
   for (const std::string& name : asked) choice("the target", name, declared);
+  if (!options.quantize.empty()) {
+    choice("--quantize", options.quantize, schemes);
+    quantizer_ = asked.emplace_back(std::string(quantizer_prefix) + options.quantize);
+    if (std::ranges::none_of(rules.rules, [&](const auto& rule) { return quantizes(*rule); }))
+      throw InputError(fmt::format(
+          "no loaded pack has rules for --quantize {}; see rewrite path rules", options.quantize));
+  }
+  for (const auto& [name, target] : rules.targets) {
+    if (std::ranges::count(asked, name) > 0) targets_.push_back(&target);
+  }
   declarations_ = declared_with(rules.declarations, asked);
   for (const auto* patterns : {&options.only, &options.disable}) {
     for (const std::string& pattern : *patterns) require_selects(pattern, rules);
   }
   for (const auto& rule : rules.rules) {
-    if (rule->numerics > numerics_ && std::ranges::count(options.only, rule->id) > 0) {
+    if (rule->numerics > numerics_ && !quantizes(*rule) &&
+        std::ranges::count(options.only, rule->id) > 0) {
       throw InputError(fmt::format("rule {0} is {1}, so it runs only with --numerics {1}", rule->id,
                                    numerics_names[static_cast<size_t>(rule->numerics)]));
     }
@@ -82,14 +97,15 @@ bool Selection::includes(const Description& description) const {
 }
 
 bool Selection::holds_back(const Description& description) const {
-  return !has_target(description.target) && allows(description);
+  return !has_target(description.target) && !description.target.starts_with(quantizer_prefix) &&
+         allows(description);
 }
 
 bool Selection::allows(const Description& description) const {
   const auto is_selected = [&](const std::string& pattern) {
     return selects(pattern, description);
   };
-  return description.numerics <= numerics_ &&
+  return (description.numerics <= numerics_ || quantizes(description)) &&
          (options_.only.empty() || std::ranges::any_of(options_.only, is_selected)) &&
          std::ranges::none_of(options_.disable, is_selected);
 }

@@ -19,6 +19,10 @@ class Selection {
   Numerics numerics() const { return numerics_; }
   const std::vector<const Target*>& targets() const { return targets_; }
   bool has_target(std::string_view name) const;
+  /// Whether it is one of the rules of `--quantize`, which run after all others.
+  bool quantizes(const Description& description) const {
+    return !quantizer_.empty() && description.target == quantizer_;
+  }
   /// Whether some target lacks operators.
   bool is_restricted() const;
   /// Those that hold with the targets.
@@ -31,6 +35,7 @@ class Selection {
   Numerics numerics_;
   std::vector<const Target*> targets_;
   Declarations declarations_;
+  std::string quantizer_;
 };
 
 }  // namespace rewrite

@@ -42,6 +42,18 @@ struct Summary {
     Timing before;
     Timing after;
   };
+  /// Of `--quantize` and `--float16`.
+  struct Narrowing {
+    /// How many nodes now work with smaller numbers.
+    int64_t narrowed = 0;
+    /// The nodes that do not, by the reason.
+    std::map<std::string, std::vector<std::string>> wide;
+    /// The norm of the change over the norm of the output, for the output where that is largest.
+    std::optional<double> error;
+    std::optional<double> budget;
+    /// How many models were run to meet the budget.
+    int64_t trials = 0;
+  };
   /// The flag that would do most, and at how many places.
   struct Hint {
     std::string flag;
@@ -71,6 +83,9 @@ struct Summary {
   std::optional<Check> check;
   std::optional<Bench> bench;
   std::optional<Hint> hint;
+  std::optional<Narrowing> narrowing;
+  /// Inputs that have an initializer, which keeps them from being folded.
+  int64_t overridable_weights = 0;
 
   /// About the model as a whole.
   void warn(std::string code, std::string message) {

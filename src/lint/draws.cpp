@@ -6,6 +6,7 @@
 #include <regex>
 
 #include "interpreter/facts/operators.h"
+#include "src/lint/attribute_choices.h"
 
 namespace rewrite {
 namespace {
@@ -67,20 +68,25 @@ int64_t Site::integer(std::string_view attribute, int64_t otherwise) const {
                                                                   : otherwise;
 }
 
-Draws::Draws(const Rule& rule, Random& random) : rule_(rule), random_(random) {
-  for (const Statement& statement : rule.where) collect_literals(statement.expression, literals_);
+std::vector<Datum> literals_of(const Rule& rule) {
+  std::vector<Datum> literals;
+  for (const Statement& statement : rule.where) collect_literals(statement.expression, literals);
   for (size_t i = 0; rule.siblings && i < rule.siblings->where.size(); ++i)
-    collect_literals(rule.siblings->where[i].expression, literals_);
+    collect_literals(rule.siblings->where[i].expression, literals);
   for (const Pattern* pattern : {&rule.match, &rule.replace}) {
     for_each_term(*pattern, [&](const Term& term) {
-      if (term.kind == Term::Kind::literal) literals_.push_back(term.literal);
+      if (term.kind == Term::Kind::literal) literals.push_back(term.literal);
     });
   }
-  for (size_t i = 0, count = literals_.size(); i < count; ++i) {
-    if (const Datum whole = literals_[i]; whole.list() && whole.list()->size() <= 64)
-      std::ranges::copy(*whole.list(), std::back_inserter(literals_));
+  for (size_t i = 0, count = literals.size(); i < count; ++i) {
+    if (const Datum whole = literals[i]; whole.list() && whole.list()->size() <= 64)
+      std::ranges::copy(*whole.list(), std::back_inserter(literals));
   }
+  return literals;
 }
+
+Draws::Draws(const Rule& rule, Random& random)
+    : rule_(rule), random_(random), literals_(literals_of(rule)) {}
 
 void Draws::begin(Sizes shape, ElementType type) {
   shape_ = std::move(shape);
@@ -88,6 +94,9 @@ void Draws::begin(Sizes shape, ElementType type) {
 }
 
 Sizes Draws::any_shape() {
+  // Sizes with factors, for operators that split them.
+  if (random_.chance(0.06))
+    return random_.pick<Sizes>({{1, 8, 2, 3}, {2, 4, 4, 6}, {2, 3, 8}, {4, 6}, {2, 2, 3, 4}});
   const auto rank = random_.pick<int64_t>({0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4});
   // Equal sizes hide a wrong axis from every check of shapes.
   Sizes shape = random_.chance(0.3) ? Sizes(rank, random_.between(2, 3))
@@ -195,15 +204,10 @@ std::string Draws::text(const Site& site, const AttributeSpec& spec) {
   if (const auto literal =
           literal_where([](const Datum& each) { return each.get<std::string>() != nullptr; }))
     return literal->text();
-  const std::string& op = site.step->op->name;
   if (spec.name == "equation") return equation(site);
-  if (spec.name == "auto_pad") return random_.pick({"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  if (spec.name == "approximate") return random_.pick({"none", "tanh"});
-  if (spec.name == "direction") return random_.pick({"LEFT", "RIGHT"});
-  if (spec.name == "mode" && op == "Pad")
-    return random_.pick({"constant", "constant", "reflect", "edge"});
-  if (spec.name == "mode" && op == "DepthToSpace") return random_.pick({"DCR", "CRD"});
-  if (spec.name == "mode") return random_.pick({"nearest", "linear"});
+  if (const std::vector<Attribute> choices = attribute_choices(site.step->op, spec);
+      !choices.empty())
+    return Datum::of(choices[random_.chance(0.3) ? 0 : random_.below(choices.size())]).text();
   return spec.fallback ? Datum::of(*spec.fallback).text() : "";
 }
 
@@ -223,8 +227,9 @@ int64_t Draws::integer(const Site& site, const AttributeSpec& spec) {
     return site.step->op->is("Flatten") ? random_.between(-rank, rank) : axis(rank);
   if (name == "start" || name == "end") return random_.between(-rank - 1, rank + 1);
   if (name == "num_outputs") return std::ssize(site.step->outputs);
-  if (name == "group" || name == "blocksize" || name == "p" || name == "size" ||
-      name.ends_with("heads") || name == "num_groups")
+  if (name == "hidden_size" || name == "blocksize") return 2;
+  if (name == "size") return random_.pick<int64_t>({1, 3, 3});
+  if (name == "group" || name == "p" || name.ends_with("heads") || name == "num_groups")
     return random_.between(1, 2);
   const auto literal = literal_where([](const Datum& each) { return each.get<Dim>() != nullptr; });
   // Most that are left are flags, for which other numbers mean nothing.
@@ -273,6 +278,8 @@ TensorPtr Draws::data(ElementType type, const Sizes& dims, bool positive) {
     if (const auto literal =
             literal_where([](const Datum& each) { return each.get<double>() || each.get<Dim>(); }))
       return literal->number().value_or(0);
+    if (rule_.numerics == Numerics::close && is_real(type) && random_.chance(0.03))
+      return random_.pick<double>({300, -300, 1e-3});
     if (rule_.numerics == Numerics::exact && is_real(type) && random_.chance(0.06))
       return random_.pick<double>({INFINITY, -INFINITY, NAN});
     return random_.chance(0.5) ? random_.pick<double>({0, 0, 1, 1, -1, 2, -2, 0.5, 3})
@@ -329,6 +336,7 @@ Sizes Draws::shape_of(const Site& site, size_t index) {
   const std::string& op = site.step->op->name;
   if (op == "MatMul" || op == "Gemm") return product_operand(site, index);
   if (op == "Range") return {};
+  if (std::optional<Sizes> shape = special_shape(site, index)) return *shape;
   const auto settled =
       std::ranges::find_if(site.inputs, [](const auto& each) { return each.has_value(); });
   if (settled == site.inputs.end()) {
@@ -415,6 +423,7 @@ std::optional<Sizes> Draws::indices(const Site& site, size_t index) {
 Instance::Slot Draws::operand(const Site& site, size_t index, TypeSet allowed, bool constant) {
   const Formal& formal = formal_of(site, index);
   const ElementType type = type_of(site, index, allowed);
+  if (std::optional<Instance::Slot> special = special_operand(site, index, type)) return *special;
   if (std::optional<Sizes> list = site.schema && site.schema->native && is_integer(type)
                                       ? indices(site, index)
                                       : std::nullopt) {
@@ -435,12 +444,16 @@ Instance::Slot Draws::operand(const Site& site, size_t index, TypeSet allowed, b
         return axis(formal.name == "axis" ? std::ssize(shape)
                                           : size_at(shape, site.integer("axis", 0)));
       });
-    return Instance::constant(tensor_of(type, dims, list));
+    Instance::Slot slot = Instance::constant(tensor_of(type, dims, list));
+    if (!constant && formal.name == "indices" && random_.chance(0.4))
+      slot.role = Instance::Slot::Role::input;
+    return slot;
   }
   if (formal.name == "ratio")
     return Instance::constant(
         tensor_of(ElementType::float32, {}, std::vector{random_.pick({0.0, 0.5})}));
-  const Sizes dims = shape_of(site, index);
+  Sizes dims = shape_of(site, index);
+  if (element_count(dims).value_or(INT64_MAX) > 4 * largest_named_size) dims.assign(dims.size(), 1);
   const bool positive = formal.name.ends_with("var");
   if (constant || positive || site.step->op->is("Range") || random_.chance(index > 0 ? 0.4 : 0.02))
     return Instance::constant(data(type, dims, positive));

@@ -22,6 +22,9 @@ struct Site {
   int64_t integer(std::string_view attribute, int64_t otherwise) const;
 };
 
+/// The constants in a rule's patterns and guards, and the items of its lists.
+std::vector<Datum> literals_of(const Rule& rule);
+
 /// Draws attributes and operands that are likely to be valid, with a bias toward edge cases and
 /// toward the numbers that a rule mentions.
 class Draws {
@@ -51,6 +54,9 @@ class Draws {
   Sizes integers(const Site& site, const AttributeSpec& spec);
   ElementType type_of(const Site& site, size_t index, TypeSet allowed);
   Sizes shape_of(const Site& site, size_t index);
+  /// For operators whose operands must fit each other in a way of their own.
+  std::optional<Instance::Slot> special_operand(const Site& site, size_t index, ElementType type);
+  std::optional<Sizes> special_shape(const Site& site, size_t index);
   Sizes product_operand(const Site& site, size_t index);
   std::optional<Sizes> indices(const Site& site, size_t index);
 

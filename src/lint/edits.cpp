@@ -12,16 +12,14 @@ namespace {
 using Slot = Instance::Slot;
 using Role = Slot::Role;
 
-constexpr int64_t max_elements = 4096;
-
 }  // namespace
 
 void reshape(Slot& slot, Sizes dims) {
   if (slot.role == Role::computed || dims.size() > 6) return;
   Sizes sizes = dims;
   for (int64_t& size : sizes) size = std::abs(size);
-  const int64_t count = element_count(sizes).value_or(max_elements + 1);
-  if (count > max_elements) return;
+  const int64_t count = element_count(sizes).value_or(INT64_MAX);
+  if (count > max_instance_elements) return;
   if (slot.data) {
     const auto wanted = static_cast<size_t>(byte_count(slot.type, count));
     std::string bytes(slot.data->data.view.empty() ? std::string(wanted, '\0')
@@ -49,6 +47,12 @@ void resize(Instance& instance, int64_t from, int64_t to, bool in_constants) {
     std::ranges::replace(dims, from, to);
     reshape(slot, std::move(dims));
   }
+}
+
+void set_attribute(Instance::Step& step, Attribute attribute) {
+  std::erase_if(step.attributes,
+                [&](const Attribute& each) { return each.name == attribute.name; });
+  step.attributes.push_back(std::move(attribute));
 }
 
 void retype(Instance& instance, ElementType from, ElementType to) {

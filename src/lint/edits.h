@@ -19,6 +19,8 @@ std::vector<Sizes> shapes_near(const Sizes& dims, size_t axis);
 void reshape(Instance::Slot& slot, Sizes dims);
 /// Replaces one size with another wherever it appears, so that the tensors still fit together.
 void resize(Instance& instance, int64_t from, int64_t to, bool in_constants);
+void set_attribute(Instance::Step& step, Attribute attribute);
+
 void retype(Instance& instance, ElementType from, ElementType to);
 /// Adds an axis in front of every input, or takes the first away.
 void change_rank(Instance& instance, std::optional<int64_t> added);

@@ -12,6 +12,8 @@
 #include "interpreter/facts/undefined.h"
 #include "interpreter/graph/expansion.h"
 #include "interpreter/graph/traversal.h"
+#include "src/passes/passes.h"
+#include "src/runtime/feeds.h"
 #include "src/runtime/known_faults.h"
 
 namespace rewrite {
@@ -80,17 +82,25 @@ bool only_rounds(const Value& value) {
          std::ranges::all_of(value.uses, is_cast, &Use::node);
 }
 
-bool has_infinity(const Tensor& tensor) {
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (std::isinf(tensor.real_at(i))) return true;
+bool has_infinity(const TensorPtr& tensor) {
+  if (!tensor || !is_real(tensor->type) || is_finite(*tensor)) return false;
+  for (int64_t i = 0, count = tensor->size(); i < count; ++i) {
+    if (std::isinf(tensor->real_at(i))) return true;
   }
   return false;
 }
 
+std::vector<TensorPtr> with_reals_as(std::vector<TensorPtr> tensors, ElementType type) {
+  for (TensorPtr& tensor : tensors) {
+    if (tensor && is_real(tensor->type)) tensor = converted(tensor, type);
+  }
+  return tensors;
+}
+
 }  // namespace
 
-Execution::Execution(Catalog& catalog, const Feed& feed, NodeRunner& runner, Random* noise)
-    : runner_(runner), noise_(noise) {
+Execution::Execution(Catalog& catalog, const Feed& feed, NodeRunner& runner, Random* noise, Way way)
+    : runner_(runner), noise_(noise), way_(way) {
   const Graph& graph = *catalog.model().graph;
   const std::vector<Node*> nodes = sorted_nodes(graph);
   if (std::ranges::any_of(nodes, [](const Node* node) {
@@ -123,40 +133,66 @@ void Execution::store(const Value& value, TensorPtr tensor) {
   if (!tensor) return;
   if (tensor->size() > max_elements)
     throw RuntimeError("a value is too large for the search", true);
-  overflowed = overflowed || (is_real(tensor->type) && has_infinity(*tensor));
+
   tensors_[&value] = noise_ && is_real(tensor->type) && !only_rounds(value)
                          ? with_noise(*tensor, *noise_)
                          : std::move(tensor);
+}
+
+std::vector<TensorPtr> Execution::run_in_double(const Node& node, int64_t opset,
+                                                std::vector<TensorPtr> inputs) {
+  std::vector<TensorPtr> results;
+  try {
+    results = runner_.run(node, opset, with_reals_as(inputs, ElementType::float64));
+  } catch (const RuntimeError&) {
+    results = runner_.run(node, opset, with_reals_as(std::move(inputs), ElementType::float32));
+  }
+  return with_reals_as(std::move(results), ElementType::float64);
+}
+
+std::vector<TensorPtr> Execution::run_kernel(const Node& node, Catalog& catalog, int64_t opset,
+                                             bool is_described) {
+  std::vector<TensorPtr> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const Value* input : node.inputs) inputs.push_back(tensor_of(input));
+  if (!node.bodies().empty()) throw RuntimeError("a definition has a subgraph", true);
+  if (way_ == Way::in_double) return run_in_double(node, opset, std::move(inputs));
+  const bool is_foreign =
+      !require_valid_shapes(node, catalog.schema(node.op), inputs) && !is_described;
+  if (would_trap(node, inputs)) {
+    const bool divides = node.op->is("Div") || node.op->is("Mod");
+    throw RuntimeError(
+        divides ? "an integer is divided by zero" : "the runtime cannot take an empty tensor here",
+        !divides);
+  }
+  imprecise =
+      imprecise || is_imprecise(node, inputs) || gets_wrong(runner_.runtime(), node, opset, inputs);
+  undefined = undefined || is_undefined(node, inputs) || has_trait(node.op, Trait::random);
+  std::vector<TensorPtr> results = runner_.run(node, opset, inputs);
+  undefined =
+      undefined || (is_foreign && way_ == Way::plain && contradicts_inference(node, results));
+  overflowed = overflowed || (std::ranges::any_of(results, has_infinity) &&
+                              std::ranges::none_of(inputs, has_infinity));
+  return results;
 }
 
 void Execution::run_node(const Node& node, Catalog& catalog, int depth) {
   const int64_t opset = std::max<int64_t>(1, catalog.opset(node.op->domain));
   std::vector<TensorPtr> results;
   const Function* function = catalog.function(node);
+  const std::optional<Function> body = way_ == Way::by_bodies && !function && depth < max_call_depth
+                                           ? onnx_definition(node, catalog)
+                                           : std::nullopt;
+  if (body) function = &*body, expanded.insert(node.op->name);
   // A definition that only describes a kernel is no witness for it.
-  if (function && (!function->describes_kernel || runner_.lacks_kernel(node, opset))) {
+  const bool is_described = function && function->describes_kernel;
+  if (function && (!is_described || way_ == Way::in_double || runner_.lacks_kernel(node, opset))) {
     if (depth > max_call_depth) throw RuntimeError("definitions are nested too deep", true);
     const Patch patch = catalog.expand(node, *function);
     for (const Node* inner : patch.nodes) run_node(*inner, catalog.inside(*function), depth + 1);
     for (const Value* result : patch.results) results.push_back(tensor_of(result));
   } else {
-    std::vector<TensorPtr> inputs;
-    inputs.reserve(node.inputs.size());
-    for (const Value* input : node.inputs) inputs.push_back(tensor_of(input));
-    if (!node.bodies().empty()) throw RuntimeError("a definition has a subgraph", true);
-    const bool is_foreign =
-        !require_valid_shapes(node, catalog.schema(node.op), inputs) && !function;
-    if (would_trap(node, inputs)) {
-      const bool divides = node.op->is("Div") || node.op->is("Mod");
-      throw RuntimeError(divides ? "an integer is divided by zero"
-                                 : "the runtime cannot take an empty tensor here",
-                         !divides);
-    }
-    imprecise = imprecise || is_imprecise(node, inputs);
-    undefined = undefined || is_undefined(node, inputs) || has_trait(node.op, Trait::random);
-    imprecise = imprecise || gets_wrong(runner_.runtime(), node, opset, inputs);
-    results = runner_.run(node, opset, inputs);
-    undefined = undefined || (is_foreign && contradicts_inference(node, results));
+    results = run_kernel(node, catalog, opset, is_described);
   }
   for (size_t i = 0; i < node.outputs.size() && i < results.size(); ++i) {
     if (node.outputs[i]) store(*node.outputs[i], results[i]);

@@ -140,9 +140,11 @@ std::string explain(const std::string& id, const RuleSet& rules, ModelSource& so
   rewriting.run_passes();
   const Survey before(rule, rewriting);
   std::string out = fmt::format("Rule {} in {}\n{}", id, source.name(), before.text(most));
+  const bool quantizes = rule.target.starts_with("quantize-");
   if (!selection.has_target(rule.target))
-    out += fmt::format("The rule runs only with --target {}.\n", rule.target);
-  if (rule.numerics > selection.numerics())
+    out += fmt::format("The rule runs only with --{}.\n",
+                       quantizes ? "quantize " + rule.target.substr(9) : "target " + rule.target);
+  if (rule.numerics > selection.numerics() && !quantizes)
     out += fmt::format("The rule runs only with --numerics {}.\n",
                        numerics_names[static_cast<size_t>(rule.numerics)]);
   if (rule.message) return out;
@@ -150,6 +152,7 @@ std::string explain(const std::string& id, const RuleSet& rules, ModelSource& so
   Rivalry rivalry(rule, before);
   try {
     rewriting.run(std::bind_front(&Rivalry::note, &rivalry));
+    if (!options.quantize.empty()) rewriting.quantize({});
   } catch (const Error& error) {
     return out + "A full run fails:\n" + error.what() + "\n";
   }

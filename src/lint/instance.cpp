@@ -17,10 +17,8 @@ namespace {
 
 using Role = Instance::Slot::Role;
 
-constexpr int64_t max_elements = 1 << 16;
-
 bool is_small(const Facts& facts) {
-  return element_count(usual_sizes(facts)).value_or(max_elements + 1) <= max_elements;
+  return element_count(usual_sizes(facts)).value_or(INT64_MAX) <= max_instance_elements;
 }
 
 }  // namespace
@@ -30,6 +28,16 @@ Sizes usual_sizes(const Facts& facts) {
   for (const Dim& dim : facts.shape.value_or(Shape{2, 2}))
     sizes.push_back(dim.is_constant() ? dim.value() : 2);
   return sizes;
+}
+
+int64_t Instance::element_total() const {
+  int64_t total = 0;
+  for (const Slot& slot : slots) {
+    Sizes sizes = slot.dims;
+    for (int64_t& size : sizes) size = std::abs(size);
+    total += std::min(element_count(sizes).value_or(INT64_MAX), 2 * max_instance_elements);
+  }
+  return total;
 }
 
 std::string Instance::fingerprint() const {

@@ -9,6 +9,9 @@ namespace rewrite {
 
 using Sizes = std::vector<int64_t>;
 
+/// Of one tensor. It leaves room for one long axis.
+constexpr int64_t max_instance_elements = 1 << 19;
+
 /// A small model as plain data, which is easy to copy and to vary. Attributes that became inputs
 /// are held as inputs, whatever the opset.
 struct Instance {
@@ -44,6 +47,9 @@ struct Instance {
   static Slot constant(TensorPtr data) {
     return {Slot::Role::constant, data->type, data->dims, data};
   }
+  /// Of its inputs and constants together.
+  int64_t element_total() const;
+
   /// Equal for instances that differ only in the positions of their slots, or in unused ones.
   std::string fingerprint() const;
   /// Empty for a model with subgraphs, functions or inputs that are not numeric tensors.

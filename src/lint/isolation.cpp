@@ -53,7 +53,8 @@ size_t core_count() {
 }  // namespace
 
 std::vector<std::optional<std::string>> run_isolated(
-    size_t count, int seconds, absl::FunctionRef<std::string(size_t, MayRun)> task) {
+    size_t count, int seconds, absl::FunctionRef<std::string(size_t, MayRun)> task,
+    absl::FunctionRef<void(size_t)> on_done) {
   std::vector<std::optional<std::string>> results(count);
   std::vector<std::set<int64_t>> crashed(count);
   std::vector<size_t> waiting;
@@ -69,6 +70,7 @@ std::vector<std::optional<std::string>> run_isolated(
       running.emplace(id, std::move(child));
       continue;
     }
+    on_done(count - waiting.size() - running.size());
     int status = 0;
     const pid_t id = wait(&status);
     if (id < 0 && errno != EINTR) fail_on_file("lint", "wait for a worker");

@@ -15,6 +15,7 @@ using MayRun = absl::FunctionRef<bool()>;
 /// crashes on some odd inputs. A task that crashes is run again without the step at fault.
 /// A task has no result if it keeps crashing or takes more than `seconds` of processor time.
 std::vector<std::optional<std::string>> run_isolated(
-    size_t count, int seconds, absl::FunctionRef<std::string(size_t, MayRun)> task);
+    size_t count, int seconds, absl::FunctionRef<std::string(size_t, MayRun)> task,
+    absl::FunctionRef<void(size_t)> on_done);
 
 }  // namespace rewrite

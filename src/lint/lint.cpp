@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fnmatch.h>
 
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <set>
 
@@ -16,12 +17,14 @@ namespace rewrite {
 namespace {
 
 constexpr int seconds_per_rule = 30;
+/// A lossy result that is typically this far off has little to do with the original.
+constexpr double unrelated_error = 0.5;
 
 /// What a worker found out about a rule, and how it crosses to the main process.
 struct Findings {
   int64_t instances = 0;
   std::vector<Diagnostic> diagnostics;
-
+  std::string remark;
   template <class D, class Number, class Text>
   static void each_field(D& found, const Number& number, const Text& text) {
     number(found.location.line);
@@ -34,6 +37,7 @@ struct Findings {
   std::string encode() const {
     wire::Writer out;
     out.integer(1, instances);
+    out.bytes(1, remark);
     for (const Diagnostic& found : diagnostics) {
       out.integer(1, static_cast<int64_t>(found.severity));
       each_field(
@@ -46,6 +50,7 @@ struct Findings {
   static Findings decode(std::string_view bytes) {
     wire::Reader field(bytes);
     Findings findings{field.next() ? field.integer() : 0};
+    findings.remark = field.next() ? field.bytes() : "";
     while (field.next()) {
       Diagnostic& found = findings.diagnostics.emplace_back(static_cast<Severity>(field.integer()));
       each_field(
@@ -98,6 +103,22 @@ std::optional<Diagnostic> run_test(const Rule& rule, const RuleSet& rules, const
   }
 }
 
+/// Says how far a lossy rule without a tolerance moves results.
+void weigh_errors(const Rule& rule, std::vector<double> errors, Findings& findings) {
+  if (errors.empty() || rule.tolerance || !rule.assumes.empty()) return;
+  std::ranges::sort(errors);
+  const double median = errors[errors.size() / 2];
+  findings.remark =
+      fmt::format("relative error {:.2g} in the median, and at most {:.2g}", median, errors.back());
+  if (median <= unrelated_error) return;
+  findings.diagnostics.push_back(
+      {Severity::warning, "far-off",
+       fmt::format("the result of {} has little to do with the original: its relative error is "
+                   "{:.2g} in the median",
+                   rule.id, median),
+       rule.id_span.location(), rule.id});
+}
+
 /// Those of the run, unless they switch the rule off: then those of a test in which it fires.
 Settings settings_to_search(const Rule& rule) {
   const auto firing =
@@ -133,6 +154,15 @@ Findings examine(const Rule& written, const RuleSet& all, const LintOptions& opt
     findings.instances = result.tried;
     const size_t line_end = std::min(result.obstacle.find('\n'), result.obstacle.size());
     if (result.counterexample) found.push_back(*result.counterexample);
+    if (result.runtime_fault) found.push_back(*result.runtime_fault);
+    weigh_errors(rule, result.errors, findings);
+    if (!result.exhausted_types.empty() && !result.counterexample)
+      findings.remark =
+          fmt::format("proved on every value of {}", fmt::join(result.exhausted_types, ", "));
+    if (options.coverage)
+      found.push_back({Severity::note, "coverage",
+                       fmt::format("what the search for {} has reached", rule.id),
+                       rule.id_span.location(), rule.id, result.coverage});
     if (result.changes_sign_of_zero) {
       found.push_back(
           {Severity::note, "signed-zero",
@@ -189,9 +219,13 @@ LintReport lint(const RuleSet& rules, const LintOptions& options) {
   const Runtime& runtime = Runtime::open(options.runtime);
   warm_up(runtime);
   runtime.newest_opset();
-  const auto results =
-      run_isolated(chosen.size(), seconds_per_rule * options.depth, [&](size_t i, MayRun may_run) {
+  const auto results = run_isolated(
+      chosen.size(), seconds_per_rule * options.depth,
+      [&](size_t i, MayRun may_run) {
         return examine(*chosen[i], rules, options, may_run).encode();
+      },
+      [&](size_t done) {
+        if (options.progress) options.progress(done, chosen.size());
       });
   LintReport report{rules.diagnostics};
   for (size_t i = 0; i < chosen.size(); ++i) {
@@ -205,8 +239,8 @@ LintReport lint(const RuleSet& rules, const LintOptions& options) {
                        seconds_per_rule * options.depth),
            rule.id_span.location(), rule.id});
     }
-    report.rules.push_back(
-        {rule.id, status_of(rule, findings), std::ssize(rule.tests), findings.instances});
+    report.rules.push_back({rule.id, status_of(rule, findings), std::ssize(rule.tests),
+                            findings.instances, findings.remark});
     std::ranges::move(findings.diagnostics, std::back_inserter(report.diagnostics));
   }
   for (Diagnostic& found : report.diagnostics) {

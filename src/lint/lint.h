@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,8 @@ namespace rewrite {
 struct LintOptions {
   /// Warnings count as errors.
   bool strict = false;
+  /// A note for each rule says what the search has reached.
+  bool coverage = false;
   /// No search for counterexamples.
   bool tests_only = false;
   /// Multiplies the effort of the search for counterexamples.
@@ -21,6 +24,8 @@ struct LintOptions {
   std::vector<std::string> only;
   /// As for `Runtime::open`.
   std::filesystem::path runtime;
+  /// Hears how many rules are done, and of how many.
+  std::function<void(size_t, size_t)> progress;
 };
 
 /// Static checks, inline tests and the search for counterexamples. It forks, so no other thread

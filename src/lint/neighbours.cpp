@@ -7,6 +7,7 @@
 
 #include "interpreter/facts/operators.h"
 #include "src/lint/edits.h"
+#include "src/lint/values.h"
 
 namespace rewrite {
 namespace {
@@ -42,6 +43,7 @@ class Neighbours {
  public:
   Neighbours(const Instance& centre, Numerics numerics) : centre_(centre) {
     if (numerics == Numerics::exact) numbers_.push_back(INFINITY);
+    if (numerics == Numerics::close) numbers_.insert(numbers_.end(), {300, -INFINITY, -1e4});
   }
 
   std::vector<Instance> all(std::span<const int64_t> opsets) {
@@ -53,6 +55,7 @@ class Neighbours {
       vary_indices(step);
       vary_attributes(step);
       add_optional_input(step);
+      regroup(step);
     }
     return std::move(all_);
   }
@@ -149,6 +152,19 @@ class Neighbours {
     }
   }
 
+  /// Two groups need twice the input channels for the same weights.
+  void regroup(size_t step) {
+    const Instance::Step& old = centre_.steps[step];
+    if (!has_trait(old.op, Trait::convolution) || old.inputs[0] < 0 ||
+        centre_.slots[old.inputs[0]].dims.size() < 2)
+      return;
+    Instance& each = next();
+    set_attribute(each.steps[step], Attribute::of("group", int64_t{2}));
+    Sizes dims = each.slots[old.inputs[0]].dims;
+    dims[1] *= old.op->is("Conv") ? 2 : 1;
+    reshape(each.slots[old.inputs[0]], std::move(dims));
+  }
+
   /// A mask or bias tends to be shaped much like the data.
   void add_optional_input(size_t step) {
     const std::vector<int>& inputs = centre_.steps[step].inputs;
@@ -174,7 +190,7 @@ class Neighbours {
       if (const auto* list = attributes[i].get<Sizes>())
         std::ranges::for_each(lists_near(*list), set);
       if (attributes[i].get<float>() && attributes[i].name != "epsilon")
-        std::ranges::for_each(numbers_, set);
+        std::ranges::for_each(std::span(numbers_).first(std::min<size_t>(numbers_.size(), 5)), set);
       if (const auto* axis = attributes[i].get<int64_t>(); axis && attributes[i].name == "axis") {
         for (int64_t other = -2; other < 4; ++other) set(other);
       }
@@ -227,6 +243,7 @@ std::vector<Instance> simplifications(const Instance& instance) {
     change_rank(next(), std::nullopt);
   for (const int64_t size : sizes_used(instance)) {
     if (size < 0) resize(next(), size, -size, false);
+    if (size > 8) resize(next(), size, size / 2, true);
     for (int64_t smaller = 1; smaller < std::min<int64_t>(size, 3); ++smaller)
       resize(next(), size, smaller, true);
   }

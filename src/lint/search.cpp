@@ -11,7 +11,9 @@
 #include "interpreter/codec/print.h"
 #include "interpreter/engine/builder.h"
 #include "interpreter/graph/traversal.h"
+#include "src/lint/coverage.h"
 #include "src/lint/generator.h"
+#include "src/lint/long_axes.h"
 #include "src/lint/neighbours.h"
 #include "src/lint/trial.h"
 
@@ -30,6 +32,11 @@ constexpr int draws_per_operator = 16;
 constexpr double share_of_thorough_trials = 0.2;
 constexpr int max_shrinking_trials = 300;
 constexpr size_t max_near_misses = 16;
+/// The elements that the instances with a long axis may have together, at each depth.
+constexpr int64_t long_elements = 2'000'000;
+/// Random variations stay below this many, as larger ones only take longer.
+constexpr int64_t usual_elements = 20'000;
+constexpr int64_t exhaustive_trials = 6;
 
 uint64_t hash_text(std::string_view text) {
   uint64_t hash = 0xcbf29ce484222325;
@@ -99,11 +106,13 @@ class Search {
         if (may_run_()) draw_one(seeds, from_tests);
       }
       if (round == 1) try_each_operator();
+      if (round == 1) try_long_axes(seeds);
       explore_landmarks();
     }
     // Last, since most faults hide where every size is 1, and nothing should be drawn from there.
     for (const Instance& seed : seeds) explore(with_equal_sizes(seed, 1));
     if (result_.tried == 0 && result_.obstacle.empty()) result_.obstacle = obstacle_;
+    if (options_.coverage) result_.coverage = coverage_.text();
     return std::move(result_);
   }
 
@@ -145,6 +154,26 @@ class Search {
                              generator_.with_other_attributes(centre)}) {
       for (const Instance& each : near) {
         if (!result_.counterexample && may_run_()) consider(each);
+      }
+    }
+  }
+
+  void try_long_axes(const std::vector<Instance>& seeds) {
+    std::vector<Instance> centres(near_misses_.begin(), near_misses_.end());
+    for (size_t i = 0; i < 12 && !result_.accepted.empty(); ++i)
+      centres.insert(centres.begin(), result_.accepted[random_.below(result_.accepted.size())]);
+    centres.insert(centres.begin(), seeds.begin(), seeds.end());
+    const Sizes sizes = telling_sizes(rule_);
+    for (const int64_t size : sizes) {
+      // Each instance costs something, however small it is.
+      int64_t allowance = options_.depth * long_elements / std::ssize(sizes);
+      for (size_t i = 0; i < centres.size() && allowance > 0 && !result_.counterexample; ++i) {
+        for (const Instance& each : with_long_axis(centres[i], size)) {
+          if (allowance < 0 || !may_run_()) break;
+          const int64_t tried = result_.tried;
+          consider(each, true);
+          allowance -= result_.tried > tried ? each.element_total() / 4 + 3000 : 300;
+        }
       }
     }
   }
@@ -200,21 +229,62 @@ class Search {
            (built.valid || rule_.numerics == Numerics::lossy);
   }
 
-  void consider(const Instance& instance) {
+  void note_refusals(Built& built) {
+    Folder folder(built.catalog, runner_);
+    for (const Miss& miss :
+         attempt_rule(rule_, *built.model.graph->nodes.back(), built.catalog, folder).misses)
+      coverage_.note_refusal(miss);
+  }
+
+  void note_outcome(const Instance& instance, const Built& before, const Outcome& outcome) {
+    result_.changes_sign_of_zero |= outcome.changes_sign_of_zero;
+    if (outcome.error) result_.errors.push_back(*outcome.error);
+    if (outcome.is_exhaustive) {
+      ++exhausted_;
+      result_.exhausted_types.insert(name_of(before.model.graph->inputs[0].value->facts.type));
+    }
+    if (outcome.kind != Outcome::Kind::runtime_at_fault || result_.runtime_fault) return;
+    result_.runtime_fault = {Severity::warning,
+                             "runtime-fault",
+                             fmt::format("rule {} holds by ONNX's definitions, but ONNX Runtime {} "
+                                         "computes {} otherwise, so there it changes the result",
+                                         rule_.id, runner_.runtime().version, outcome.reason),
+                             rule_.id_span.location(),
+                             rule_.id,
+                             example_of(instance, outcome)};
+  }
+
+  std::string example_of(const Instance& instance, const Outcome& outcome) const {
+    std::string detail = fmt::format(
+        "  - given: |\n{}{}", indented(print_model(Built(instance, declarations_).model), "      "),
+        outcome.detail);
+    if (detail.ends_with('\n')) detail.pop_back();
+    return detail;
+  }
+
+  void consider(const Instance& instance, bool may_be_long = false) {
+    const bool is_long = instance.element_total() > usual_elements;
+    if (is_long && !may_be_long) return;
     const uint64_t identity = hash_text(instance.fingerprint());
     if (result_.counterexample || !seen_.insert(identity).second) return;
     Built before(instance, declarations_);
     if (!is_usable(before)) return;
     std::optional<Precedent> precedent;
-    find_match(rule_, before.catalog,
-               [&](const Match& match) { precedent.emplace(match, instance); });
+    std::optional<Coverage::Reach> reach;
+    find_match(rule_, before.catalog, [&](const Match& match) {
+      precedent.emplace(match, instance);
+      if (options_.coverage) reach.emplace(match);
+    });
     if (!precedent) {
+      if (options_.coverage) note_refusals(before);
       if (result_.accepted.empty()) note_miss(instance, before);
       return;
     }
-    const bool thorough =
-        ++kinds_[kind_of(before.model)] <= 3 || random_.chance(share_of_thorough_trials);
-    const std::optional<Outcome> outcome = trial(instance, before, {identity, thorough});
+    const int seen = ++kinds_[kind_of(before.model)];
+    const Sampling sampling{identity,
+                            !is_long && (seen <= 3 || random_.chance(share_of_thorough_trials)),
+                            seen <= 2 && exhausted_ < exhaustive_trials * options_.depth};
+    const std::optional<Outcome> outcome = trial(instance, before, sampling);
     if (!outcome) {
       if (result_.accepted.empty()) note_miss(instance, before);
       return;
@@ -227,9 +297,12 @@ class Search {
       result_.obstacle = outcome->reason + "\n" + indented(print_model(before.model), "  ");
     if (outcome->kind == Outcome::Kind::agrees || outcome->kind == Outcome::Kind::differs)
       ++result_.tried;
-    result_.changes_sign_of_zero |= outcome->changes_sign_of_zero;
-    if (outcome->kind == Outcome::Kind::differs) report(instance, *outcome, {identity, thorough});
-    if (outcome->kind != Outcome::Kind::no_evidence) remember(instance, std::move(*precedent));
+    if (reach && outcome->kind == Outcome::Kind::agrees)
+      coverage_.note_compared(*reach, instance.opset);
+    note_outcome(instance, before, *outcome);
+    if (outcome->kind == Outcome::Kind::differs) report(instance, *outcome, sampling);
+    if (outcome->kind != Outcome::Kind::no_evidence && !is_long)
+      remember(instance, std::move(*precedent));
   }
 
   /// Empty if the rule does not fire.
@@ -259,7 +332,9 @@ class Search {
     std::unordered_set<std::string> shown{instance.fingerprint()};
     for (bool shrunk = true; std::exchange(shrunk, false);) {
       for (Instance& simpler : simplifications(instance)) {
-        if (trials >= max_shrinking_trials || !shown.insert(simpler.fingerprint()).second) continue;
+        if (trials >= (instance.element_total() > usual_elements ? 20 : max_shrinking_trials) ||
+            !shown.insert(simpler.fingerprint()).second)
+          continue;
         Built before(simpler, declarations_);
         if (!is_usable(before)) continue;
         ++trials;
@@ -271,9 +346,6 @@ class Search {
         break;
       }
     }
-    const std::string given = indented(print_model(Built(instance, declarations_).model), "      ");
-    std::string detail = fmt::format("  - given: |\n{}{}", given, outcome.detail);
-    if (detail.ends_with('\n')) detail.pop_back();
     result_.counterexample = {
         Severity::error,
         "counterexample",
@@ -281,7 +353,7 @@ class Search {
                     numerics_names[static_cast<size_t>(rule_.numerics)], rule_.id, outcome.reason),
         rule_.id_span.location(),
         rule_.id,
-        detail};
+        example_of(instance, outcome)};
   }
 
   const Rule& rule_;
@@ -292,6 +364,8 @@ class Search {
   Random random_;
   Generator generator_;
   SearchResult result_;
+  Coverage coverage_{rule_};
+  int64_t exhausted_ = 0;
   std::unordered_set<uint64_t> seen_;
   std::vector<Instance> near_misses_;
   std::optional<Miss> nearest_;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <absl/functional/function_ref.h>
+#include <set>
 #include "interpreter/engine/match.h"
 #include "interpreter/language/pack.h"
 #include "src/lint/instance.h"
@@ -18,7 +19,13 @@ struct SearchResult {
   /// Some of the instances at which it fired.
   std::vector<Instance> accepted;
   std::optional<Diagnostic> counterexample;
+  std::optional<Diagnostic> runtime_fault;
   bool changes_sign_of_zero = false;
+  /// The types of which every value was tried, in some instance.
+  std::set<std::string> exhausted_types;
+  /// Of a lossy rule, one for each instance.
+  std::vector<double> errors;
+  std::string coverage;
   /// Why nothing was tried, or why the replacement could not always be run.
   std::string obstacle;
 };

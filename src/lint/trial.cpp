@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <malloc.h>
 
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -13,87 +14,14 @@
 #include "interpreter/facts/operators.h"
 #include "interpreter/graph/traversal.h"
 #include "src/runtime/comparison.h"
+#include "src/runtime/feeds.h"
 
 namespace rewrite {
 namespace {
 
-enum class Values : uint8_t { ordinary, positive, whole, small, large, special, extreme };
-
 constexpr int noisy_runs = 24;
-constexpr int64_t max_input_elements = 1 << 20;
-
-double draw_real(ElementType type, Values kind, Random& random) {
-  const double largest = largest_of(type);
-  if (kind == Values::special && random.chance(0.6))
-    return random.pick<double>({NAN, INFINITY, -INFINITY, 0.0, -0.0, 0.5, 1.5, -2.5, 1, -1});
-  // The limits of each type, and numbers that a narrower type rounds up, down or away.
-  if (kind == Values::extreme && random.chance(0.8)) {
-    return random.pick({1.0, -1.0}) *
-           random.pick<double>({largest, 65504, 65520, 2049, 2051, 0x1p24 + 1, 1 + 0x1p-11,
-                                1 + 0x1p-11 + 0x1p-30, 1 + 0x1p-24, 0x1p-24, 0x1p-140, 1e-30, 1e30,
-                                100.5, 127.5, 200, 300, 40000, 3e9});
-  }
-  if (kind == Values::whole) return static_cast<double>(random.between(-2, 2));
-  if (kind == Values::positive) return random.uniform(0.1, 3);
-  const double scale = kind == Values::small && bit_width(type) > 16 ? 1e-3 : 1;
-  return random.uniform(-3, 3) * (kind == Values::large ? 6 : scale);
-}
-
-int64_t draw_integer(ElementType type, Values kind, Random& random) {
-  if (type == ElementType::boolean) return random.between(0, 1);
-  const auto largest =
-      static_cast<int64_t>(~uint64_t{0} >> (64 - bit_width(type) + is_signed(type)));
-  if (kind == Values::extreme && random.chance(0.8)) {
-    const auto number =
-        random.pick<int64_t>({largest, ~largest, largest / 2 + 1, 127, 128, 256, -129, 2049, 65536,
-                              (1 << 24) + 1, int64_t{1} << 32, (int64_t{1} << 53) + 1});
-    return number == largest || holds(type, number) ? number : largest;
-  }
-  if (kind == Values::positive) return random.between(1, 2);
-  const int64_t reach = kind == Values::large ? 40 : kind == Values::whole ? 1 : 5;
-  return random.between(is_signed(type) ? -reach : 0, reach);
-}
-
-/// `shrunk` makes one symbolic dimension 0 or 1.
-Feed draw_feed(const Graph& graph, Values kind, std::optional<int64_t> shrunk,
-               const FixedInputs& fixed, Random& random) {
-  std::map<std::string, int64_t> sizes;
-  std::vector<Shape> shapes;
-  for (const Port& port : graph.inputs) {
-    const Facts declared = declared_facts(port.source);
-    const auto given = fixed.shapes.find(std::string(port.value->name));
-    const Shape undeclared = given == fixed.shapes.end()
-                                 ? Shape{2, 3}
-                                 : Shape(given->second.begin(), given->second.end());
-    for (const Dim& dim : shapes.emplace_back(declared.shape.value_or(undeclared))) {
-      const std::string name = dim.text();
-      const bool names_size = name.size() == 2 && name[0] == 'n' && std::isdigit(name[1]) != 0;
-      if (!dim.is_constant())
-        sizes.try_emplace(name, names_size ? name[1] - '0' : 2 + std::ssize(sizes) % 3);
-    }
-  }
-  if (shrunk && !sizes.empty())
-    std::next(sizes.begin(), static_cast<ptrdiff_t>(random.below(sizes.size())))->second = *shrunk;
-  Feed feed;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    const std::string name(graph.inputs[i].value->name);
-    const ElementType type = graph.inputs[i].value->facts.type;
-    std::vector<int64_t> dims;
-    for (const Dim& dim : shapes[i])
-      dims.push_back(dim.is_constant() ? dim.value() : sizes[dim.text()]);
-    const int64_t count = element_count(dims).value_or(max_input_elements + 1);
-    if (!is_plain(type) || count > max_input_elements)
-      throw RuntimeError("no value can be made up for " + name, true);
-    std::string bytes;
-    for (int64_t k = 0; k < count; ++k) {
-      is_real(type) ? append_element(bytes, type, draw_real(type, kind, random))
-                    : append_element(bytes, type, draw_integer(type, kind, random));
-    }
-    feed[name] = fixed.elements.contains(name) ? fixed.elements.at(name)
-                                               : make_tensor(type, dims, Bytes::own(bytes));
-  }
-  return feed;
-}
+/// Far out, a result counts as wrong only past this share of its size.
+constexpr double gross = 0.02;
 
 /// Whether all its elements are one constant, whatever their number.
 bool is_fill(const Node& node) {
@@ -104,8 +32,47 @@ Outcome no_result_defined() {
   return {Outcome::Kind::no_evidence, "ONNX defines no result for these inputs"};
 }
 
-struct Character {
-  /// The operators that round, other than by adding.
+bool is_elementwise(const Graph& graph) {
+  return std::ranges::all_of(sorted_nodes(graph), [](const Node* node) {
+    const auto is_number = [](const Value* input) {
+      return !input || !input->constant || input->constant->size() == 1;
+    };
+    return (has_trait(node->op, Trait::broadcasts | Trait::elementwise) ||
+            node->op->is("Identity")) &&
+           std::ranges::all_of(node->inputs, is_number);
+  });
+}
+
+/// Whether a constant that is no mask lies past the ends of the range that `close` covers.
+bool has_far_constant(const Graph& graph) {
+  bool found = false;
+  for_each_node(graph, [&](const Node& node) {
+    for (const Value* input : node.inputs) {
+      const Tensor* tensor =
+          input && input->constant && is_real(input->facts.type) ? input->constant.get() : nullptr;
+      for (int64_t i = 0; tensor && i < tensor->size(); ++i) {
+        const double number = tensor->real_at(i);
+        found |= !(std::abs(number) <= close_range(tensor->type)) &&
+                 (!(number < 0) || !can_be_mask(*input));
+      }
+    }
+  });
+  return found;
+}
+
+double relative_error(const Tensor& was, const Tensor& now) {
+  double change = 0;
+  double whole = 0;
+  for (int64_t i = 0; was.is_readable() && i < was.size(); ++i) {
+    if (!std::isfinite(was.real_at(i))) continue;
+    change +=
+        std::isfinite(now.real_at(i)) ? std::pow(was.real_at(i) - now.real_at(i), 2) : INFINITY;
+    whole += std::pow(was.real_at(i), 2);
+  }
+  return change == 0 ? 0 : std::sqrt(change / whole);
+}
+
+struct Character {  /// The operators that round, other than by adding.
   std::multiset<const Operator*> rounding;
   bool sums = false;
   bool approximates = false;
@@ -157,75 +124,100 @@ class Comparison {
     // ONNX leaves the order of a sum and the last digit of a function open, so the same
     // computation in another layout may round otherwise.
     const bool same_rounding = after && Character(*after).rounding == character_.rounding;
+    is_out_of_range_ = numerics_ == Numerics::close && has_far_constant(*before.model().graph);
     forgives_rounding_ = numerics_ != Numerics::exact ||
                          (same_rounding && (character_.sums || character_.approximates));
   }
 
-  Outcome run(const FixedInputs& fixed, bool thorough) {
-    using enum Values;
-    std::vector<std::pair<Values, std::optional<int64_t>>> plan{
-        {ordinary, {}}, {positive, {}}, {whole, {}}, {large, {}}};
-    if (allowed_) plan.pop_back();
-    if (numerics_ == Numerics::close || allowed_) plan.emplace_back(small, std::nullopt);
-    if (numerics_ == Numerics::exact) plan.resize(plan.size() + 2, {special, {}});
-    if (numerics_ == Numerics::exact && !character_.sums)
-      plan.resize(plan.size() + 2, {extreme, {}});
-    if (!thorough) plan.resize(2);
-    if (!character_.symbols.empty())
-      plan.insert(plan.end(), {{ordinary, 1}, {ordinary, 0}, {ordinary, 7}});
-    if (character_.symbols.size() > 1) plan.emplace_back(ordinary, 0);
+  Outcome run(const FixedInputs& fixed, Sampling sampling) {
     Outcome best;
+    const auto plan = plan_samples(sampling.thorough);
     for (size_t i = 0; i < plan.size(); ++i) {
-      Outcome outcome = sample(plan[i].first, plan[i].second, fixed);
-      if (outcome.kind == Outcome::Kind::differs || outcome.kind == Outcome::Kind::unsupported ||
+      const auto& [kind, shrunk] = plan[i];
+      Outcome outcome = sample(
+          kind, [&] { return draw_feed(*before_.model().graph, kind, shrunk, fixed, random_); });
+      if (outcome.kind >= Outcome::Kind::unsupported ||
           (outcome.kind == Outcome::Kind::agrees && !after_))
         return outcome;
       if (best.kind != Outcome::Kind::agrees) best = std::move(outcome);
       if (i == 2 && !ran_) break;
+    }
+    if (const std::optional<Feed> all = sampling.exhaustive ? every_input(fixed) : std::nullopt) {
+      Outcome outcome = sample(numerics_ == Numerics::exact ? Values::extreme : Values::huge,
+                               [&] { return *all; });
+      if (outcome.kind >= Outcome::Kind::differs) return outcome;
+      best.is_exhaustive = outcome.kind == Outcome::Kind::agrees;
     }
     best.changes_sign_of_zero = changes_sign_of_zero_;
     return best;
   }
 
  private:
-  Outcome sample(Values kind, std::optional<int64_t> shrunk, const FixedInputs& fixed) {
+  std::vector<std::pair<Values, std::optional<int64_t>>> plan_samples(bool thorough) const {
+    using enum Values;
+    std::vector<Values> kinds{ordinary, positive};
+    const auto add = [&](bool applies, std::initializer_list<Values> more) {
+      if (applies) kinds.insert(kinds.end(), more);
+    };
+    const std::vector<Port>& inputs = before_.model().graph->inputs;
+    const auto has_input = [&](auto test) {
+      return std::ranges::any_of(inputs, test, &Port::value);
+    };
+    const bool has_reals = has_input([](const Value* input) { return is_real(input->facts.type); });
+    const bool is_close = numerics_ == Numerics::close && thorough;
+    add(has_input([](const Value* input) {
+          return product(input->facts.shape.value_or(Shape{})).lower() > 100;
+        }),
+        {rising});
+    add(thorough, {whole});
+    add(thorough && !allowed_, {large});
+    add(is_close || (thorough && allowed_), {small});
+    add(is_close && has_reals, {huge, huge, huge, tiny, offset});
+    add(is_close && has_input([](const Value* input) {
+          return is_real(input->facts.type) && can_be_mask(*input);
+        }),
+        {masked, masked});
+    add(thorough && numerics_ == Numerics::exact, {special, special, adjacent});
+    add(thorough && !character_.sums && (numerics_ == Numerics::exact || (is_close && !has_reals)),
+        {extreme, extreme, adjacent});
+    std::vector<std::pair<Values, std::optional<int64_t>>> plan;
+    plan.reserve(kinds.size() + 4);
+    for (const Values kind : kinds) plan.emplace_back(kind, std::nullopt);
+    if (!character_.symbols.empty())
+      plan.insert(plan.end(), {{ordinary, 1}, {ordinary, 0}, {ordinary, 7}});
+    if (character_.symbols.size() > 1) plan.emplace_back(ordinary, 0);
+    return plan;
+  }
+
+  std::optional<Feed> every_input(const FixedInputs& fixed) const {
+    const Graph& graph = *before_.model().graph;
+    if (!after_ || numerics_ == Numerics::lossy || !fixed.elements.empty() ||
+        !is_elementwise(graph) || !is_elementwise(*after_->model().graph) ||
+        std::ranges::any_of(after_->model().graph->outputs,
+                            [](const Port& port) { return port.value->constant != nullptr; }))
+      return std::nullopt;
+    return exhaustive_feed(
+        graph, numerics_ == Numerics::exact ? INFINITY : close_range(ElementType::float16));
+  }
+
+  Outcome sample(Values kind, absl::FunctionRef<Feed()> make_feed) {
     Feed feed;
     std::optional<Execution> expected;
     try {
-      feed = draw_feed(*before_.model().graph, kind, shrunk, fixed, random_);
+      feed = make_feed();
       expected.emplace(before_, feed, runner_);
     } catch (const RuntimeError& error) {
       return {Outcome::Kind::no_evidence, error.what()};
     }
     ran_ = true;
     const bool values_count = numerics_ != Numerics::lossy || allowed_;
-    if (values_count &&
-        (expected->undefined || (numerics_ != Numerics::exact && expected->overflowed)))
+    const bool is_far = numerics_ == Numerics::close && is_far_out(kind);
+    if (values_count && (expected->undefined || (is_out_of_range_ && is_far) ||
+                         (numerics_ != Numerics::exact && expected->overflowed && !is_far)))
       return no_result_defined();
     if (!after_) return {Outcome::Kind::agrees};
     try {
-      const Execution actual(*after_, feed, runner_);
-      if (actual.imprecise && numerics_ == Numerics::close)
-        return {Outcome::Kind::no_evidence, "the runtime is imprecise here"};
-      if (actual.outputs.size() != expected->outputs.size())
-        return {Outcome::Kind::differs, "a sequence has another length", describe(feed)};
-      for (size_t i = 0; i < actual.outputs.size(); ++i) {
-        const Tensor& was = *expected->outputs[i];
-        const Tensor& now = *actual.outputs[i];
-        std::optional<std::string> difference = find_form_difference(was, now);
-        if (!difference && values_count && find_difference(was, now, {}))
-          difference = forgives_rounding_ ? beyond_rounding(was, now, i, feed)
-                                          : find_difference(was, now, {});
-        changes_sign_of_zero_ |= numerics_ == Numerics::exact && !difference &&
-                                 !forgives_rounding_ && differ_in_sign_of_zero(was, now);
-        if (difference && expected->undefined) return no_result_defined();
-        if (difference && !is_repeatable(*expected, feed))
-          return {Outcome::Kind::no_evidence, "the original gives another result on each run"};
-        if (difference)
-          return {Outcome::Kind::differs, *difference,
-                  fmt::format("{}  original:  {}\n  rewritten: {}", describe(feed),
-                              print_tensor(was), print_tensor(now))};
-      }
+      return compare(*expected, feed, values_count, is_far);
     } catch (const RuntimeError& error) {
       if (expected->undefined) return {Outcome::Kind::no_evidence, error.what()};
       // Where ONNX allows an empty tensor and a kernel does not, the rule is not at fault.
@@ -233,7 +225,123 @@ class Comparison {
                                                        : Outcome::Kind::differs,
               fmt::format("the replacement does not run: {}", error.what()), describe(feed)};
     }
-    return {Outcome::Kind::agrees};
+  }
+
+  Outcome compare(const Execution& expected, const Feed& feed, bool values_count, bool is_far) {
+    const Execution actual(*after_, feed, runner_);
+    if (actual.imprecise && numerics_ == Numerics::close)
+      return {Outcome::Kind::no_evidence, "the runtime is imprecise here"};
+    if (actual.outputs.size() != expected.outputs.size())
+      return {Outcome::Kind::differs, "a sequence has another length", describe(feed)};
+    Outcome outcome{Outcome::Kind::agrees};
+    for (size_t i = 0; i < actual.outputs.size(); ++i) {
+      const Tensor& was = *expected.outputs[i];
+      const Tensor& now = *actual.outputs[i];
+      std::optional<std::string> difference = find_form_difference(was, now);
+      const bool has_form = !difference;
+      if (has_form && numerics_ == Numerics::lossy && !expected.undefined && was.size() > 0)
+        outcome.error = std::max(outcome.error.value_or(0), relative_error(was, now));
+      if (has_form && values_count && (difference = find_difference(was, now, {})) &&
+          forgives_rounding_)
+        difference = is_far ? grossly_wrong(was, now, i, feed) : beyond_rounding(was, now, i, feed);
+      changes_sign_of_zero_ |= numerics_ == Numerics::exact && !difference && !forgives_rounding_ &&
+                               differ_in_sign_of_zero(was, now);
+      if (!difference) continue;
+      if (expected.undefined) return no_result_defined();
+      if (!is_repeatable(expected, feed))
+        return {Outcome::Kind::no_evidence, "the original gives another result on each run"};
+      if (has_form && numerics_ == Numerics::close && !is_far && is_nearer_the_truth(now, i, feed))
+        continue;
+      outcome = {Outcome::Kind::differs, *difference,
+                 fmt::format("{}  original:  {}\n  rewritten: {}", describe(feed),
+                             print_tensor(was), print_tensor(now))};
+      if (const std::string kernels = kernels_at_fault(was, now, i, feed); !kernels.empty())
+        outcome.kind = Outcome::Kind::runtime_at_fault, outcome.reason = kernels;
+      break;
+    }
+    return outcome;
+  }
+
+  /// The original's result, with next to no rounding. Null where that cannot be had.
+  TensorPtr truth_of(size_t output, const Feed& feed) {
+    try {
+      return Execution(before_, feed, runner_, nullptr, Execution::Way::in_double).outputs[output];
+    } catch (const RuntimeError&) {
+      return nullptr;
+    }
+  }
+
+  /// The rewritten graph may be the more accurate one.
+  bool is_nearer_the_truth(const Tensor& now, size_t output, const Feed& feed) {
+    const TensorPtr truth = truth_of(output, feed);
+    return truth && truth->dims == now.dims && is_real(now.type) &&
+           !find_difference(*converted(truth, now.type), now, rounding_of(now));
+  }
+
+  /// Where the original is finite and right, the rewritten graph must be finite and near it.
+  std::optional<std::string> grossly_wrong(const Tensor& was, const Tensor& now, size_t output,
+                                           const Feed& feed) {
+    const double typical = typical_magnitude(was);
+    if (!is_real(was.type)) return beyond_rounding(was, now, output, feed);
+    const double slack = bit_width(was.type) == 16 ? 4 * gross : gross;
+    const auto is_off = [&](double a, double b, double share) {
+      return !(std::abs(a - b) <= share * (std::abs(a) + typical) + 1e-4);
+    };
+    // An infinite mask may come out as the lowest number, and the other way round.
+    const auto masks = [&](double number) { return number < -largest_of(was.type) / 4; };
+    TensorPtr truth;
+    bool is_finite_but_off = false;
+    for (int64_t i = 0; i < was.size(); ++i) {
+      const double a = was.real_at(i);
+      const double b = now.real_at(i);
+      if (!(std::abs(a) < largest_of(was.type) / 4 || (masks(a) && !masks(b))) ||
+          !is_off(a, b, slack))
+        continue;
+      if (!truth && !(truth = truth_of(output, feed))) return std::nullopt;
+      if (truth->dims != was.dims ||
+          (truth->real_at(i) != a && is_off(truth->real_at(i), a, slack / 20)))
+        continue;
+      if (!std::isfinite(b)) return fmt::format("element {} was {:.9g} and is now {}", i, a, b);
+      is_finite_but_off = true;
+    }
+    return is_finite_but_off ? beyond_rounding(was, now, output, feed) : std::nullopt;
+  }
+
+  /// The operators whose kernels depart from ONNX's functions, if with those the two graphs agree.
+  std::string kernels_at_fault(const Tensor& was, const Tensor& now, size_t output,
+                               const Feed& feed) {
+    try {
+      const Execution first(before_, feed, runner_, nullptr, Execution::Way::by_bodies);
+      const Execution second(*after_, feed, runner_, nullptr, Execution::Way::by_bodies);
+      const Tensor& opinion = *first.outputs[output];
+      const Tolerance tolerance = numerics_ == Numerics::exact ? Tolerance{} : rounding_of(opinion);
+      // A function may be written in a way that overflows, and is then no authority.
+      if (first.overflowed || second.overflowed || (is_finite(was) && !is_finite(opinion)) ||
+          find_difference(opinion, *second.outputs[output], tolerance))
+        return "";
+      // Nor is it where a kernel only rounds less often.
+      const Tolerance far{0.01, 0.01 * typical_magnitude(opinion)};
+      std::set<std::string> blamed;
+      if (find_difference(opinion, was, far)) blamed = first.expanded;
+      if (find_difference(opinion, now, far))
+        blamed.insert(second.expanded.begin(), second.expanded.end());
+      const TensorPtr truth = truth_of(output, feed);
+      const bool is_right = !truth || !is_real(was.type) ||
+                            !find_difference(*converted(truth, was.type), opinion, far) ||
+                            find_difference(*converted(truth, was.type), was, far) ||
+                            !second.expanded.empty();
+      return is_right ? fmt::format("{}", fmt::join(blamed, " or ")) : "";
+    } catch (const RuntimeError&) {
+      return "";
+    }
+  }
+
+  Tolerance rounding_of(const Tensor& result) const {
+    const double relative = bit_width(result.type) == 16   ? 4 * epsilon_of(result.type)
+                            : numerics_ == Numerics::close ? 1e-5
+                                                           : 1e-6;
+    // The runtime's Sigmoid, Tanh and Erf are accurate relative to 1, and not to their result.
+    return {relative, relative * typical_magnitude(result) + (character_.approximates ? 5e-7 : 0)};
   }
 
   /// On some shapes that ONNX forbids, a kernel returns memory that it never wrote. That shows when
@@ -252,12 +360,7 @@ class Comparison {
   /// How far rounding can move the original's result is measured by disturbing its last bits.
   std::optional<std::string> beyond_rounding(const Tensor& was, const Tensor& now, size_t output,
                                              const Feed& feed) {
-    const double relative = bit_width(was.type) == 16      ? 4 * epsilon_of(was.type)
-                            : numerics_ == Numerics::close ? 1e-5
-                                                           : 1e-6;
-    // The runtime's Sigmoid, Tanh and Erf are accurate relative to 1, and not to their result.
-    Tolerance tolerance{relative,
-                        relative * typical_magnitude(was) + (character_.approximates ? 5e-7 : 0)};
+    Tolerance tolerance = rounding_of(was);
     if (allowed_)
       tolerance = {tolerance.relative + allowed_->relative,
                    tolerance.absolute + allowed_->absolute};
@@ -293,6 +396,7 @@ class Comparison {
   Random random_;
   Character character_;
   bool forgives_rounding_ = false;
+  bool is_out_of_range_ = false;
   bool ran_ = false;
   bool changes_sign_of_zero_ = false;
 };
@@ -301,7 +405,7 @@ class Comparison {
 
 Outcome compare_runs(Catalog& before, Catalog* after, const Claim& claim, const FixedInputs& fixed,
                      NodeRunner& runner, Sampling sampling) {
-  return Comparison(before, after, claim, runner, sampling.seed).run(fixed, sampling.thorough);
+  return Comparison(before, after, claim, runner, sampling.seed).run(fixed, sampling);
 }
 
 Application apply_rule(const Rule& rule, Catalog& catalog, NodeRunner& runner, int64_t most) {

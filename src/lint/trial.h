@@ -5,6 +5,7 @@
 
 #include "interpreter/engine/rule_pass.h"
 #include "src/lint/execution.h"
+#include "src/lint/values.h"
 
 namespace rewrite {
 
@@ -16,6 +17,8 @@ struct Outcome {
     /// The runtime has no kernel for the replacement.
     unsupported,
     differs,
+    /// They differ, but not if ONNX's own functions take the place of the runtime's kernels.
+    runtime_at_fault,
   };
   Kind kind = Kind::no_evidence;
   std::string reason;
@@ -23,6 +26,10 @@ struct Outcome {
   std::string detail;
   /// Of an exact rule whose results agree but for that.
   bool changes_sign_of_zero = false;
+  /// Every value of the inputs' types was tried.
+  bool is_exhaustive = false;
+  /// Of a lossy rule on ordinary inputs: the norm of the change over that of the original.
+  std::optional<double> error;
 };
 
 /// What a rule promises of its results.
@@ -36,16 +43,12 @@ struct Claim {
   }
 };
 
-/// What is settled about a model's inputs beyond their declarations, by name.
-struct FixedInputs {
-  Feed elements;
-  std::map<std::string, std::vector<int64_t>> shapes;
-};
-
 struct Sampling {
   uint64_t seed = 0;
   /// Without it, only ordinary values.
   bool thorough = true;
+  /// Whether to try every value, where the graphs are elementwise and the types are narrow.
+  bool exhaustive = false;
 };
 
 /// Runs a model before and after a rewrite on the inputs that a rule of these numerics must get

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "src/lint/attribute_choices.h"
 #include "src/lint/edits.h"
 #include "src/lint/generator.h"
 
@@ -89,10 +90,13 @@ std::vector<Instance> Generator::with_other_attributes(const Instance& instance)
   Built built(instance, declarations_, false);
   for (size_t i = 0; i < instance.steps.size(); ++i) {
     const Site site = site_of(instance, instance.steps[i], built);
-    for (size_t k = 0; site.schema && k < site.schema->attributes.size() * draws_per_attribute;
-         ++k) {
-      redraw_attribute(all.emplace_back(instance).steps[i], site,
-                       site.schema->attributes[k / draws_per_attribute]);
+    for (const AttributeSpec& spec :
+         site.schema ? std::span(site.schema->attributes) : std::span<const AttributeSpec>()) {
+      const std::vector<Attribute> choices = attribute_choices(instance.steps[i].op, spec);
+      for (const Attribute& choice : choices)
+        set_attribute(all.emplace_back(instance).steps[i], choice);
+      for (size_t k = 0; choices.empty() && k < draws_per_attribute; ++k)
+        redraw_attribute(all.emplace_back(instance).steps[i], site, spec);
     }
   }
   return all;

@@ -22,6 +22,9 @@ class ModelSource {
   /// Throws InputError.
   Model decode();
 
+  /// The same model, with a store of its own for what is computed.
+  ModelSource fresh_copy() const { return {name_, bytes_, store_.folder()}; }
+
   /// With the data files, once the model has been decoded.
   int64_t size() const;
   /// Throws InputError if one of its files has shrunk.

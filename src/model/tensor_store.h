@@ -18,6 +18,7 @@ class TensorStore final : public TensorSource {
   Bytes external(const ExternalPlace& place) override;
   Bytes hold(Bytes bytes) override;
 
+  const std::optional<Path>& folder() const { return folder_; }
   /// The data files that have been read.
   const std::map<Path, Bytes>& files() const { return files_; }
 

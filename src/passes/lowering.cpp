@@ -57,19 +57,26 @@ class Lowering final : public DescribedPass {
       const bool fits = declared && declared->from_pack && &catalog_->inside(*declared) == catalog_;
       return fits ? std::optional(*declared) : std::nullopt;
     }
-    std::string bytes = onnx_function_body(node, *schema, catalog_->opset(node.op->domain));
-    if (bytes.empty()) return std::nullopt;
-    Function function = decode_function(catalog_->model(), Bytes::own(std::move(bytes)));
-    for (const AttributeSpec& spec : schema->attributes) {
-      if (spec.fallback) function.attribute_defaults.push_back(*spec.fallback);
-    }
-    return function;
+    return onnx_definition(node, *catalog_);
   }
 
   Catalog* catalog_ = nullptr;
 };
 
 }  // namespace
+
+std::optional<Function> onnx_definition(const Node& node, Catalog& catalog) {
+  const Schema* schema = catalog.schema(node.op);
+  std::string bytes = schema && schema->native
+                          ? onnx_function_body(node, *schema, catalog.opset(node.op->domain))
+                          : "";
+  if (bytes.empty()) return std::nullopt;
+  Function function = decode_function(catalog.model(), Bytes::own(std::move(bytes)));
+  for (const AttributeSpec& spec : schema->attributes) {
+    if (spec.fallback) function.attribute_defaults.push_back(*spec.fallback);
+  }
+  return function;
+}
 
 std::unique_ptr<Pass> make_lowering_pass() { return std::make_unique<Lowering>(); }
 

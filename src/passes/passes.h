@@ -25,6 +25,9 @@ constexpr std::string_view any_target = "any target";
 /// Runs only with a target that lacks operators, after the rules for it.
 std::unique_ptr<Pass> make_lowering_pass();
 
+/// The function by which ONNX defines this node, if it does.
+std::optional<Function> onnx_definition(const Node& node, Catalog& catalog);
+
 /// All of them, in the order in which they look at a node.
 std::vector<std::unique_ptr<Pass>> make_passes(Folder& folder, int64_t unrolled_trips = 0);
 std::vector<Description> describe_passes();

@@ -84,6 +84,12 @@ NB_MODULE(_native, module) {
       .def("text", [](const Report& report) { return text_of(report.text()); })
       .def("html", [](const Report& report) { return text_of(report.html()); });
 
+  nb::class_<Account>(module, "Account")
+      .def_prop_ro("text", [](const Account& account) { return text_of(account.text); })
+      .def_ro("json", &Account::json);
+
+  module.def("inspect_file", inspect_file, Unlocked());
+  module.def("compare_files", compare_files, Unlocked());
   module.def("rewrite_file", rewrite_file, Unlocked());
   module.def("rewrite_bytes",
              [](const Packs& packs, const nb::bytes& input, const Options& options) {

@@ -30,10 +30,11 @@ std::string lint_summary(const LintReport& report, bool colour) {
   for (const RuleVerdict& rule : report.rules) {
     const char* style = rule.status == "failed" ? "31" : "33";
     out += fmt::format(
-        "{:<{}}  {}  {}, {}\n", rule.id, width,
+        "{:<{}}  {}  {}, {}{}\n", rule.id, width,
         styled(fmt::format("{:<10}", rule.status),
                rule.status == "passed" || rule.status == "reports" ? "32" : style, colour),
-        counted(rule.tests, "test"), counted(rule.instances, "instance"));
+        counted(rule.tests, "test"), counted(rule.instances, "instance"),
+        rule.remark.empty() ? "" : "; " + rule.remark);
   }
   return out + fmt::format("{}: {}, {}\n", counted(std::ssize(report.rules), "rule"),
                            counted(report.count(Severity::error), "error"),

@@ -16,6 +16,8 @@ struct RuleVerdict {
   int64_t tests = 0;
   /// Those that the guards accepted and that were executed.
   int64_t instances = 0;
+  /// The measured error of a lossy rule, or the types of which every value was tried; or empty.
+  std::string remark;
 };
 
 struct LintReport {

@@ -36,7 +36,8 @@ std::string bar(int64_t count, int64_t most, std::string_view style) {
 }
 
 std::string operator_table(const Summary& summary) {
-  const std::vector<OperatorRow> rows = operator_rows(summary);
+  const std::vector<OperatorRow> rows =
+      operator_rows(summary.operators_before, summary.operators_after);
   int64_t most = 1;
   for (const OperatorRow& row : rows) most = std::max({most, row.before, row.after});
   std::string out = "<div><h2>Operators</h2><table><tr><th>Operator<th>Before<th>After<th>\n";

@@ -1,21 +1,14 @@
 #include <fmt/format.h>
 
 #include <absl/strings/str_replace.h>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "src/report/diagnostics.h"
+#include "src/report/json.h"
 #include "src/report/report.h"
 
 namespace rewrite {
 namespace {
-
-using Json = nlohmann::json;
-
-/// Names in a model need not be UTF-8.
-std::string dump(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
@@ -45,6 +38,18 @@ Json bench_json(const Summary::Bench& bench) {
           {"runs", bench.runs},
           {"before", side(bench.before)},
           {"after", side(bench.after)}};
+}
+
+Json narrowing_json(const Summary::Narrowing& narrowing) {
+  Json wide = Json::array();
+  for (const auto& [reason, nodes] : narrowing.wide) {
+    for (const std::string& node : nodes) wide.push_back({{"node", node}, {"reason", reason}});
+  }
+  return {{"narrowed", narrowing.narrowed},
+          {"wide", wide},
+          {"error", narrowing.error ? Json(*narrowing.error) : Json()},
+          {"budget", narrowing.budget ? Json(*narrowing.budget) : Json()},
+          {"trials", narrowing.trials}};
 }
 
 std::string uri_of(const std::string& path) {
@@ -100,6 +105,8 @@ std::string json_report(const Summary& summary) {
        {"runtime", text_or_null(summary.runtime)},
        {"stopped_early", summary.stopped_early},
        {"check", check},
+       {"precision", summary.narrowing ? narrowing_json(*summary.narrowing) : Json()},
+       {"overridable_weights", summary.overridable_weights},
        {"bench", summary.bench ? bench_json(*summary.bench) : Json()},
        {"hint", summary.hint ? Json(summary.hint->flag) : Json()},
        {"warnings", diagnostics_json(summary.warnings)}});
@@ -111,7 +118,8 @@ std::string lint_json(const LintReport& report) {
     rules.push_back({{"id", rule.id},
                      {"status", rule.status},
                      {"tests", rule.tests},
-                     {"instances", rule.instances}});
+                     {"instances", rule.instances},
+                     {"remark", text_or_null(rule.remark)}});
   return dump({{"version", 1},
                {"diagnostics", diagnostics_json(report.diagnostics)},
                {"rules", rules},

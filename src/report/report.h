@@ -20,7 +20,7 @@ struct OperatorRow {
 };
 
 /// The operators that changed most come first.
-std::vector<OperatorRow> operator_rows(const Summary& summary);
+std::vector<OperatorRow> operator_rows(const OperatorCounts& before, const OperatorCounts& after);
 
 /// Replaces control characters but for line ends, so that names cannot drive a terminal.
 std::string printable(std::string_view text);
@@ -28,6 +28,13 @@ std::string printable(std::string_view text);
 std::string styled(std::string_view text, std::string_view style, bool colour);
 /// What the text and the HTML both say below the counts, a sentence each.
 std::vector<std::string> remarks(const Summary& summary);
+
+/// "12 bytes", "1.5 MiB".
+std::string size_text(int64_t bytes);
+
+/// The operators whose count differs, and the totals, under these two headings.
+std::string changed_operators(const OperatorCounts& before, const OperatorCounts& after,
+                              std::string_view first, std::string_view second, bool colour);
 
 /// "1 node", "2 nodes".
 std::string counted(int64_t count, std::string_view noun);

@@ -9,30 +9,22 @@
 namespace rewrite {
 namespace {
 
-std::string operator_table(const Summary& summary, bool colour) {
-  std::vector<OperatorRow> rows = operator_rows(summary);
-  std::erase_if(rows, [](const OperatorRow& row) { return row.before == row.after; });
-  rows.push_back({"total", total(summary.operators_before), total(summary.operators_after)});
-  size_t width = 8;
-  for (const OperatorRow& row : rows)
-    width = std::max(width, std::min<size_t>(row.name.size(), 60));
-  std::string out =
-      styled(fmt::format("{:<{}} {:>8} {:>8}", "operator", width, "before", "after"), "1", colour) +
-      "\n";
-  for (const OperatorRow& row : rows) {
-    const std::string line =
-        fmt::format("{:<{}} {:>8} {:>8}", printable(row.name), width, row.before, row.after);
-    const char* style = row.after < row.before ? "32" : "36";
-    out += styled(line, &row == &rows.back() ? "1" : style, colour) + "\n";
+std::vector<std::string> narrowing_remarks(const Summary::Narrowing& narrowing) {
+  constexpr size_t most = 4;
+  std::vector<std::string> all{fmt::format("Narrowed {}.", counted(narrowing.narrowed, "node"))};
+  for (const auto& [reason, nodes] : narrowing.wide) {
+    all.push_back(fmt::format("  {} stayed wide, as {}: {}{}", nodes.size(), reason,
+                              fmt::join(std::span(nodes).first(std::min(nodes.size(), most)), ", "),
+                              nodes.size() > most ? ", ..." : ""));
   }
-  return out;
-}
-
-std::string size_text(int64_t bytes) {
-  if (bytes < 10 << 10) return counted(bytes, "byte");
-  const auto size = static_cast<double>(bytes);
-  return bytes < 1 << 20 ? fmt::format("{:.1f} KiB", size / 1024)
-                         : fmt::format("{:.1f} MiB", size / (1 << 20));
+  if (narrowing.error) {
+    all.push_back(fmt::format(
+        "With smaller numbers the error is {:.3g}{}.", *narrowing.error,
+        narrowing.budget ? fmt::format(", within the budget of {} after {}", *narrowing.budget,
+                                       counted(narrowing.trials, "trial"))
+                         : ""));
+  }
+  return all;
 }
 
 std::string timing_text(const Summary::Timing& timing) {
@@ -62,11 +54,37 @@ std::string rule_table(const Summary& summary, bool colour) {
 
 }  // namespace
 
-std::vector<OperatorRow> operator_rows(const Summary& summary) {
+std::string size_text(int64_t bytes) {
+  if (bytes < 10 << 10) return counted(bytes, "byte");
+  const auto size = static_cast<double>(bytes);
+  return bytes < 1 << 20 ? fmt::format("{:.1f} KiB", size / 1024)
+                         : fmt::format("{:.1f} MiB", size / (1 << 20));
+}
+
+std::string changed_operators(const OperatorCounts& before, const OperatorCounts& after,
+                              std::string_view first, std::string_view second, bool colour) {
+  std::vector<OperatorRow> rows = operator_rows(before, after);
+  std::erase_if(rows, [](const OperatorRow& row) { return row.before == row.after; });
+  rows.push_back({"total", total(before), total(after)});
+  size_t width = 8;
+  for (const OperatorRow& row : rows)
+    width = std::max(width, std::min<size_t>(row.name.size(), 60));
+  std::string out =
+      styled(fmt::format("{:<{}} {:>8} {:>8}", "operator", width, first, second), "1", colour) +
+      "\n";
+  for (const OperatorRow& row : rows) {
+    const std::string line =
+        fmt::format("{:<{}} {:>8} {:>8}", printable(row.name), width, row.before, row.after);
+    const char* style = row.after < row.before ? "32" : "36";
+    out += styled(line, &row == &rows.back() ? "1" : style, colour) + "\n";
+  }
+  return out;
+}
+
+std::vector<OperatorRow> operator_rows(const OperatorCounts& before, const OperatorCounts& after) {
   std::map<std::string, OperatorRow> by_name;
-  for (const auto& [name, count] : summary.operators_before) by_name[name] = {name, count, 0};
-  for (const auto& [name, count] : summary.operators_after)
-    by_name[name] = {name, by_name[name].before, count};
+  for (const auto& [name, count] : before) by_name[name] = {name, count, 0};
+  for (const auto& [name, count] : after) by_name[name] = {name, by_name[name].before, count};
   std::vector<OperatorRow> rows;
   rows.reserve(by_name.size());
   for (const auto& entry : by_name) rows.push_back(entry.second);
@@ -110,10 +128,16 @@ std::vector<std::string> remarks(const Summary& summary) {
   if (const auto& hint = summary.hint)
     all.push_back(fmt::format("With {}, {} would have fired as well.", hint->flag,
                               counted(hint->places, "rewrite")));
+  if (summary.overridable_weights > 0)
+    all.push_back(
+        fmt::format("With an initializer and yet listed as inputs, {} cannot be folded; try "
+                    "--freeze-initializers.",
+                    counted(summary.overridable_weights, "weight")));
   if (summary.stopped_early) all.emplace_back("Stopped at --max-rewrites.");
   if (const auto& check = summary.check) {
-    all.push_back(
-        fmt::format("Check passed: the outputs agree at {}.", fmt::join(check->samples, "; ")));
+    all.push_back(fmt::format("Check passed: {}the outputs agree at {}.",
+                              summary.narrowing ? "before the narrowing " : "",
+                              fmt::join(check->samples, "; ")));
     all.push_back(
         fmt::format("In ONNX Runtime {} the largest error is {:.2g}, and {:.2g} is allowed.",
                     summary.runtime, check->largest_error, check->tolerance));
@@ -122,6 +146,8 @@ std::vector<std::string> remarks(const Summary& summary) {
           fmt::format("The model draws random numbers: its {} had the same seeds in both runs.",
                       counted(check->seeded_operators, "random operator")));
   }
+  if (summary.narrowing)
+    std::ranges::move(narrowing_remarks(*summary.narrowing), std::back_inserter(all));
   if (const auto& bench = summary.bench) {
     all.push_back(fmt::format(
         "Timed in ONNX Runtime {} at {}, on {}; the median of {} runs, and their middle half:\n"
@@ -135,7 +161,9 @@ std::vector<std::string> remarks(const Summary& summary) {
 }
 
 std::string text_report(const Summary& summary, bool colour) {
-  std::string out = operator_table(summary, colour) + "\n" + rule_table(summary, colour) + "\n";
+  std::string out = changed_operators(summary.operators_before, summary.operators_after, "before",
+                                      "after", colour) +
+                    "\n" + rule_table(summary, colour) + "\n";
   for (const std::string& remark : remarks(summary)) out += printable(remark) + "\n";
   if (summary.output.empty()) return out + "Dry run: nothing was written.\n";
   return out + printable(fmt::format("Wrote {}{}\n", summary.output,

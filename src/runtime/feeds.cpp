@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include <absl/strings/ascii.h>
+#include <cmath>
 #include <set>
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/inference.h"
@@ -208,6 +209,25 @@ Sample parse_sample(const Model& model, const std::map<std::string, std::string>
     }
   }
   return fitted(model, std::move(sample));
+}
+
+TensorPtr converted(const TensorPtr& tensor, ElementType type) {
+  if (tensor->type == type || !is_plain(type) || !tensor->is_readable()) return tensor;
+  std::string bytes;
+  for (int64_t i = 0, count = tensor->size(); i < count; ++i) {
+    const double number = is_real(type) ? tensor->real_at(i) : std::trunc(tensor->real_at(i));
+    append_element(bytes, type, is_real(type) || holds(type, number) ? number : 1.0);
+  }
+  return make_tensor(type, tensor->dims, Bytes::own(std::move(bytes)));
+}
+
+Feed feed_for(const Model& model, const Feed& all) {
+  Feed feed;
+  for (const Port& port : model.graph->inputs) {
+    if (const auto found = all.find(std::string(port.value->name)); found != all.end())
+      feed.emplace(found->first, converted(found->second, declared_facts(port.source).type));
+  }
+  return feed;
 }
 
 }  // namespace rewrite

@@ -42,7 +42,13 @@ Sample make_sample(const Model& model, const Recipe& recipe);
 /// required one, with its type and shape.
 Sample read_sample(const Model& model, const std::filesystem::path& file);
 
-/// The same for the bytes of an .npy file under each name.
+/// Those of the arrays that the model takes, in its types.
+Feed feed_for(const Model& model, const Feed& all);
+
+/// The tensor in another element type. What does not fit an integer type becomes 1.
+TensorPtr converted(const TensorPtr& tensor, ElementType type);
+
+/// As `read_sample`, for the bytes of an .npy file under each name.
 Sample parse_sample(const Model& model, const std::map<std::string, std::string>& arrays);
 
 }  // namespace rewrite

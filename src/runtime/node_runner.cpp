@@ -29,10 +29,9 @@ int64_t runnable_opset(const Runtime& runtime, const Operator* op, int64_t opset
                                      : std::min(opset, runtime.newest_opset()));
 }
 
-/// Sizes are left open so that sessions can be shared, but Resize must know how many it is given.
-Shape declared_shape(const Node& node, size_t index, const Tensor& tensor) {
-  return node.op->is("Resize") && index > 0 ? Shape(tensor.dims.begin(), tensor.dims.end())
-                                            : Shape(tensor.dims.size(), Dim::unknown());
+/// Sizes are left open so that sessions can be shared, but the runtime must know these to load.
+bool needs_sizes(const Node& node, size_t index) {
+  return (node.op->is("Resize") && index > 0) || node.op->name == "EmbedLayerNormalization";
 }
 
 std::string one_node_model(const Node& original, int64_t opset, std::span<const TensorPtr> inputs) {
@@ -49,7 +48,9 @@ std::string one_node_model(const Node& original, int64_t opset, std::span<const 
     node.inputs.push_back(value);
     if (!tensor) continue;
     const Facts facts{.type = tensor->type,
-                      .shape = declared_shape(original, node.inputs.size() - 1, *tensor)};
+                      .shape = needs_sizes(original, node.inputs.size() - 1)
+                                   ? facts_of(*tensor).shape
+                                   : Shape(tensor->dims.size(), Dim::unknown())};
     model.graph->inputs.push_back({value, model.retain(declaration_of(facts))});
   }
   for (const Value* output : original.outputs) {
@@ -74,7 +75,7 @@ std::string session_key(const Node& node, int64_t opset, std::span<const TensorP
   for (const TensorPtr& input : inputs) {
     add(input ? input->type : ElementType::unknown);
     add(input ? input->dims.size() : 0);
-    if (input && &input != inputs.data() && node.op->is("Resize")) add(input->size());
+    if (input && needs_sizes(node, &input - inputs.data())) std::ranges::for_each(input->dims, add);
   }
   add(node.outputs.size());
   for (const Value* output : node.outputs) add(output != nullptr);
@@ -119,7 +120,16 @@ std::vector<TensorPtr> NodeRunner::run(const Node& node, int64_t opset,
     if (inputs[i]) feed[input_name(i)] = inputs[i];
   }
   TensorSource memory;
-  const std::vector<Session::Output> outputs = session_for(node, opset, inputs).run(feed, memory);
+  std::vector<Session::Output> outputs;
+  try {
+    outputs = session_for(node, opset, inputs).run(feed, memory);
+  } catch (RuntimeError& error) {
+    // The runtime's own operators have no specification that allows an empty input.
+    error.refuses_empty |=
+        !node.op->domain.empty() &&
+        std::ranges::any_of(feed, [](const auto& entry) { return entry.second->size() == 0; });
+    throw;
+  }
   std::vector<TensorPtr> results;
   auto next = outputs.begin();
   for (const Value* output : node.outputs) {

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
+#include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/operators.h"
 #include "interpreter/graph/traversal.h"
 #include "src/runtime/comparison.h"
@@ -12,6 +14,36 @@
 
 namespace rewrite {
 namespace {
+
+/// So that the original sees only numbers which the new type of an input can hold.
+void round_inputs(const Bridge& bridge, Feed& feed) {
+  for (const Bridge::Link& link : bridge.inputs) {
+    if (const auto found = feed.find(link.source); found != feed.end())
+      found->second = converted(converted(found->second, link.type), found->second->type);
+  }
+}
+
+struct Squares {
+  double change = 0;
+  double whole = 0;
+
+  void add(const Tensor& was, const Tensor& now) {
+    if (was.dims != now.dims) change = INFINITY;
+    for (int64_t i = 0, count = was.is_readable() && was.dims == now.dims ? was.size() : 0;
+         i < count; ++i) {
+      const double a = was.real_at(i);
+      const double b = now.real_at(i);
+      // A mask that has saturated still masks.
+      if ((a < -1e8 && b < -3e4) ||
+          (!std::isfinite(a) && (a == b || (std::isnan(a) && std::isnan(b)))))
+        continue;
+      change += std::isfinite(a - b) ? (a - b) * (a - b) : INFINITY;
+      whole += std::isfinite(a) ? a * a : 0;
+    }
+  }
+
+  double error() const { return change == 0 ? 0 : std::sqrt(change / whole); }
+};
 
 /// A model made fit to be compared, for as long as this lives.
 class Instrumented {
@@ -46,7 +78,7 @@ class Instrumented {
     if (random_count_ > 0) session_.reset();
     if (!session_ && runnable_) session_ = runnable_->open(runtime_, {.threads = 0});
     TensorSource memory;
-    return session_->run(feed, memory);
+    return session_->run(feed_for(model_, feed), memory);
   }
 
  private:
@@ -91,14 +123,17 @@ double Reference::tolerance_for(const Model& model, bool exact) {
 }
 
 Reference::Reference(const Runtime& runtime, Model& model, std::vector<Sample> given,
-                     double tolerance)
+                     double tolerance, const Bridge* bridge)
     : runtime_(runtime), tolerance_(tolerance) {
   Instrumented instrumented(runtime, model);
   seeded_count_ = instrumented.random_count();
-  for (Sample& sample : given) {
+  const auto add = [&](Sample sample) {
+    if (bridge) round_inputs(*bridge, sample.feed);
     std::vector<Session::Output> outputs = instrumented.run(sample.feed);
     runs_.push_back({std::move(sample), std::move(outputs)});
-  }
+    if (bridge) cross(*bridge, runs_.back());
+  };
+  for (Sample& sample : given) add(std::move(sample));
   if (!runs_.empty()) return;
   std::optional<RuntimeError> first_error;
   const auto attempt = [&](const Recipe& recipe) {
@@ -106,7 +141,7 @@ Reference::Reference(const Runtime& runtime, Model& model, std::vector<Sample> g
       Sample sample = make_sample(model, recipe);
       const auto is_same = [&](const Run& run) { return run.sample.label == sample.label; };
       if (recipe.apart != Recipe::Apart::none && std::ranges::any_of(runs_, is_same)) return false;
-      runs_.push_back({sample, instrumented.run(sample.feed)});
+      add(std::move(sample));
       return true;
     } catch (const RuntimeError& error) {
       if (!first_error) first_error.emplace(error);
@@ -133,6 +168,48 @@ Reference::Reference(const Runtime& runtime, Model& model, std::vector<Sample> g
     throw RuntimeError(first_error->what(), first_error->unsupported);
 }
 
+void Reference::cross(const Bridge& bridge, Run& run) {
+  const auto output = [&](const std::string& name) {
+    return std::ranges::find(run.outputs, name, &Session::Output::name);
+  };
+  Feed feed;
+  for (const Bridge::Link& link : bridge.inputs) {
+    const auto computed = output(link.source);
+    if (run.sample.feed.contains(link.source)) feed[link.name] = run.sample.feed[link.source];
+    if (computed != run.outputs.end() && computed->tensors.size() == 1)
+      feed[link.name] = computed->tensors[0];
+  }
+  std::vector<Session::Output> outputs;
+  outputs.reserve(bridge.outputs.size());
+  for (const Bridge::Link& link : bridge.outputs)
+    outputs.push_back({link.name, output(link.source)->tensors});
+  run.sample.feed = std::move(feed);
+  run.outputs = std::move(outputs);
+}
+
+double Reference::error_of(Model& model) const {
+  Instrumented instrumented(runtime_, model);
+  std::vector<Squares> sums(model.graph->outputs.size());
+  for (const Run& run : runs_) {
+    if (run.sample.is_apart) continue;
+    const std::vector<Session::Output> actual = instrumented.run(run.sample.feed);
+    for (size_t i = 0; i < sums.size(); ++i) {
+      if (actual[i].tensors.size() != run.outputs[i].tensors.size()) return INFINITY;
+      for (size_t k = 0; k < actual[i].tensors.size(); ++k)
+        sums[i].add(*run.outputs[i].tensors[k], *actual[i].tensors[k]);
+    }
+  }
+  double error = 0;
+  for (const Squares& sum : sums) error = std::max(error, sum.error());
+  return error;
+}
+
+const Sample& Reference::sample(std::string_view label) const {
+  return std::ranges::find(runs_, label,
+                           [](const Run& run) { return std::string_view(run.sample.label); })
+      ->sample;
+}
+
 void Reference::compare(const Run& run, const std::vector<Session::Output>& actual,
                         Verdict& verdict) const {
   for (size_t i = 0; i < run.outputs.size() && !verdict.difference; ++i) {
@@ -149,6 +226,7 @@ void Reference::compare(const Run& run, const std::vector<Session::Output>& actu
         verdict.largest_error =
             std::max(verdict.largest_error, largest_error(was, now, {1, typical}));
     }
+    if (difference) verdict.output = run.outputs[i].name;
     if (difference)
       verdict.difference = fmt::format("output \"{}\" differs at {}: {}", run.outputs[i].name,
                                        run.sample.label, *difference);
@@ -170,7 +248,10 @@ Reference::Verdict Reference::judge(Model& model) const {
       verdict.difference =
           fmt::format("the rewritten model does not run at {}: {}", run.sample.label, error.what());
     }
-    if (verdict.difference) break;
+    if (verdict.difference) {
+      verdict.sample = run.sample.label;
+      break;
+    }
   }
   return verdict;
 }

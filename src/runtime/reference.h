@@ -9,6 +9,18 @@
 
 namespace rewrite {
 
+/// How the interface of the models that are judged follows from the values of the original.
+struct Bridge {
+  struct Link {
+    /// An input or output of the original.
+    std::string source;
+    std::string name;
+    ElementType type = ElementType::unknown;
+  };
+  std::vector<Link> inputs;
+  std::vector<Link> outputs;
+};
+
 /// What a model computes on some inputs, to hold its rewritten forms against.
 ///
 /// Models are altered for the runtime and put back: random operators get a seed that a rewrite
@@ -18,7 +30,8 @@ class Reference {
   /// Runs the model on the samples `given`, or else on seeded inputs at several sizes. The model
   /// must
   /// have its facts. Throws RuntimeError if it cannot run.
-  Reference(const Runtime& runtime, Model& model, std::vector<Sample> given, double tolerance);
+  Reference(const Runtime& runtime, Model& model, std::vector<Sample> given, double tolerance,
+            const Bridge* bridge = nullptr);
 
   /// The `t` of the manual, by the coarsest type that the model computes in.
   static double tolerance_for(const Model& model, bool exact);
@@ -30,9 +43,19 @@ class Reference {
     double largest_error = 0;
     /// A sample with different sizes under one name that the model refused to run on, or empty.
     std::string refused;
+    /// Of a difference: the label of the sample, and the output.
+    std::string sample;
+    std::string output;
   };
 
   Verdict judge(Model& model) const;
+
+  /// The norm of an output's change over its norm, on all samples, for the output where that is
+  /// largest. Infinite if a shape differs. Throws RuntimeError.
+  double error_of(Model& model) const;
+
+  /// The sample with this label.
+  const Sample& sample(std::string_view label) const;
 
   double tolerance() const { return tolerance_; }
 
@@ -46,6 +69,7 @@ class Reference {
     std::vector<Session::Output> outputs;
   };
 
+  static void cross(const Bridge& bridge, Run& run);
   void compare(const Run& run, const std::vector<Session::Output>& actual, Verdict& verdict) const;
 
   const Runtime& runtime_;

@@ -5,7 +5,7 @@ dependencies:
   - numpy
   - pyyaml
   - onnx=1.21
-  - onnxruntime=1.24.2=*cpu*
+  - onnxruntime ==1.24.2 *cpu*
   - onnxscript=0.5.6
   - pytorch-cpu=2.10
   - torchvision=0.25

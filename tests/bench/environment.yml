@@ -6,7 +6,7 @@ dependencies:
   - pyyaml
   - matplotlib-base
   - onnx
-  - onnxruntime=1.24.2=*cpu*
+  - onnxruntime ==1.24.2 *cpu*
   - pip
   # conda-forge lacks the first two, and these releases of the others.
   - pip:

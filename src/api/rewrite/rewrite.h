@@ -66,6 +66,18 @@ struct Options {
   bool bench = false;
   std::map<std::string, int64_t> bench_dims;
   std::optional<int64_t> bench_threads;
+  /// "int8", "int4", or the NAME of a pack's target `quantize-NAME`.
+  std::string quantize;
+  bool float16 = false;
+  bool float16_io = false;
+  std::optional<double> max_error;
+  std::vector<std::string> from;
+  std::vector<std::string> to;
+  std::vector<std::string> expose;
+  std::map<std::string, std::string> rename;
+  std::map<std::string, std::string> input_types;
+  bool drop_unused_inputs = false;
+  bool freeze_initializers = false;
   /// Further files like `inputs`.
   std::vector<std::filesystem::path> input_files;
   /// In place of `inputs`: for each input, the bytes of an .npy file.
@@ -116,6 +128,20 @@ REWRITE_API Report rewrite_file(const Packs& packs, const std::filesystem::path&
 /// For a model that has no external data. `output` is left as it is on failure.
 REWRITE_API Report rewrite_bytes(const Packs& packs, std::string_view input, std::string& output,
                                  const Options& options = {});
+
+/// What `inspect` or `compare` prints, in both of its formats.
+struct Account {
+  std::string text;
+  std::string json;
+  /// Of a comparison.
+  bool differ = false;
+};
+
+REWRITE_API Account inspect_file(const std::filesystem::path& model, bool with_patterns = false);
+
+/// Of the options it reads those for the check, and the ones that fix sizes.
+REWRITE_API Account compare_files(const std::filesystem::path& first,
+                                  const std::filesystem::path& second, const Options& options = {});
 
 REWRITE_API std::string_view version();
 

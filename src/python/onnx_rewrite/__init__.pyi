@@ -5,6 +5,8 @@ from typing import Any, Generic, Literal, TypedDict, TypeVar, overload
 
 from typing_extensions import Unpack
 
+from ._inspect import compare as compare
+from ._inspect import inspect as inspect
 from ._installation import Error as Error
 from ._installation import ops_library as ops_library
 from ._lint import Diagnostic as Diagnostic
@@ -36,6 +38,17 @@ class _Options(TypedDict, total=False):
     trust_dim_names: bool
     inline_functions: bool
     unroll: int | None
+    from_: _Names
+    to: _Names
+    expose: _Names
+    rename: Mapping[str, str]
+    input_type: Mapping[str, str]
+    drop_unused_inputs: bool
+    freeze_initializers: bool
+    quantize: str | None
+    float16: bool
+    float16_io: bool
+    max_error: float | None
     bench: bool
     bench_dim: Mapping[str, int]
     bench_threads: int | None

@@ -14,6 +14,7 @@ from conda_environment import create
 from scikit_build_core import build
 
 build_sdist = build.build_sdist
+prepare_metadata_for_build_wheel = build.prepare_metadata_for_build_wheel
 Settings = dict[str, Any] | None
 
 

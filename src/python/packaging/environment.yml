@@ -3,6 +3,8 @@ channels: [conda-forge]
 dependencies:
   # A newer compiler would need a newer C++ library than the systems that the wheel is for.
   - gxx=12
+  # Later ones mark a program as needing more than the plain x86-64, which auditwheel refuses.
+  - sysroot_linux-64=2.28
   - cmake=4
   - ninja
   - ccache
@@ -12,7 +14,7 @@ dependencies:
   - libonnx=1.22
   - libprotobuf=7.35
   - libabseil
-  - onnxruntime-cpp 1.24.2 *cpu*
+  - onnxruntime-cpp ==1.24.2 *cpu*
   - yaml-cpp=0.8
   - fmt=12.2
   - cli11=2.7

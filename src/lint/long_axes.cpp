@@ -1,0 +1,91 @@
+#include "src/lint/long_axes.h"
+
+#include <algorithm>
+#include <set>
+
+#include "src/lint/draws.h"
+#include "src/lint/edits.h"
+
+namespace rewrite {
+namespace {
+
+using Slot = Instance::Slot;
+
+constexpr int64_t longest_axis = max_instance_elements / 4;
+constexpr size_t most_numbers = 8;
+
+/// The last whole number up to which a type holds them all; 0 if no axis gets that far.
+int64_t limit_of(ElementType type) {
+  if (type == ElementType::float16) return 2048;
+  if (type == ElementType::bfloat16) return 256;
+  return is_integer(type) && bit_width(type) <= 16
+             ? int64_t{1} << (bit_width(type) - is_signed(type))
+             : 0;
+}
+
+/// So that the rest of a tensor leaves room for the long axis.
+Instance with_short_axes(Instance instance, int64_t spared) {
+  for (const int64_t size : sizes_used(instance)) {
+    if (size != spared && std::abs(size) > 2) resize(instance, size, spared == 2 ? 1 : 2, true);
+  }
+  return instance;
+}
+
+void add_with_far_indices(std::vector<Instance>& all, const Instance& instance, int64_t size) {
+  all.push_back(instance);
+  for (const Instance::Step& step : instance.steps) {
+    const bool picks = step.op->name.starts_with("Gather") || step.op->name.starts_with("Scatter");
+    const int position = picks && step.inputs.size() > 1 ? step.inputs[1] : -1;
+    if (position < 0 || instance.slots[position].role == Slot::Role::computed) continue;
+    Slot& indices = all.emplace_back(instance).slots[position];
+    for (int64_t& each : indices.dims) each = std::abs(each);
+    indices.data = tensor_of(indices.type, indices.dims,
+                             Sizes(element_count(indices.dims).value_or(0), size - 1));
+  }
+}
+
+}  // namespace
+
+Sizes telling_sizes(const Rule& rule) {
+  std::set<int64_t> numbers;
+  std::set<int64_t> sizes;
+  for (const Datum& literal : literals_of(rule)) {
+    const int64_t number =
+        literal.get<Dim>() ? std::abs(std::max(literal.integer().value_or(0), -INT64_MAX)) : 0;
+    if (number > 1 && number < longest_axis && numbers.size() < most_numbers)
+      numbers.insert(number);
+    const int64_t limit = literal.get<ElementType>() ? limit_of(*literal.get<ElementType>()) : 0;
+    if (limit > 0) sizes.insert(limit + 2);
+  }
+  for (const int64_t number : numbers) {
+    if (number > 4) sizes.insert({number - 1, number, number + 1});
+    // A guard may ask for a multiple, too.
+    for (const int64_t factor : numbers) {
+      if (number > 4 && factor <= number && factor <= 128)
+        sizes.insert((number / factor + 1) * factor);
+    }
+  }
+  return {sizes.begin(), sizes.end()};
+}
+
+std::vector<Instance> with_long_axis(const Instance& instance, int64_t size) {
+  std::vector<Instance> all;
+  for (const int64_t old : sizes_used(instance)) {
+    Instance each = size > 1000 ? with_short_axes(instance, old) : instance;
+    resize(each, old, old < 0 ? -size : size, false);
+    add_with_far_indices(all, each, size);
+  }
+  for (size_t position = 0; position < instance.slots.size(); ++position) {
+    const Slot& slot = instance.slots[position];
+    for (size_t axis = 0; axis < slot.dims.size() && !holds_indices(slot); ++axis) {
+      Instance each = instance;
+      Sizes dims = slot.dims;
+      dims[axis] = size;
+      reshape(each.slots[position], std::move(dims));
+      add_with_far_indices(all, each, size);
+    }
+  }
+  return all;
+}
+
+}  // namespace rewrite

@@ -1,0 +1,214 @@
+// The part of float16.h that decides what stays in float.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "interpreter/facts/operators.h"
+#include "interpreter/graph/hash_map.h"
+#include "interpreter/graph/traversal.h"
+#include "src/passes/float16.h"
+
+namespace rewrite {
+namespace {
+
+constexpr float largest_half = 65504;
+constexpr float smallest_normal_half = 0x1p-14F;
+/// How far a value that may be out of range is followed toward what brings it back.
+constexpr int longest_risk = 6;
+
+bool is_float(const Value* value) { return value && value->facts.type == ElementType::float32; }
+
+bool is_one_of(const Node* node, std::initializer_list<std::string_view> names) {
+  return node && node->op->domain.empty() && std::ranges::count(names, node->op->name) > 0;
+}
+
+bool admits_half(const Formal* formal, const Schema& schema) {
+  // A pack that restricts no type has not said that its operator takes float16.
+  return formal && formal->types.contains(ElementType::float16) &&
+         (schema.native || (schema.input(0) && schema.input(0)->types != TypeSet::all()));
+}
+
+struct Range {
+  float lowest = 0;
+  float highest = 0;
+};
+
+/// Of the finite elements.
+Range range_of(const Tensor& tensor) {
+  Range range;
+  const std::string_view bytes = tensor.data.view;
+  for (size_t at = 0; at + sizeof(float) <= bytes.size(); at += sizeof(float)) {
+    float number = 0;
+    std::memcpy(&number, &bytes[at], sizeof number);
+    if (!std::isfinite(number)) continue;
+    range = {std::min(range.lowest, number), std::max(range.highest, number)};
+  }
+  tensor.data.release();
+  return range;
+}
+
+class Planner {
+ public:
+  explicit Planner(Catalog& catalog) : catalog_(catalog) {}
+
+  HalfPlan plan() {
+    HalfPlan plan;
+    for (Node* node : all_sorted_nodes(*catalog_.model().graph)) {
+      if (std::ranges::none_of(node->inputs, is_float) &&
+          std::ranges::none_of(node->outputs, is_float))
+        continue;
+      const char* reason = reason_to_stay(*node);
+      if (!reason) plan.narrowed.push_back(node);
+      if (reason) wide_.insert(node->outputs.begin(), node->outputs.end());
+      if (reason && *reason != '\0') plan.wide.push_back({node, reason});
+    }
+    return plan;
+  }
+
+ private:
+  /// Null if it has none, and empty if it is not worth telling.
+  const char* reason_to_stay(const Node& node) {
+    const Schema* schema = catalog_.schema(node.op);
+    if (node.kept) return "it is kept";
+    if (!schema || node.invalid || !takes_half(node, *schema))
+      return "its operator takes no float16 here";
+    if (const char* reason = check_constants(node)) return mark_at_risk(node, longest_risk), reason;
+    if (saturates_) return nullptr;
+    if (counts(node)) return "it counts, and float16 holds whole numbers only up to 2048";
+    if (const int steps = risk_of(node); steps > 0)
+      return mark_at_risk(node, steps - 1), "it may overflow";
+    return only_moves_wide_data(node) ? "" : nullptr;
+  }
+
+  bool takes_half(const Node& node, const Schema& schema) const {
+    if (has_trait(node.op, Trait::random | Trait::quantization)) return false;
+    const auto is_container = [](const Value* value) { return value && value->facts.container; };
+    if (node.bodies().empty() && (std::ranges::any_of(node.inputs, is_container) ||
+                                  std::ranges::any_of(node.outputs, is_container)))
+      return false;
+    if (!node.bodies().empty())
+      return is_one_of(&node, {"If", "Loop"}) || (node.op->is("Scan") && schema.since >= 9);
+    bool any = false;
+    for (size_t i = 0; i < node.inputs.size(); ++i) any |= narrows_input(node, i, catalog_);
+    for (size_t i = 0; i < node.outputs.size(); ++i) any |= narrows_output(node, i, catalog_);
+    return any;
+  }
+
+  const char* check_constants(const Node& node) {
+    saturates_ = false;
+    const auto check = [&](const Tensor& tensor) -> const char* {
+      const auto [entry, fresh] = ranges_.try_emplace(&tensor);
+      if (fresh) entry->second = range_of(tensor);
+      const auto [lowest, highest] = entry->second;
+      const float largest = std::max(highest, -lowest);
+      // A bound may saturate on either side, and a mask below.
+      const bool bounds = is_one_of(&node, {"Clip", "Min", "Max"});
+      const bool masks = lowest < -largest_half && highest <= largest_half &&
+                         !has_trait(node.op, Trait::sums) && !node.op->is("Div");
+      saturates_ |= masks;
+      if (largest > largest_half && !bounds && !masks) return "a constant is too large";
+      return largest > 0 && largest < smallest_normal_half ? "a constant is too small" : nullptr;
+    };
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const char* reason = narrows_input(node, i, catalog_) && node.inputs[i]->constant
+                               ? check(*node.inputs[i]->constant)
+                               : nullptr;
+      if (reason) return reason;
+    }
+    const Attribute* fill = node.op->is("ConstantOfShape") ? node.attribute("value") : nullptr;
+    return fill && fill->tensor() ? check(*fill->tensor()) : nullptr;
+  }
+
+  /// Positions and sizes, and all that is computed from them alone.
+  bool counts(const Node& node) {
+    const auto is_count = [&](const Value* value) { return counts_.contains(value); };
+    const auto fits = [&](const Value* value) {
+      return !is_float(value) || is_count(value) ||
+             (value->constant && value->constant->size() <= 4096);
+    };
+    const bool starts = node.op->is("Cast") && is_integer(node.inputs[0]->facts.type) &&
+                        bit_width(node.inputs[0]->facts.type) > 8;
+    const bool result = starts || (std::ranges::any_of(node.inputs, is_count) &&
+                                   std::ranges::all_of(node.inputs, fits));
+    // A sine is small, however large its angle.
+    if (result && !is_one_of(&node, {"Sin", "Cos"})) counts_.insert(node.outputs[0]);
+    return result;
+  }
+
+  /// For how many more nodes what this one makes may be out of range.
+  int risk_of(const Node& node) const {
+    const auto is_summed = [](const Value* value) {
+      return value && std::ranges::any_of(value->uses, [](const Use& use) {
+               return has_trait(use.node->op, Trait::reduction);
+             });
+    };
+    const bool squares =
+        node.op->is("Pow") || (node.op->is("Mul") && node.inputs[0] == node.inputs[1]);
+    if (((squares || node.op->is("Exp")) && is_summed(node.output(0))) ||
+        is_one_of(&node, {"ReduceSumSquare", "ReduceProd", "ReduceSum", "CumSum"}))
+      return longest_risk;
+    int steps = 0;
+    for (const Value* input : node.inputs) {
+      if (const auto found = at_risk_.find(input); found != at_risk_.end())
+        steps = std::max(steps, found->second);
+    }
+    const bool is_weighted = has_trait(node.op, Trait::convolution) ||
+                             is_one_of(&node, {"MatMul", "Gemm"}) || !node.bodies().empty();
+    return is_weighted ? 0 : steps;
+  }
+
+  void mark_at_risk(const Node& node, int steps) {
+    const auto is_reciprocal = [](const Value* value) {
+      return value && is_one_of(value->producer, {"Reciprocal", "Div"});
+    };
+    const bool restores = is_one_of(&node, {"Log", "Tanh", "Sigmoid", "Softmax", "Sin", "Cos"}) ||
+                          (node.op->is("Div") && !node.inputs[0]->constant) ||
+                          (node.op->is("Mul") && std::ranges::any_of(node.inputs, is_reciprocal));
+    if (!restores && is_float(node.output(0))) at_risk_[node.outputs[0]] = steps;
+  }
+
+  /// Narrowing it would only put a Cast before it.
+  bool only_moves_wide_data(const Node& node) const {
+    const bool moves = has_trait(node.op, Trait::reshapes) ||
+                       is_one_of(&node, {"Transpose", "Slice", "Split", "Concat", "Gather",
+                                         "Expand", "Tile", "Shape", "Size", "Cast"});
+    return moves && std::ranges::any_of(node.inputs, is_float) &&
+           std::ranges::all_of(node.inputs, [&](const Value* input) {
+             return !is_float(input) || wide_.contains(input);
+           });
+  }
+
+  Catalog& catalog_;
+  HashMap<const Tensor*, Range> ranges_;
+  HashSet<const Value*> wide_;
+  HashSet<const Value*> counts_;
+  HashMap<const Value*, int> at_risk_;
+  /// The node that is being looked at makes a mask, which must be narrowed here to stay finite.
+  bool saturates_ = false;
+};
+
+}  // namespace
+
+bool narrows_input(const Node& node, size_t index, Catalog& catalog) {
+  const Schema& schema = *catalog.schema(node.op);
+  // Resize's region has a type of its own, and the runtime takes only float.
+  if (!is_float(node.input(index)) || (node.op->is("Resize") && index > 0)) return false;
+  return admits_half(schema.input(index), schema) &&
+         (schema.native || admits_half(schema.input(0), schema));
+}
+
+bool narrows_output(const Node& node, size_t index, Catalog& catalog) {
+  const Schema& schema = *catalog.schema(node.op);
+  if (!is_float(node.output(index)) || !admits_half(schema.output(index), schema)) return false;
+  if (!node.bodies().empty() || is_one_of(&node, {"Cast", "ConstantOfShape"})) return true;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (narrows_input(node, i, catalog) &&
+        schema.input(i)->type_variable == schema.output(index)->type_variable)
+      return true;
+  }
+  return false;
+}
+
+HalfPlan plan_float16(Catalog& catalog) { return Planner(catalog).plan(); }
+
+}  // namespace rewrite
