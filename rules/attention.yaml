@@ -7,7 +7,7 @@
 # Attention is fused in float only. ONNX Runtime's float16 kernel rounds a row that is masked with
 # the lowest float16 differently, mixes up grouped heads in 3-D, and is far slower on the CPU.
 version: 1
-import: [prelude, rotary.yaml]
+import: [prelude, rotary.yaml, onnxruntime.yaml]
 defaults: {kind: fuse, optimizes: [compute, memory], numerics: close, priority: 20}
 
 define:
@@ -22,7 +22,7 @@ define:
     and (shape(scores)[3] == shape(kt)[3] or by_name(shape(kt)[3]) == by_name(shape(v)[2]))
     and rank(scores) == 4 and by_name(shape(scores)[:3]) == by_name(shape(q)[:3])
     and all(by_name(shape(t)[0]) == by_name(shape(q)[0]) for t in [kt, v])
-    and heads_of(kt) == heads and heads_of(v) == heads
+    and heads_of(kt) == heads and heads_of(v) == heads and const([shape(q)[3], shape(v)[3]])
   attends_with_one_head(q, kt, v, scores): |
     all(rank(t) == 3 and by_name(shape(t)[0]) == by_name(shape(q)[0]) for t in [q, kt, v, scores])
     and by_name(shape(scores)[1:]) == by_name([shape(q)[1], shape(v)[1]])
@@ -75,6 +75,8 @@ patterns:
   heads(x, @type): cast_or_not(swap_heads(x), @type)
   repeated(x, @picks): Gather<axis=1>(x, @picks) | Expand(x, _)
   empty_rows(mask): IsInf(Cast<to=float>(ReduceMax(mask, [-1])))
+  scaled_dots(q, kt, @a, @b, @d, @type): |
+    MatMul(cast_or_not(scaled(q, @a, @d), @type), cast_or_not(Mul(kt, @b) | kt, @type))
   masked_by(scores, mask): Add(scores, mask) | scores
   expanded_mask(mask, @short, q, v): |
     Expand(mask, Where(@short, Concat<axis=0>(Gather(Shape(q), [-2]), Gather(Shape(v), [-2])), 1))
@@ -88,6 +90,28 @@ patterns:
 rules:
   # Masks
 
+  - id: widen-before-scores
+    doc: Scores that go on in float can be summed in float, where they do not overflow.
+    kind: other
+    optimizes: [stability]
+    priority: 22
+    match: y = Softmax<axis=@axis>(masked_by(Cast<to=float>(MatMul(q, kt)), mask))
+    types: {q: [float16]}
+    where: (opset >= 23 or "onnxruntime" in targets) and rank(q) == 4
+    replace: |
+      scores = MatMul(Cast<to=float>(q), Cast<to=float>(kt))
+      y = Softmax<axis=@axis>(Add(scores, mask) | scores)
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float16[1,2,3,2] q, float16[1,2,2,3] k) => (float[1,2,3,3] y)
+          { s = MatMul(q, k)  w = Cast<to=1>(s)  y = Softmax(w) }
+        expect: y = Softmax<axis=-1>(MatMul(Cast<to=float>(q), Cast<to=float>(k)))
+      - given: |
+          g (float16[1,2,3,2] q, float16[1,2,2,3] k) => (float[1,2,3,3] y)
+          { s = MatMul(q, k)  w = Cast<to=1>(s)  y = Softmax(w) }
+        blocked_by: opset >= 23
+
   - id: move-nan-guard-after-attention
     doc: |
       With finite scores, Softmax gives NaN only in a row that the mask fills with -inf. The product
@@ -95,13 +119,14 @@ rules:
     opset: {min: 11}
     priority: 21
     match: |
-      scores = scaled(Cast<to=float>(MatMul(_, _)) | MatMul(_, _), @times, @over)
+      scores = scaled(MatMul(q, kt), @times, @over)
       weights = Softmax<axis=@axis>(Add(scores, mask) | scores)
       y = MatMul(Where(IsNaN(weights), 0, weights), v)
     types: {weights: [float, float16]}
     where: |
       # Scores in float16 can overflow, which only a fused kernel that sums in float prevents.
-      dtype(weights) == float or "onnxruntime" in targets
+      dtype(weights) == float or ("onnxruntime" in targets and on_cuda)
+      not known(not finite(q)) and not known(not finite(kt))
       rank(weights) > 1 and rank(v) > 1 and is_last(axis, weights)
       is_scale(factor(times) / factor(over)) and (not present(mask) or rank(mask) > 0)
     replace: |
@@ -181,9 +206,10 @@ rules:
     kind: eliminate
     numerics: exact
     match: |
-      rows = Unsqueeze(Range(0, _, 1), _)
+      positions = Range(0, _, 1)
+      rows = Unsqueeze(positions, _)
       y = And(GreaterOrEqual(rows, 0), keep)
-    shared: [rows]
+    shared: [positions, rows]
     replace: y = Expand(keep, Shape(rows))
     tests:
       - given: |
@@ -395,10 +421,10 @@ rules:
     opset: {min: 23}
     match: |
       kt = Transpose<perm=@p>(k)
-      scores = cast_or_not(scaled(MatMul(scaled(q, @a, @d), Mul(kt, @b) | kt), @c, @e), @wide)
+      scores = scaled(scaled_dots(q, kt, @a, @b, @d, @wide), @c, @e)
       masked = masked_by(scores, mask)
       y = MatMul(Softmax<axis=@axis>(masked), v)
-    types: {q: [float, float16], v: [float]}
+    types: {q: [float, float16], k: [float, float16], v: [float]}
     where: |
       attends(q, kt, v, masked, heads_of(kt))
       heads_of(kt) == heads_of(q) or (heads_of(kt) == 1 and is_same_for_all_heads(mask))

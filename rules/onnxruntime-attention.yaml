@@ -26,6 +26,10 @@ define:
   suits_groups(q, k, v, mask): |
     on_cuda and dtype(q) == float16 and shape(v) == shape(k) and shape(k)[2] == shape(q)[1]
     and const(shape(k)[1]) and shape(k)[3] % 8 == 0 and is_same_for_all_heads(mask)
+  # For each entry of a row after its heads are regrouped, where it came from.
+  regrouping(sizes): |
+    [(i * sizes[1] + j) * sizes[2] + n
+     for j in range(sizes[1]) for i in range(sizes[0]) for n in range(sizes[2])]
   # Without a mask, MultiHeadAttention has a faster kernel on the CPU than Attention.
   packing_pays(mask): on_cuda or present(mask)
 
@@ -39,8 +43,12 @@ patterns:
   key_count(mask): Cast<to=int32>(Gather(Shape(mask), 3))
   multi_head(@heads, @scale, q, k, v, mask): |
     com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v, "", "", mask)
-  queued(q, @apart, @together): Reshape(Transpose<perm=[0,3,1,2,4]>(Reshape(q, @apart)), @together)
-  unqueued(y, @apart, @flat): Reshape(Transpose<perm=[0,2,3,1,4]>(Reshape(y, @apart)), @flat)
+  # Exchanges the two axes that `apart` makes of the heads.
+  regrouped(x, apart, flat): Reshape(Transpose<perm=[0,1,3,2,4]>(Reshape(x, apart)), flat)
+  sizes_with(length, rest): Concat<axis=0>([0], length, rest)
+  length_of(q): Gather(Shape(q), [1])
+  repeated_rows(mask, @n): |
+    Reshape(Tile(mask, Where([0, 0, 0, 1], @n, 1)), Mul(Shape(mask), Where([0, 0, 1, 0], @n, 1)))
 
 rules:
   # Rotary embedding
@@ -152,12 +160,12 @@ rules:
     doc: MultiHeadAttention computes Softmax(scale * q * k^T + mask) * v, from queries side by side.
     match: |
       kt = Transpose<perm=@p>(k)
-      scores = cast_or_not(scaled(MatMul(scaled(q, @a, @d), Mul(kt, @b) | kt), @c, @e), @wide)
+      scores = scaled(scaled_dots(q, kt, @a, @b, @d, @wide), @c, @e)
       masked = masked_by(scores, mask)
       y = MatMul(wide_softmax(masked, @axis), v)
-    types: {q: floats}
+    types: {q: floats, k: floats}
     where: |
-      attends(q, kt, v, masked, heads_of(q)) and has_kernel(v) and dtype(masked) == dtype(v)
+      attends(q, kt, v, masked, heads_of(q)) and has_kernel(v) and default(wide, float) == float
       let scale = scale_of(a, b, c, d, e)
       let split = [0, 0, heads_of(q), shape(q)[3]]
       is_scale(scale) and is_last(axis, masked) and const(split) and shape(v)[3] == split[3]
@@ -228,7 +236,8 @@ rules:
     where: |
       rank(q) == 3 and rank(k) == 3 and rank(v) == 3 and has_kernel(q) and dtype(v) == dtype(q)
       shape(v)[2] == shape(q)[2]
-      heads > 0 and is_scale(scale)
+      heads > 0 and is_scale(scale) and by_name(shape(k)) == by_name(shape(v))
+      by_name(other_sizes(k, 1)) == by_name(other_sizes(q, 1))
     replace: y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v)
     tests:
       - given: |
@@ -304,16 +313,15 @@ rules:
       let heads = heads_of(k)
       heads_of(v) == heads and heads_of(keys) == all and const(shape(k)[3])
       is_same_for_all_heads(mask)
-      let apart = [0, 0, heads, all // heads, shape(k)[3]]
-      let queue = [0, -1, heads * shape(k)[3]]
-      let back = [0, all // heads, -1, heads, shape(k)[3]]
-      let flat = [0, 0, all * shape(k)[3]]
-      let repeats = [1, 1, all // heads, 1]
+      let group = all // heads
+      let apart = [0, 0, heads, group, shape(k)[3]]
+      let back = [group, heads, shape(k)[3]]
+      let width = [heads * shape(k)[3]]
     replace: |
       mixed = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
-        queued(q, @apart, @queue), Cast<to=@k_type>(k) | k, Cast<to=@v_type>(v) | v,
-        "", "", Tile(mask, @repeats) | "")
-      y = unqueued(mixed, @back, @flat)
+        regrouped(q, @apart, sizes_with(Mul(length_of(q), @group), @width)),
+        Cast<to=@k_type>(k) | k, Cast<to=@v_type>(v) | v, "", "", repeated_rows(mask, @group) | "")
+      y = regrouped(mixed, sizes_with(length_of(q), @back), sizes_with([0], Mul(@width, @group)))
     tests:
       - given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
@@ -324,8 +332,9 @@ rules:
           }
         expect: |
           a = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(
-            queued(q, [0, 0, 2, 2, 2], [0, -1, 4]), k, k, "", "", Tile(m, [1, 1, 2, 1]))
-          y = unqueued(a, [0, 2, -1, 2, 2], [0, 0, 8])
+            regrouped(q, [0, 0, 2, 2, 2], sizes_with(Mul(length_of(q), 2), [4])), k, k, "", "",
+            Reshape(Tile(m, [1, 1, 1, 2]), Mul(Shape(m), [1, 1, 2, 1])))
+          y = regrouped(a, sizes_with(length_of(q), [2, 2, 2]), [0, 0, 8])
       - given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
           g (float[2,3,8] q, float[2,2,5,2] k) => (float[2,3,8] y) <int64[4] i = {0, 1, 0, 1}> {
@@ -333,6 +342,86 @@ rules:
             y = com.microsoft.MultiHeadAttention<num_heads=4, scale=0.5>(q, r, r)
           }
         blocked_by: repeats_heads
+
+  - id: regroup-heads-in-query-weights
+    doc: All heads turn alike, so the weights that make them can put them in their new order.
+    priority: 60
+    match: |
+      q = linear(x, @w, @b)
+      turned = com.microsoft.RotaryEmbedding<num_heads=@heads, ...rest>(q, at, cos, sin) | q
+      apart = Reshape<..._>(turned, _)
+      y = Reshape<...last>(Transpose<perm=[0,1,3,2,4]>(apart), target)
+    where: |
+      let sizes = shape(apart)[2:]
+      const(sizes) and shape(turned) == shape(apart)[:2] + [product(sizes)] and is_linear(w, b)
+      default(heads, sizes[0] * sizes[1]) == sizes[0] * sizes[1]
+      rank(y) == 3 and values(target)[2] > 0
+      let order = regrouping(sizes)
+    replace: |
+      product = MatMul(x, Gather<axis=1>(@w, @order))
+      p = Add(product, Gather(@b, @order)) | product
+      r = com.microsoft.RotaryEmbedding<num_heads=@heads, ...rest>(p, at, cos, sin) | p
+      y = Reshape<...last>(r, target)
+    tests:
+      - given: |
+          g (float[2,3,1] x) => (float[2,6,2] y)
+          <float[1,4] w = {1, 2, 3, 4}, int64[5] a = {0, 0, 2, 2, 1}, int64[3] b = {0, -1, 2}> {
+            m = MatMul(x, w)  r = Reshape(m, a)  t = Transpose<perm=[0,1,3,2,4]>(r)
+            y = Reshape(t, b)
+          }
+        expect: y = Reshape(MatMul(x, [1, 3, 2, 4]), [0, -1, 2])
+      - given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,2,1] x, float[2,1] c, float[2,1] s) => (float[1,4,4] y)
+          <float[1,8] w = {1, 2, 3, 4, 5, 6, 7, 8}, int64[1,2] i = {0, 1},
+           int64[5] a = {0, 0, 2, 2, 2}, int64[3] b = {0, -1, 4}> {
+            m = MatMul(x, w)  q = com.microsoft.RotaryEmbedding<num_heads=4>(m, i, c, s)
+            r = Reshape(q, a)  t = Transpose<perm=[0,1,3,2,4]>(r)  y = Reshape(t, b)
+          }
+        expect: |
+          m = MatMul(x, [1, 2, 5, 6, 3, 4, 7, 8])
+          y = Reshape(com.microsoft.RotaryEmbedding<num_heads=4>(m, [0, 1], c, s), [0, -1, 4])
+      - given: |
+          g (float[2,3,1] x) => (float[3,4,2] y)
+          <float[1,4] w = {1, 2, 3, 4}, int64[5] a = {3, 1, 2, 2, 2}, int64[3] b = {0, -1, 2}> {
+            m = MatMul(x, w)  r = Reshape(m, a)  t = Transpose<perm=[0,1,3,2,4]>(r)
+            y = Reshape(t, b)
+          }
+        blocked_by: shape(turned)
+
+  - id: regroup-heads-in-output-weights
+    doc: The weights that read the heads can take them in any order.
+    priority: 60
+    match: |
+      apart = Reshape<...rest>(x, target)
+      flat = Reshape<..._>(Transpose<perm=[0,1,3,2,4]>(apart), _)
+      y = MatMul(Where(empty, 0, flat) | flat, @w)
+    where: |
+      let sizes = shape(apart)[2:]
+      const(sizes) and shape(flat) == shape(apart)[:2] + [product(sizes)] and rank(w) == 2
+      not known(size(x) == 0)
+      not present(empty) or shape(empty)[-1] == 1
+      let order = regrouping([sizes[1], sizes[0], sizes[2]])
+      let width = [product(sizes)]
+    replace: |
+      rows = Reshape<...rest>(x, Concat<axis=0>(Slice(target, [0], [2]), @width))
+      y = MatMul(Where(empty, 0, rows) | rows, Gather(@w, @order))
+    tests:
+      - given: |
+          g (float[2,6,3] x) => (float[2,3,1] y)
+          <float[6,1] w = {1, 2, 3, 4, 5, 6}, int64[5] a = {0, -1, 2, 3, 1},
+           int64[3] b = {0, 0, 6}> {
+            r = Reshape(x, a)  t = Transpose<perm=[0,1,3,2,4]>(r)  f = Reshape(t, b)
+            y = MatMul(f, w)
+          }
+        expect: y = MatMul(Reshape(x, [0, -1, 6]), [1, 3, 5, 2, 4, 6])
+      - given: |
+          g (float[2,6,3] x) => (float[2,6,1] y)
+          <float[3,1] w = {1, 2, 3}, int64[5] a = {0, -1, 2, 3, 1}, int64[3] b = {0, -1, 3}> {
+            r = Reshape(x, a)  t = Transpose<perm=[0,1,3,2,4]>(r)  f = Reshape(t, b)
+            y = MatMul(f, w)
+          }
+        blocked_by: shape(flat)
 
   - id: absorb-multi-head-cache
     doc: MultiHeadAttention appends new keys and values to the past ones, and gives back the whole.

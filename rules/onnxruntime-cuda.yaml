@@ -33,8 +33,10 @@ define:
     and values(counting) == range(size(counting))
     and shape(place)[1] in [shape(ids)[1], min(shape(ids)[1], size(counting))]
   # The kernel refuses indices of another length than the ids, where one of 1 would have broadcast.
-  can_index(at, ids): |
-    rank(at) == 2 and not known(shape(at)[1] == 1 and not known(shape(ids)[1] == 1))
+  can_index(at, ids, places): |
+    rank(at) == 2 and by_name(shape(at)[0]) in [1, by_name(shape(ids)[0])]
+    and by_name(shape(at)[1]) in by_name([shape(ids)[1], min(shape(ids)[1], shape(places)[0])])
+  is_as_wide(table, words): shape(table)[1:] == shape(words)[1:]
   swaps_last_two(perm): perm == range(len(perm) - 2) + [len(perm) - 1, len(perm) - 2]
 
 patterns:
@@ -150,6 +152,49 @@ rules:
           { a = Add(x, b)  y = com.microsoft.SkipLayerNormalization<epsilon=0.5>(a, s, w) }
         blocked_by: is_row
 
+  - id: fuse-embed-layer-norm
+    doc: One kernel looks up words, segments and positions, adds them and normalises.
+    priority: 1
+    match: |
+      word = Gather(@words, ids)
+      place = Gather(@places, Slice(@counting, [0], _, [1], [1] | "") | at)
+      segment = Gather(@segments, kinds)
+      total = Add(Add(word, segment), place) | Add(Add(word, place), segment) | Add(word, place)
+      y = LayerNormalization<axis=@axis, epsilon=@floor>(total, gamma, beta)
+        | Add(Mul(written_norm(total, @mean_axes, @square_axes, @epsilon), gamma), beta)
+    types: {words: floats}
+    where: |
+      on_cuda and rank(ids) == 2 and rank(words) == 2 and is_row(gamma, word) and is_row(beta, word)
+      can_index(at, ids, places) if present(at) else counts_along(counting, place, ids)
+      is_as_wide(places, words) and by_name(shape(total)) == by_name(shape(word))
+      not present(kinds) or (can_index(kinds, ids, places) and is_as_wide(segments, words))
+      let short = [known(shape(kinds)[0] == 1), false]
+      norms_rows(word, axis, mean_axes, square_axes, epsilon)
+      let e = float(floor) if present(floor) else float(epsilon)
+    replace: |
+      y, _lengths = com.microsoft.EmbedLayerNormalization<epsilon=@e>(
+        row_index(ids, @words), row_index(for_each_row(kinds, @short, ids), @segments) | "",
+        @words, @places, @segments | "", gamma, beta, "", row_index(at, @places) | "")
+    tests:
+      - set: {device: cuda}
+        given: |
+          g (int64[N,2] i, int64[N,2] j, float[2] w, float[2] b) => (float[N,2,2] y)
+          <float[3,2] t = {1, 2, 4, 3, 5, 9}, int64[1,3] n = {0, 1, 2}, int64[1] o = {0},
+           int64[1] a = {1}, int64[1] e = {2}> {
+            c = Slice(n, o, e, a)  p = Gather(t, c)  u = Gather(t, i)  v = Gather(t, j)
+            s = Add(u, v)  z = Add(s, p)  y = LayerNormalization(z, w, b)
+          }
+        expect: |
+          y, _lengths = com.microsoft.EmbedLayerNormalization<epsilon=1e-5>(
+            Cast<to=int32>(Mod(Cast<to=int64>(i), 3)),
+            Cast<to=int32>(Mod(Cast<to=int64>(for_each_row(j, [0, 0], i)), 3)), _, _, _, w, b)
+      - set: {device: cuda}
+        given: |
+          g (int64[N,2] i, int64[N,1] j, float[2] w, float[2] b) => (float[N,2,2] y)
+          <float[3,2] t = {1, 2, 4, 3, 5, 9}>
+          { u = Gather(t, i)  v = Gather(t, j)  s = Add(u, v)  y = LayerNormalization(s, w, b) }
+        blocked_by: can_index
+
   - id: pass-lengths-instead-of-mask
     doc: With padding on the right a length says it all, and the fastest CUDA kernels take no more.
     assumes: Each row of a padding mask holds ones, at least one, and then zeros.
@@ -187,6 +232,41 @@ rules:
           <float[1,3] w = {1, 2, 3}, float[3] b = {4, 5, 6}, float z = {0}, float low = {-1e9}> {
             m = Where(k, z, low)
             y = com.microsoft.Attention<num_heads=1, scale=1.0>(x, w, b, "", "", m)
+          }
+        blocked_by: right_padded
+
+  - id: remove-guard-after-lengths
+    doc: Where each sequence has a key, no row is hidden throughout.
+    assumes: Each row of a padding mask holds ones, at least one, and then zeros.
+    match: |
+      padding = Where(_, 0, @_hidden)
+      top = ReduceMax(padding, [-1])
+      infinite = IsInf(Cast<to=float>(top) | top)
+      empty = Squeeze(infinite, [1])
+      mixed = com.microsoft.Attention<..._>(_, _, _, _lengths)
+      y = Where(empty, 0, mixed)
+    shared: [padding, top, infinite, empty]
+    where: right_padded and on_cuda and by_name(shape(y)) == by_name(shape(mixed))
+    replace: y = mixed
+    tests:
+      - set: {device: cuda, right_padded: true}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,1,1] x, bool[1,1,1,1] k) => (float[1,1,1] y)
+          <float[1,3] w = {1, 2, 3}, float[3] b = {4, 5, 6}, int32[1] n = {1}, float z = {0},
+           float low = {-inf}, int64[1] last = {-1}, int64[1] one = {1}> {
+            m = Where(k, z, low)  t = ReduceMax(m, last)  i = IsInf(t)  e = Squeeze(i, one)
+            a = com.microsoft.Attention<num_heads=1, scale=1.0>(x, w, b, n)  y = Where(e, z, a)
+          }
+        expect: y = com.microsoft.Attention<num_heads=1, scale=1.0>(x, [1, 2, 3], [4, 5, 6], [1])
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,1,1] x, bool[1,1,1,1] k) => (float[1,1,1] y)
+          <float[1,3] w = {1, 2, 3}, float[3] b = {4, 5, 6}, int32[1] n = {1}, float z = {0},
+           float low = {-inf}, int64[1] last = {-1}, int64[1] one = {1}> {
+            m = Where(k, z, low)  t = ReduceMax(m, last)  i = IsInf(t)  e = Squeeze(i, one)
+            a = com.microsoft.Attention<num_heads=1, scale=1.0>(x, w, b, n)  y = Where(e, z, a)
           }
         blocked_by: right_padded
 
