@@ -321,9 +321,9 @@ rules:
     match: |
       _before..., part, _after... = Split<..._>(early, _)
       late = part | @_op<..._>(_..., early, _...)
-      sizes = Shape(late)
-      y = Gather(sizes, @axes)
-    shared: [_before, part, _after, late, sizes]
+      y = Gather(Shape(late), @axes)
+    # Not the Shape: if that stayed, fold-shapes could lead the reader back to it.
+    shared: [_before, part, _after, late]
     where: |
       opset >= 23 or "onnxruntime" in targets
       producer(late) in projecting or (producer(late) == Add and producer(early) == MatMul)
