@@ -63,7 +63,7 @@ add_custom_command(OUTPUT embedded_packs.cpp COMMAND embed_packs embedded_packs.
 
 file(GLOB core_sources CONFIGURE_DEPENDS
      src/model/*.cpp src/runtime/*.cpp src/passes/*.cpp src/job/*.cpp src/inspect/*.cpp
-     src/report/*.cpp src/lint/*.cpp)
+     src/generate/*.cpp src/report/*.cpp src/lint/*.cpp)
 add_library(rewrite_core STATIC ${core_sources} embedded_packs.cpp)
 target_include_directories(rewrite_core PUBLIC src/api)
 target_include_directories(rewrite_core SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR} ${LIBZIP_INCLUDE_DIR})
@@ -104,11 +104,16 @@ target_compile_definitions(rewrite PRIVATE REWRITE_BIN_TO_LIB="${bin_to_lib}" RE
 # So that `rewrite path rules` answers in a build tree too.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/rules ${PROJECT_BINARY_DIR}/rules SYMBOLIC)
 
+include(src/cmake/kit.cmake)
+
 if(REWRITE_TESTS)
   enable_testing()
 endif()
 if(REWRITE_OPS)
   add_subdirectory(kernels)
+  if(NOT TARGET rewrite_cuda)
+    set_source_files_properties(src/job/findings.cpp PROPERTIES COMPILE_DEFINITIONS REWRITE_OPS_LACK_CUDA)
+  endif()
 endif()
 if(REWRITE_PYTHON)
   add_subdirectory(src/python)

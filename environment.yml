@@ -8,10 +8,11 @@ dependencies:
   - mold
   - clang-tools=22.1.0
   - clang-22
-  # The major version of ONNX Runtime's own GPU wheels, so it needs no newer driver than they do.
+  # Its static runtime works with the drivers of CUDA 12 and 13, and so with every GPU wheel of ONNX Runtime.
   - cuda-nvcc=12.9
   - cuda-cudart-dev=12.9
   - cuda-cudart-static=12.9
+  - cuda-cuobjdump=12.9
   - libonnx=1.22
   - libprotobuf=7.35
   - libabseil

@@ -39,6 +39,9 @@ ops:
     types: {x: fusable}
     definition: MulMulSigmoid (x, y) => (z) { s = Sigmoid(y)  g = Mul(y, s)  z = Mul(x, g) }
   - domain: cuda
+    types: {a: fusable}
+    definition: MulMulAdd (a, b, c, d) => (y) { s = Mul(a, b)  t = Mul(c, d)  y = Add(s, t) }
+  - domain: cuda
     doc: Before opset 15 there is no CastLike, so a 1 of the right type comes from exp(0).
     types: {x: fusable}
     definition:
@@ -126,6 +129,23 @@ rules:
         expect: y = cuda.MulSigmoid(a)
       - given: |
           g (double[2] a) => (double[2] y) { s = Sigmoid(a)  y = Mul(s, a) }
+        blocked_by: types
+
+  - id: fuse-sum-of-products
+    doc: Neither product is stored, as in a rotary embedding.
+    kind: fuse
+    optimizes: [memory]
+    numerics: close
+    target: cuda
+    match: y = Add(Mul(a, b), Mul(c, d))
+    types: {a: fusable}
+    replace: y = cuda.MulMulAdd(a, b, c, d)
+    tests:
+      - given: |
+          g (float[2] a, float[2] b) => (float[2] y) { s = Mul(a, b)  t = Mul(b, b)  y = Add(s, t) }
+        expect: y = cuda.MulMulAdd(a, b, b, b)
+      - given: |
+          g (int32[2] a, int32[2] b) => (int32[2] y) { s = Mul(a, b)  t = Mul(b, b)  y = Add(s, t) }
         blocked_by: types
 
   - id: fuse-add-add

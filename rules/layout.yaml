@@ -82,7 +82,7 @@ rules:
     types: {y: plain}
     shared: [t]
     where: |
-      is_pointwise(op) and len(before) + len(after) < 4
+      is_pointwise(op) and len(before) + len(after) < 4 and rank(y) == len(p)
       all(size(other) == 1 and rank(other) <= len(p) for other in before + after if present(other))
       pays(t, p, y)
     replace: y = Transpose<perm=@p>(@op<...attrs>(before..., x, after...))

@@ -18,6 +18,8 @@ define:
   can_normalize(w, f, shift, mean): |
     is_moderate(shift) and all(abs(m * v) < 1000 for m, v in zip(values(mean), f))
     and (dtype(w) != float16 or all(v == 0 or abs(v) * 256 >= 1 for v in f))
+  # Runtimes fuse a Gelu that ends with half a product, so that half stays.
+  ends_gelu(x, k): producer(x) == Mul and values(k) in [[0.5], [2]]
   is_per_column(k, t): broadcasts_to(shape(k), [1] * (rank(t) - 1) + shape(t)[-1:])
   # Whether x times these weights, or the transposed ones, has the shape of y.
   multiplies_to(x, w, transposed, y): |
@@ -170,6 +172,7 @@ rules:
     where: |
       scale in [Mul, Div] and has_trait(conv, "convolution") and can_scale(w, k)
       acts_as_scalar(k, x) or (rank(x) == rank(w) and is_per_channel(k, shape(x)[1], rank(w)))
+      not ends_gelu(x, k)
       let dims = shape(w)
       let view = [group, dims[0] // group, dims[1], -1]
       let each = [group, 1, -1, 1] if conv == Conv else [group, -1, 1, 1]
@@ -196,6 +199,10 @@ rules:
           g (float[1,1,2] x) => (float[1,1,2] y) <float[1,2,1] w = {1, 2}, float[2,1] k = {3, 4}>
           { t = Mul(x, k)  y = Conv(t, w) }
         blocked_by: is_per_channel
+      - given: |
+          g (float[1,1,2] x) => (float[1,1,2] y) <float[1,1,1] w = {3}, float o = {1}, float h = {0.5}>
+          { e = Erf(x)  a = Add(e, o)  m = Mul(x, a)  t = Mul(m, h)  y = Conv(t, w) }
+        blocked_by: ends_gelu
 
   - id: fold-input-shift-into-conv
     doc: Without padding, every window sees all of a constant that is added to an input channel.
@@ -256,7 +263,7 @@ rules:
     types: {x: wide_floats}
     where: |
       op in [Add, Sub, Mul, Div] and rank(x) > 1 and is_per_channel(k, shape(x)[1], rank(x))
-      is_moderate(mean) and is_moderate(k) and dtype(scale) == dtype(x) and dtype(mean) == dtype(x)
+      all(is_moderate(v) and dtype(v) == dtype(x) for v in [k, scale, mean])
       op in [Add, Sub] or all(abs(v) >= 1e-6 for v in values(k))
       let undo = [Sub, Add, Div, Mul][index([Add, Sub, Mul, Div], op)]
       let scaling = Mul if op in [Add, Sub] else op

@@ -8,10 +8,13 @@ add_executable(rewrite_tests
   engine/models_test.cpp
   engine/real_files_test.cpp
   graph/dim_test.cpp
+  job/interface_test.cpp
+  job/precision_test.cpp
   language/pack_test.cpp
   lint/lint_test.cpp
   model/external_data_test.cpp
   model/faults_test.cpp
+  passes/control_flow_test.cpp
   passes/preparation_test.cpp)
 target_link_libraries(rewrite_tests PRIVATE rewrite_entry doctest::doctest nlohmann_json::nlohmann_json)
 target_include_directories(rewrite_tests SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIR})
@@ -37,7 +40,8 @@ function(add_suites labels)
     set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " LABELS "${labels}")
   endforeach()
 endfunction()
-add_suites("runtime;quick" cases external-data guarantees language options preparation real-files threads)
+add_suites("runtime;quick" cases control-flow external-data guarantees interface language options
+           precision preparation real-files threads)
 add_suites("quick" dims faults packs)
 add_suites("runtime" cli lint random-graphs)
 

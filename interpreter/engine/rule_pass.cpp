@@ -45,33 +45,53 @@ void for_each_place(std::span<const Rule* const> rules, const Model& model,
   }
 }
 
+bool matches(Matcher& matcher, const Rule& rule, Node& node) {
+  return matcher.match(rule, node, [](const Match& /*match*/) { return true; });
+}
+
 }  // namespace
 
 std::vector<Signature> RulePass::requirements(const Operator* op) const {
-  std::vector<Signature> required = Signature::required_by(rule_, op);
-  if (!required.empty() && !may_have_form(rule_, catalog_)) required.clear();
+  const Rule& rule = whole_ ? *whole_ : rule_;
+  std::vector<Signature> required = Signature::required_by(rule, op);
+  if (!required.empty() && !rule.read_whole && !may_have_form(rule, catalog_)) required.clear();
   return required;
+}
+
+const Rule& RulePass::whole() { return *(whole_ = whole_ ? whole_ : &rule_.whole()); }
+
+/// Asks of an outline what `requirements` could not.
+bool RulePass::may_apply(Node& node) {
+  if (!rule_.read_whole) return true;
+  if (!whole_ && !matches(matcher_, rule_, node)) return false;
+  whole();
+  const auto [entry, fresh] = admitted_.try_emplace(node.op);
+  if (fresh) entry->second = !requirements(node.op).empty();
+  return entry->second;
 }
 
 /// In a chain of nodes that each take in the one before, the last can take them all in one step.
 bool RulePass::defers(Node& node) {
-  return rule_.splice && std::ranges::any_of(node.inputs, [&](const Value* input) {
-           return input && input->producer && input->producer->op == node.op &&
-                  input->producer->inputs.size() > wide_inputs;
-         });
+  const auto is_wide_twin = [&](const Value* input) {
+    return input && input->producer && input->producer->op == node.op &&
+           input->producer->inputs.size() > wide_inputs;
+  };
+  return (!whole_ || whole_->splice) && std::ranges::any_of(node.inputs, is_wide_twin) &&
+         whole().splice;
 }
 
 bool RulePass::wants(Node& node) {
   // Gathering siblings costs as much as rewriting them.
-  return rule_.siblings || matcher_.match(rule_, node, [](const Match& /*match*/) { return true; });
+  return rule_.siblings || (may_apply(node) && matches(matcher_, whole(), node));
 }
 
 bool RulePass::run(Node& node, Editor& editor) {
-  if (rule_.splice && node.inputs.size() > wide_inputs && node.outputs.size() == 1 && wants(node)) {
-    if (const auto spliced = splice_inputs(rule_, node, matcher_, catalog_, folder_))
+  const Rule& rule = whole();
+  if (rule.splice && node.inputs.size() > wide_inputs && node.outputs.size() == 1 && wants(node)) {
+    if (const auto spliced = splice_inputs(rule, node, matcher_, catalog_, folder_))
       return editor.replace(*spliced);
   }
-  return matcher_.match(rule_, node, [&](const Match& match) {
+  return matcher_.match(rule, node, [&](const Match& match) {
     std::variant<Replacement, Miss> built = build_replacement(match, catalog_, folder_);
     if (const auto* replacement = std::get_if<Replacement>(&built))
       return editor.replace(*replacement, match.nodes);
@@ -109,7 +129,9 @@ MatchCount count_matches(std::span<const Rule* const> rules, Catalog& catalog) {
   MatchCount count;
   matcher.ignore_opsets();
   for_each_place(rules, catalog.model(), [&](const Rule& rule, Node& node) {
-    return taken.contains(&node) || matcher.match(rule, node, [&](const Match& match) {
+    if (taken.contains(&node)) return true;
+    if (rule.read_whole && !matches(matcher, rule, node)) return false;
+    return matcher.match(rule.whole(), node, [&](const Match& match) {
       if (std::ranges::any_of(match.nodes, [&](const Node* each) { return taken.contains(each); }))
         return false;
       taken.insert(match.nodes.begin(), match.nodes.end());

@@ -32,7 +32,13 @@ class RulePass final : public Pass {
   const std::optional<Dropped>& dropped() const { return dropped_; }
 
  private:
+  const Rule& whole();
+  bool may_apply(Node& node);
+
+  /// It may be an outline.
   const Rule& rule_;
+  const Rule* whole_ = nullptr;
+  HashMap<const Operator*, bool> admitted_;
   Catalog& catalog_;
   Matcher& matcher_;
   Folder& folder_;

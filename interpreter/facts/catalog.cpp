@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "interpreter/codec/decode.h"
+#include "interpreter/codec/type_codec.h"
 #include "interpreter/codec/fields.h"
 #include "interpreter/facts/operators.h"
 #include "interpreter/graph/hash_map.h"
@@ -212,12 +213,27 @@ void Catalog::store(const Operator* op, bool all) {
   model_.ir_version = std::max(model_.ir_version, first_ir_with_functions);
 }
 
+/// A runtime cannot work out what a custom kernel gives, and its own fusions need to know.
+void Catalog::record_outputs(const Node& node) {
+  for (Value* output : node.outputs) {
+    if (!output || output->facts.type == ElementType::unknown) continue;
+    Facts facts = output->facts;
+    for (Dim& dim : facts.shape ? std::span(*facts.shape) : std::span<Dim>()) {
+      // A runtime takes equal names for equal sizes, as it does those of the inputs.
+      if (dim = dim.by_name(); !dim.is_constant() && !dim.is_symbol()) dim = Dim::unknown();
+    }
+    output->recorded = model_.retain(declaration_of(facts));
+  }
+}
+
 void Catalog::store_definitions(bool all) {
   std::map<std::string, const Operator*> used;
   for_each_node(*model_.graph, [&](const Node& node) {
     if (all ? !node.op->domain.empty() || entry(node.op).declaration
             : !node.op->domain.empty() && entry(node.op).emitted)
       used[node.op->full_name()] = node.op;
+    const Entry& known = entry(node.op);
+    if (!all && known.emitted && known.declaration && known.declaration->stored) record_outputs(node);
   });
   for (const auto& [name, op] : used) store(op, all);
 }

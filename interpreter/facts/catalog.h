@@ -13,6 +13,8 @@
 
 namespace rewrite {
 
+struct Text;
+
 /// An operator that a rule pack declares.
 struct Declaration {
   Schema schema;
@@ -20,6 +22,8 @@ struct Declaration {
   int64_t version = 1;
   /// FunctionProtos that say the same; the first that has a form in a model's opset is used.
   std::vector<std::string> definitions;
+  /// Where the first is written.
+  const Text* text = nullptr;
   /// False for an operator of the runtime itself, whose definition only says what its kernel does.
   bool stored = true;
   /// It is declared only with this target; empty for always.
@@ -84,6 +88,7 @@ class Catalog {
   const Function* usable_definition(const Declaration& declaration);
   bool has_form(Function& function);
   void store(const Operator* op, bool all);
+  void record_outputs(const Node& node);
   void drop_readers_of_absent(Patch& patch);
 
   Model& model_;

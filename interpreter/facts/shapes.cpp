@@ -11,7 +11,6 @@
 #include "interpreter/facts/validity.h"
 
 namespace rewrite {
-Dim first_nonzero(const Dim& a, const Dim& b);
 namespace {
 
 constexpr int max_steps_back = 8;

@@ -46,6 +46,22 @@ bool has_flat_row(const Tensor& tensor, int64_t axis) {
   return false;
 }
 
+/// The runtime passes over empty inputs of any shape, and then has none to take its own from.
+bool joins_misfits(const Node& node, std::span<const TensorPtr> inputs) {
+  const auto other_sizes = [&](const Tensor& tensor) {
+    std::vector<int64_t> dims = tensor.dims;
+    const int64_t axis = node.integer("axis", 0);
+    const int64_t position = axis < 0 ? axis + std::ssize(dims) : axis;
+    if (position >= 0 && position < std::ssize(dims)) dims[position] = 0;
+    return dims;
+  };
+  const auto is_empty = [](const TensorPtr& each) { return each && each->size() == 0; };
+  return std::ranges::all_of(inputs, is_empty) &&
+         std::ranges::any_of(inputs, [&](const TensorPtr& each) {
+           return other_sizes(*each) != other_sizes(*inputs[0]);
+         });
+}
+
 }  // namespace
 
 bool is_imprecise(const Node& node, std::span<const TensorPtr> inputs) {
@@ -69,6 +85,7 @@ bool would_trap(const Node& node, std::span<const TensorPtr> inputs) {
 
 bool is_undefined(const Node& node, std::span<const TensorPtr> inputs) {
   if (inputs.empty() || !inputs[0]) return false;
+  if (node.op->is("Concat")) return joins_misfits(node, inputs);
   if (would_trap(node, inputs)) return true;
   if (has_trait(node.op, Trait::casts)) return leaves_range(node, inputs);
   // A sequence of no steps has no last state, and the runtime reads one from out of bounds.

@@ -88,6 +88,8 @@ struct DimHash {
 std::optional<bool> are_equal(const Dim& a, const Dim& b);
 std::optional<bool> is_less(const Dim& a, const Dim& b);
 
+/// `a` unless it is 0, and then `b`.
+Dim first_nonzero(const Dim& a, const Dim& b);
 Dim product(std::span<const Dim> dims);
 std::optional<Shape> broadcast(const Shape& a, const Shape& b);
 std::optional<std::vector<int64_t>> constants_of(std::span<const Dim> dims);

@@ -96,6 +96,7 @@ void add_definition(Declaration& declaration, const Text& text, const std::strin
     const Operator* op = Operator::get(function.op->name, domain);
     check_body(function, op, text, earlier);
     if (!declaration.schema.op) declaration.schema = schema_of(function, op);
+    if (!declaration.text) declaration.text = &text;
     if (op != declaration.schema.op ||
         function.body->inputs.size() != declaration.schema.inputs.size() ||
         function.body->outputs.empty()) {

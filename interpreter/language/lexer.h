@@ -34,7 +34,9 @@ class TokenStream {
   bool at_end() const { return peek().kind == Token::Kind::end; }
   /// Whether the next token is this symbol or word.
   bool at(std::string_view text) const {
-    return peek().kind != Token::Kind::string && peek().text() == text;
+    const Token& token = peek();
+    return token.span.end - token.span.begin == text.size() && token.kind != Token::Kind::string &&
+           token.span.text->value[token.span.begin] == text[0] && token.text() == text;
   }
   bool accept(std::string_view text);
   const Token& expect(std::string_view text);

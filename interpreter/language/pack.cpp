@@ -23,6 +23,8 @@ struct Pack {
   std::optional<Fields> defaults;
   Definitions* definitions = nullptr;
   bool is_complete = false;
+  /// Its rules are read as outlines.
+  bool is_trusted = false;
 };
 
 class Loader {
@@ -40,12 +42,16 @@ class Loader {
     for (const Document& pack : set_.sources->packs) open(*pack, 0);
     check_settings();
     for (const Pack* pack : opened_) check_declared(*pack);
+    declared_set_ = std::make_shared<const RuleSet>(
+        RuleSet{.declarations = set_.declarations, .targets = set_.targets});
     for (const Document& document : set_.sources->packs) {
       if (const Pack& pack = packs_[document.get()]; pack.fields)
         faults_.each_item(*pack.fields, "rules",
                           [&](const YamlNode& node) { add_rule(node, pack); });
     }
-    for (const Pack* pack : opened_) check_unused_macros(*pack);
+    for (const Pack* pack : opened_) {
+      if (!pack->is_trusted) check_unused_macros(*pack);
+    }
     std::ranges::sort(set_.rules, [](const auto& a, const auto& b) {
       return runs_before(*a, a->size, *b, b->size);
     });
@@ -58,6 +64,7 @@ class Loader {
     const auto [entry, fresh] = packs_.try_emplace(&document);
     Pack& pack = entry->second;
     if (!fresh) return pack;
+    pack.is_trusted = document.is_prebuilt() && set_.settings.empty() && set_.sources->may_outline;
     pack.definitions = set_.definitions.emplace_back(std::make_unique<Definitions>()).get();
     faults_.attempt([&] {
       Fields fields(document.root(), "a pack", pack_keys, faults_.found);
@@ -169,7 +176,10 @@ class Loader {
 
   void add_rule(const YamlNode& node, const Pack& pack) {
     const size_t first_fault = faults_.found.size();
-    std::unique_ptr<Rule> rule = load_rule(node, pack.defaults, *pack.definitions, set_, faults_);
+    std::unique_ptr<Rule> rule =
+        pack.is_trusted
+            ? outline_rule(node, pack.defaults, *pack.definitions, declared_set_, faults_)
+            : load_rule(node, pack.defaults, *pack.definitions, set_, faults_);
     for (const Text& body : rule->expansions)
       used_bodies_.emplace(body.file.get(), body.line, body.column);
     if (const auto [earlier, fresh] = ids_.try_emplace(rule->id, rule->id_span);
@@ -203,6 +213,7 @@ class Loader {
 
   RuleSet set_;
   Faults faults_;
+  std::shared_ptr<const RuleSet> declared_set_;
   std::map<const YamlDocument*, Pack> packs_;
   std::vector<const Pack*> opened_;
   std::set<std::string> parameters_;

@@ -39,6 +39,8 @@ struct PackSources {
   std::map<const YamlNode*, Document> imports;
   /// Of the files that could not be read.
   std::vector<Diagnostic> diagnostics;
+  /// Whether the rules of prebuilt packs may be left as outlines; see `Rule::whole`.
+  bool may_outline = false;
 };
 
 /// The items of a pack's `import`. Throws PackError.

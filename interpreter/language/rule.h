@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <string>
@@ -112,6 +113,11 @@ struct Rule : Description {
   /// The number of calls in its largest alternative.
   int size = 0;
 
+  /// Set in an outline, which has a rule's description and `match`, and matches wherever the rule
+  /// does. Most built-in rules never get that far in a model, so the rest is read on first need.
+  std::function<const Rule&()> read_whole;
+
+  const Rule& whole() const { return read_whole ? read_whole() : *this; }
   const Line& root() const { return match.back(); }
   /// The line of `match` that defines what a term names, or null.
   const Line* definition_of(const Term& term) const {

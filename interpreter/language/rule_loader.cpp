@@ -5,6 +5,7 @@
 
 #include <absl/strings/ascii.h>
 #include <algorithm>
+#include <mutex>
 
 #include "interpreter/language/roots.h"
 #include "interpreter/language/rule_check.h"
@@ -45,6 +46,14 @@ class RuleLoader {
         fields_(node, "a rule", rule_keys, faults.found),
         names_{*rule.definitions, rule.variables, rule.expansions} {}
 
+  void outline(const std::optional<Fields>& defaults) {
+    read_id();
+    read_description(defaults);
+    declarations_ = declared_with(set_.declarations, std::span(&rule_.target, 1));
+    check_match(rule_, Span::of(text_of(fields_.require("match"), "match")), context());
+    read_variables();
+  }
+
   void load(const std::optional<Fields>& defaults) {
     // A misspelt key is not reported again as a missing one.
     const bool keys_are_sound = faults_.found.size() == first_fault_;
@@ -55,11 +64,7 @@ class RuleLoader {
           check_match(rule_, Span::of(text_of(fields_.require("match"), "match")), context());
         }))
       return;
-    faults_.each_entry(fields_, "types",
-                       [&](const YamlNode& key, const YamlNode& types) { read_types(key, types); });
-    faults_.each_item(fields_, "shared",
-                      [&](const YamlNode& item) { tensor_named(item).shared = true; });
-    faults_.each_item(fields_, "roots", [&](const YamlNode& item) { read_inner_root(item); });
+    read_variables();
     const bool guards_are_sound = faults_.attempt([&] {
       if (const YamlNode* siblings = fields_.find("siblings")) read_siblings(*siblings);
       read_where(fields_, rule_.where);
@@ -69,6 +74,14 @@ class RuleLoader {
 
  private:
   PackContext context() const { return {*rule_.definitions, declarations_}; }
+
+  void read_variables() {
+    faults_.each_entry(fields_, "types",
+                       [&](const YamlNode& key, const YamlNode& types) { read_types(key, types); });
+    faults_.each_item(fields_, "shared",
+                      [&](const YamlNode& item) { tensor_named(item).shared = true; });
+    faults_.each_item(fields_, "roots", [&](const YamlNode& item) { read_inner_root(item); });
+  }
 
   void read_id() {
     rule_.id_span = Span::of(text_of(fields_.require("id"), "id"));
@@ -262,6 +275,31 @@ std::unique_ptr<Rule> load_rule(const YamlNode& node, const std::optional<Fields
   rule->definitions = &definitions;
   RuleLoader(*rule, node, set, faults).load(defaults);
   return rule;
+}
+
+std::unique_ptr<Rule> outline_rule(const YamlNode& node, const std::optional<Fields>& defaults,
+                                   const Definitions& definitions,
+                                   const std::shared_ptr<const RuleSet>& set, Faults& faults) {
+  if (!node.find("replace") || node.find("siblings"))
+    return load_rule(node, defaults, definitions, *set, faults);
+  auto outline = std::make_unique<Rule>();
+  outline->definitions = &definitions;
+  RuleLoader(*outline, node, *set, faults).outline(defaults);
+  struct Whole {
+    std::mutex mutex;
+    std::unique_ptr<Rule> rule;
+  };
+  outline->read_whole = [&node, defaults, &definitions, set,
+                         whole = std::make_shared<Whole>()]() -> const Rule& {
+    const std::scoped_lock lock(whole->mutex);
+    if (whole->rule) return *whole->rule;
+    std::vector<Diagnostic> found;
+    Faults late(found);
+    std::unique_ptr<Rule> rule = load_rule(node, defaults, definitions, *set, late);
+    if (!found.empty()) throw PackError(found[0]);
+    return *(whole->rule = std::move(rule));
+  };
+  return outline;
 }
 
 void require_target(const YamlNode& node, const RuleSet& set) {

@@ -12,6 +12,11 @@ namespace rewrite {
 std::unique_ptr<Rule> load_rule(const YamlNode& node, const std::optional<Fields>& defaults,
                                 const Definitions& definitions, const RuleSet& set, Faults& faults);
 
+/// The same as an outline, where that is possible. `set` must outlive it.
+std::unique_ptr<Rule> outline_rule(const YamlNode& node, const std::optional<Fields>& defaults,
+                                   const Definitions& definitions,
+                                   const std::shared_ptr<const RuleSet>& set, Faults& faults);
+
 /// Throws PackError unless a loaded pack declares the target that this node names.
 void require_target(const YamlNode& node, const RuleSet& set);
 

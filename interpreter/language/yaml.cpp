@@ -274,6 +274,7 @@ YamlDocument::YamlDocument(SourceFile file) {
 
 YamlDocument::YamlDocument(SourceFile file, std::span<const ParsedNode> parsed) {
   root_ = &restore(parsed, std::make_shared<const SourceFile>(std::move(file)), nodes_);
+  is_prebuilt_ = true;
 }
 
 }  // namespace rewrite

@@ -43,10 +43,13 @@ class YamlDocument {
   explicit YamlDocument(SourceFile file);
   YamlDocument(SourceFile file, std::span<const ParsedNode> parsed);
   const YamlNode& root() const { return *root_; }
+  /// It was parsed at build time, and is known to be sound.
+  bool is_prebuilt() const { return is_prebuilt_; }
 
  private:
   std::deque<YamlNode> nodes_;
   const YamlNode* root_ = nullptr;
+  bool is_prebuilt_ = false;
 };
 
 }  // namespace rewrite

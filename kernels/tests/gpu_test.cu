@@ -1,6 +1,5 @@
-#include <deque>
-
-#include "kernels/cuda_kernels.h"
+#include "kernels/cuda_transposition.h"
+#include "kernels/kit/cuda_formula.h"
 #include "kernels/tests/device.h"
 #include "kernels/tests/suite.h"
 
@@ -10,31 +9,23 @@ namespace {
 struct Gpu {
   static constexpr const char* name = "gpu";
 
-  template <class Op, class T>
-  static void elementwise(const Broadcast& plan, const std::vector<std::vector<T>>& inputs,
-                          std::vector<T>& output, int shift) {
-    std::deque<DeviceArray<T>> arrays;
-    const DeviceArray<T> result(output);
-    Broadcast::Operands<T> operands{{}, result.data() + shift};
-    for (size_t i = 0; i < inputs.size(); ++i)
-      operands.inputs[i] = arrays.emplace_back(inputs[i]).data() + shift;
-    launch_elementwise<Op>(plan, operands, nullptr);
-    result.read(output);
-  }
+  struct Mirror : DeviceArray<char> {
+    explicit Mirror(std::vector<char>& bytes) : DeviceArray(bytes), host(bytes) {}
+    ~Mirror() { read(host); }
+    std::vector<char>& host;
+  };
 
+  template <class Op>
+  static void run(const Job& job) {
+    launch_formula<Op>(job, nullptr);
+  }
   template <class From, class To>
-  static void transpose(const std::vector<From>& input, std::vector<To>& output, int64_t rows,
-                        int64_t columns, int shift) {
-    const DeviceArray<From> source(input);
-    const DeviceArray<To> result(output);
-    launch_transposition(
-        Transposition<From, To>{source.data() + shift, result.data() + shift, rows, columns},
-        nullptr);
-    result.read(output);
+  static void transpose(const Transposition<From, To>& job) {
+    launch_transposition(job, nullptr);
   }
 };
 
-/// Both kernels must reach the last of more than 2^31 elements.
+/// Both kinds of kernel must reach the last of more than 2^31 elements.
 bool handles_huge_tensors() {
   constexpr int64_t rows = 46349;
   constexpr int64_t columns = 46351;
@@ -44,16 +35,19 @@ bool handles_huge_tensors() {
   if (free < size_t{18} << 30)
     return std::printf("skipped: the test past 2^31 elements needs 18 GiB\n") > 0;
   const DeviceArray<Half> zeros(rows * columns);
-  const DeviceArray<Half> ones(rows * columns);
+  const DeviceArray<Half> halves(rows * columns);
   const DeviceArray<float> turned(rows * columns);
-  Dims shape;
-  launch_elementwise<NegXplus1>(plan_broadcast({{rows, columns}}, shape),
-                                Broadcast::Operands<Half>{{zeros.data()}, ones.data()}, nullptr);
-  launch_transposition(Transposition<Half, float>{ones.data(), turned.data(), rows, columns},
+  const DeviceArray<Flag> yes(1, 1);
+  // SuiteMap, whose first output is then the sigmoid of 0.
+  using Op = Formula0<Half, Flag, Flag>;
+  const Operand inputs[]{{{rows, columns}, zeros.data()}, {{}, zeros.data()}, {{}, yes.data()}};
+  void* const outputs[]{halves.data(), nullptr, nullptr};
+  launch_formula<Op>(plan_jobs(Op::signature(), {}, inputs, outputs)[0], nullptr);
+  launch_transposition(Transposition<Half, float>{halves.data(), turned.data(), rows, columns},
                        nullptr);
   std::vector<float> tail(2 * rows);
   turned.read(tail, rows * columns - tail.size());
-  return tail == std::vector<float>(tail.size(), 1);
+  return tail == std::vector<float>(tail.size(), 0.5F);
 }
 
 }  // namespace

@@ -1,86 +1,58 @@
-// The CPU kernels, and the CUDA kernels' steps run on the host for every block and thread.
-#include <set>
-
-#include "kernels/cpu_kernels.h"
-#include "kernels/tests/suite.h"
+// The CPU kernels, the functions of formulas, and through emulated_test.cpp the CUDA kernels.
+#include "kernels/tests/host.h"
+#include "kernels/kit/cpu_formula.h"
 
 namespace rewrite::kernels {
 namespace {
 
-template <class T>
-Broadcast::Operands<T> operands_of(const std::vector<std::vector<T>>& inputs,
-                                   std::vector<T>& output, int shift) {
-  Broadcast::Operands<T> operands{{}, output.data() + shift};
-  for (size_t i = 0; i < inputs.size(); ++i) operands.inputs[i] = inputs[i].data() + shift;
-  return operands;
-}
-
-struct Cpu {
+struct Cpu : HostMemory {
   static constexpr const char* name = "cpu";
 
-  template <class Op, class T>
-  static void elementwise(const Broadcast& plan, const std::vector<std::vector<T>>& inputs,
-                          std::vector<T>& output, int shift) {
-    for (int64_t part = 0; part < part_count(plan); ++part)
-      run_part<Op>(plan, operands_of(inputs, output, shift), part);
+  template <class Op>
+  static void run(const Job& job) {
+    const CpuFormula formula = cpu_formula<Op>();
+    for (int64_t part = 0; part < formula.part_count(job); ++part) formula.run_part(job, part);
   }
-
   template <class From, class To>
-  static void transpose(const std::vector<From>& input, std::vector<To>& output, int64_t rows,
-                        int64_t columns, int shift) {
-    const Transposition<From, To> job{input.data() + shift, output.data() + shift, rows, columns};
-    for (int64_t part = 0; part < part_count(job); ++part) run_part(job, part);
+  static void transpose(const Transposition<From, To>& job) {
+    for (int64_t tile = 0; tile < job.tile_count(); ++tile) transpose_tile(job, tile);
   }
 };
-
-struct EmulatedGpu {
-  static constexpr const char* name = "emulated";
-
-  template <class Op, class T>
-  static void elementwise(const Broadcast& plan, const std::vector<std::vector<T>>& inputs,
-                          std::vector<T>& output, int shift) {
-    // A small grid makes the threads loop, as they do on the largest tensors.
-    const int64_t threads = std::min<int64_t>(elementwise_blocks<T>(plan), 5) * block_threads;
-    for (int64_t thread = 0; thread < threads; ++thread)
-      elementwise_step<Op>(plan, operands_of(inputs, output, shift), thread, threads);
-  }
-
-  template <class From, class To>
-  static void transpose(const std::vector<From>& input, std::vector<To>& output, int64_t rows,
-                        int64_t columns, int shift) {
-    const Transposition<From, To> job{input.data() + shift, output.data() + shift, rows, columns};
-    Tile tile{};
-    for (int64_t index = 0; index < job.tile_count(); ++index) {
-      for (int thread = 0; thread < block_threads; ++thread) job.load(tile, index, thread);
-      for (int thread = 0; thread < block_threads; ++thread) job.store(tile, index, thread);
-    }
-  }
-};
-
-bool has_bank_conflict() {
-  constexpr int pitch = sizeof(Tile::cells[0]) / sizeof(float);
-  for (const int lanes : {1, 4, 8}) {
-    for (int warp = 0; warp < tile_side * tile_side / lanes / 32; ++warp) {
-      std::set<int> along_rows;
-      std::set<int> along_columns;
-      for (int thread = warp * 32; thread < warp * 32 + 32; ++thread) {
-        const TilePlace place(thread % block_threads, thread / block_threads, lanes);
-        along_rows.insert((place.line * pitch + place.along) % 32);
-        along_columns.insert((place.along * pitch + place.line) % 32);
-      }
-      if (along_rows.size() != 32 || along_columns.size() != 32) return true;
-    }
-  }
-  return false;
-}
 
 bool indexes_past_32_bits() {
-  Dims shape;
-  const Broadcast plan = plan_broadcast({{100003, 70001}, {70001}, {100003, 1}}, shape);
-  int64_t offsets[max_inputs];
-  const bool last_column = plan.locate(plan.count - 1, offsets) == 70000;
+  const Operand inputs[]{{{100003, 70001}}, {{70001}}, {{100003, 1}}};
+  void* const outputs[1]{};
+  const Layout layout = plan_jobs({.outputs = {{7, 7}}}, {}, inputs, outputs)[0].layout;
+  int64_t offsets[3];
+  const bool last_column = layout.locate(layout.count - 1, 3, offsets) == 70000;
   return last_column && offsets[0] == int64_t{100003} * 70001 - 1 && offsets[1] == 70000 &&
          offsets[2] == 100002;
+}
+
+/// On floats of every exponent, and those that are none.
+bool follows(float (*function)(float), double (*truth)(double), double floor = 0x1p-147) {
+  for (uint64_t bits = 0; bits <= UINT32_MAX; bits += 0x10000) {
+    const auto x = same_bits<float>(static_cast<uint32_t>(bits));
+    const auto want = static_cast<float>(truth(x));
+    const float got = function(x);
+    if (want != got && !(std::isnan(want) && std::isnan(got)) &&
+        !(std::abs(want - got) <= 1e-6 * std::abs(want) + floor))
+      return false;
+  }
+  return true;
+}
+
+int test_functions() {
+  return expect(follows(exponential, [](double x) { return std::exp(x); }), "Exp") +
+         expect(follows(logarithm, [](double x) { return std::log(x); }), "Log") +
+         expect(follows(hyperbolic_tangent, [](double x) { return std::tanh(x); }), "Tanh") +
+         expect(follows(error_function, [](double x) { return std::erf(x); }), "Erf") +
+         expect(follows(
+                    sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 2e-38),
+                "Sigmoid") +
+         expect(follows(
+                    softplus, [](double x) { return x > 50 ? x : std::log1p(std::exp(x)); }, 2e-38),
+                "Softplus");
 }
 
 bool converts_every_half() {
@@ -96,31 +68,21 @@ bool converts_every_half() {
   return true;
 }
 
-/// Outputs of 16 MiB and more take another path, which needs whole aligned cache lines.
-bool streams_large_outputs() {
-  constexpr int64_t rows = 2048;
-  constexpr int64_t columns = 4096;
-  std::vector<Packed<float, 16>> input(rows * columns / 16);
-  std::vector<Packed<float, 16>> flipped(input.size());
-  std::vector<Packed<Half, 32>> turned(input.size() / 2);
-  for (size_t i = 0; i < rows * columns; ++i)
-    input[i / 16].lanes[i % 16] = static_cast<float>(i % 2039);
-  Dims shape;
-  const Broadcast plan = plan_broadcast({{rows, columns}}, shape);
-  const Broadcast::Operands<float> operands{{input[0].lanes}, flipped[0].lanes};
-  for (int64_t part = 0; part < part_count(plan); ++part) run_part<NegXplus1>(plan, operands, part);
-  const Transposition<float, Half> job{flipped[0].lanes, turned[0].lanes, rows, columns};
-  for (int64_t part = 0; part < part_count(job); ++part) run_part(job, part);
-  for (size_t i = 0; i < rows * columns; ++i) {
-    const size_t source = i % rows * columns + i / rows;
-    if (widen(turned[i / 32].lanes[i % 32]) != 1 - static_cast<float>(source % 2039)) return false;
+/// Large outputs take another path for their whole cache lines.
+bool streams_at_every_alignment() {
+  std::vector<float> from(200);
+  for (size_t i = 0; i < from.size(); ++i) from[i] = static_cast<float>(i + 1);
+  for (const Element element : {Element::float32, Element::float16}) {
+    for (int shift = 0; shift < 32; ++shift) {
+      TestTensor to{element, {200 - shift * 5}, shift};
+      write_out(from.data(), element, to.bytes.data() + to.start(), to.count(), true);
+      finish_streaming();
+      for (int64_t i = 0; i < to.count(); ++i) {
+        if (to.get(i) != from[i]) return false;
+      }
+    }
   }
   return true;
-}
-
-int expect(bool good, const char* what) {
-  std::printf("%s: %s\n", good ? "ok" : "FAILED", what);
-  return good ? 0 : 1;
 }
 
 }  // namespace
@@ -128,9 +90,8 @@ int expect(bool good, const char* what) {
 
 int main() {
   using namespace rewrite::kernels;
-  const int failures = Suite<Cpu>().run() + Suite<EmulatedGpu>().run() +
-                       expect(!has_bank_conflict(), "the tile has no bank conflicts") +
-                       expect(streams_large_outputs(), "large outputs are streamed") +
+  const int failures = Suite<Cpu>().run() + test_emulated_gpu() + test_functions() +
+                       expect(streams_at_every_alignment(), "large outputs are streamed") +
                        expect(indexes_past_32_bits(), "indices pass 2^32") +
                        expect(converts_every_half(), "every float16 and every tie converts");
   return failures == 0 ? 0 : 1;

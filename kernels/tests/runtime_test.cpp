@@ -9,10 +9,12 @@
 #include <filesystem>
 #include <fstream>
 
-#include "kernels/tests/suite.h"
+#include "kernels/tests/halves.h"
 
 namespace rewrite::kernels {
 namespace {
+
+using Dims = std::vector<int64_t>;
 
 struct Case {
   std::string op;
@@ -142,6 +144,7 @@ int main(int argc, char** argv) {
   std::vector<Case> cases{
       {"Transpose2DCastFP16", "t = Transpose(a) y = Cast<to=10>(t)", "float", "float16"},
       {"Transpose2DCastFP32", "t = Cast<to=1>(a) y = Transpose<perm=[1,0]>(t)", "float16", "float"},
+      {"MulMulAdd", "s = Mul(a, b) t = Mul(a, c) y = Add(s, t)"},
       {"MulSigmoid", "s = Sigmoid(a) y = Mul(a, s)"},
       {"MulMulSigmoid", "s = Sigmoid(a) t = Mul(a, s) y = Mul(t, c)"},
       {"NegXplus1", "k = Constant<value=float {1}>() one = CastLike(k, a) y = Sub(one, a)"}};

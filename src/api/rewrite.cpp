@@ -43,7 +43,8 @@ Packs Packs::load(const std::vector<std::filesystem::path>& paths, bool with_bui
                   const std::vector<std::string>& texts) {
   Packs packs;
   packs.contents_ = with_public_errors([&] {
-    return std::make_shared<const Contents>(load_sound_packs({paths, with_built_in, texts}));
+    return std::make_shared<const Contents>(load_sound_packs(
+        {.paths = paths, .with_built_in = with_built_in, .texts = texts, .may_outline = true}));
   });
   return packs;
 }

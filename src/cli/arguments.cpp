@@ -34,6 +34,7 @@ class Parser {
                 [](const OptionSpec& spec) { return spec.use == OptionSpec::Use::everywhere; });
     add_inspect();
     add_compare();
+    add_kernels();
     CLI::App& list = command("list", "List the rules and passes", Command::list);
     add_packs(list);
     list.add_option("--format", result_.format, "text or markdown")
@@ -145,6 +146,22 @@ class Parser {
       return spec.use == OptionSpec::Use::check || spec.name == "runtime" || spec.name == "dim" ||
              spec.name == "input-shape";
     });
+  }
+
+  void add_kernels() {
+    CLI::App& kernels = command(
+        "kernels", "Build the operators that packs define, for ONNX Runtime", Command::kernels);
+    KernelRequest& request = result_.kernels;
+    kernels.add_option("PACK", rules_, "Files or folders")->required();
+    CLI::App& where = *kernels.add_option_group("Output")->require_option(1, 2);
+    where
+        .add_option("-o,--output", request.library,
+                    "The library: for the CPU, and CUDA if nvcc is found")
+        ->type_name("FILE");
+    where.add_option("--source", request.source, "Write the sources and a CMakeLists.txt here")
+        ->type_name("DIR");
+    repeatable(kernels, "--only", request.only, "NAME", "Only these operators: a name or a glob");
+    repeatable(kernels, "--disable", request.disable, "NAME", "All but these");
   }
 
   void add_lint() {

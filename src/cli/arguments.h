@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "rewrite/rewrite.h"
+#include "src/generate/library.h"
 #include "src/lint/lint.h"
 
 namespace rewrite {
@@ -19,6 +20,7 @@ struct Arguments {
     explain,
     inspect,
     compare,
+    kernels,
     list,
     path,
     completion
@@ -38,6 +40,7 @@ struct Arguments {
   bool patterns = false;
 
   LintOptions lint;
+  KernelRequest kernels;
   std::string format = "text";
   /// The text to print, the rule to explain, the path to give, or the shell to complete for.
   std::string subject;

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <csignal>
 #include <cstdlib>
 #include <deque>
@@ -83,6 +84,26 @@ int run_lint(Arguments& arguments) {
   return report.count(Severity::error) > 0 ? 1 : 0;
 }
 
+int run_kernels(Arguments& arguments) {
+  KernelRequest& request = arguments.kernels;
+  request.kit = companion_path("kit");
+  for (const Path& pack : arguments.rules) {
+    if (is_same_file(pack, request.library))
+      throw InputError(pack.string() + ": the library would replace a pack");
+  }
+  const KernelResult result = generate_kernels(load_sound_packs(packs_of(arguments)), request);
+  if (!request.library.empty() && !result.has_cuda)
+    print_diagnostics(
+        "warning: there is no nvcc, so these operators will run on the CPU, even in a session on a "
+        "GPU");
+  for (const Path& path : {request.source, request.library}) {
+    if (!path.empty())
+      print(printable(
+          fmt::format("Wrote {}: {}\n", path.string(), fmt::join(result.operators, ", "))));
+  }
+  return 0;
+}
+
 int show(const Account& account, const Arguments& arguments) {
   print(arguments.format == "json" ? account.json : account.text);
   return account.differ ? 1 : 0;
@@ -94,6 +115,7 @@ int dispatch(Arguments arguments) {
   switch (arguments.command) {
     case Command::run: return run(arguments);
     case Command::lint: return run_lint(arguments);
+    case Command::kernels: return run_kernels(arguments);
     case Command::inspect:
       return show(inspect_file(arguments.model, arguments.patterns), arguments);
     case Command::compare:

@@ -13,6 +13,8 @@ namespace rewrite {
 namespace {
 
 constexpr size_t most_listed_nodes = 20;
+/// The CUDA provider gains the versions of later opsets one by one, over several releases.
+constexpr int64_t settled_cuda_opset = 18;
 
 void report_lacked_operators(Catalog& catalog, Summary& summary) {
   std::map<std::string, std::vector<const Node*>> lacked;
@@ -67,6 +69,30 @@ void warn_of_missing_kernels(const Model& model, NodeRunner& runner, Summary& su
   });
 }
 
+/// ONNX Runtime runs on the CPU whatever its CUDA provider has no kernel for, and says nothing.
+void warn_of_work_on_the_cpu(const Model& model, Summary& summary) {
+  std::set<std::string> newer;
+  [[maybe_unused]] bool has_fused = false;
+  for_each_node(*model.graph, [&](const Node& node) {
+    has_fused |= node.op->domain == fused_domain;
+    const Schema* schema = node.op->domain.empty() ? onnx_schema(node.op, model.opset()) : nullptr;
+    if (schema && schema->since > std::max(summary.opset_before, settled_cuda_opset))
+      newer.insert(node.op->name);
+  });
+  if (!newer.empty())
+    summary.warn(
+        "newer-than-cuda",
+        fmt::format("opset {} has newer versions of {}, and ONNX Runtime moves a version "
+                    "that its CUDA provider lacks to the CPU; look for Memcpy nodes in its log",
+                    model.opset(), fmt::join(newer, ", ")));
+#ifdef REWRITE_OPS_LACK_CUDA
+  if (has_fused)
+    summary.warn(
+        "no-cuda-kernels",
+        "librewrite_ops.so was built without nvcc, so with it the fused operators run on the CPU");
+#endif
+}
+
 }  // namespace
 
 void review_result(const Task& task, Rewriting& rewriting, Summary& summary) {
@@ -83,6 +109,10 @@ void review_result(const Task& task, Rewriting& rewriting, Summary& summary) {
             model.opset(), newest_opset()));
   }
   warn_of_broken_bodies(model, summary);
+  const auto device = task.options.set.find("device");
+  if (std::ranges::count(model.targets, "cuda") > 0 ||
+      (device != task.options.set.end() && device->second == "cuda"))
+    warn_of_work_on_the_cpu(model, summary);
   if (model.opset() > summary.opset_before)
     warn_of_missing_kernels(model, rewriting.runner(), summary);
 }

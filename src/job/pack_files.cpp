@@ -27,6 +27,10 @@ std::vector<Path> files_in(const Path& path) {
   return files;
 }
 
+bool is_built_in_text(const SourceFile& file) {
+  return std::ranges::count(embedded_packs(), file.text, &EmbeddedPack::text) > 0;
+}
+
 /// Reads each file once, with all that it imports.
 class Reader {
  public:
@@ -58,6 +62,12 @@ class Reader {
         for (const YamlNode* item : imports_of(*document)) resolve(*item);
       });
     }
+    // A copy of a built-in pack is known to be sound only with the files that it came with.
+    sources_.may_outline =
+        request_.may_outline && std::ranges::all_of(sources_.imports, [](const auto& entry) {
+          return entry.second &&
+                 (entry.second->is_prebuilt() || !is_built_in_text(*entry.first->text.file));
+        });
     return std::move(sources_);
   }
 

@@ -27,6 +27,7 @@ struct PackRequest {
   Settings settings;
   /// Without it, copies of built-in packs may come without their tests.
   bool with_tests = false;
+  bool may_outline = false;
 };
 
 /// The built-in operators and targets are always declared. Throws InputError for a file that cannot

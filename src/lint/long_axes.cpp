@@ -31,8 +31,22 @@ Instance with_short_axes(Instance instance, int64_t spared) {
   return instance;
 }
 
+/// A bound that lay beyond the long axis comes to lie just inside it.
+void add_with_near_bounds(std::vector<Instance>& all, Instance instance, int64_t size) {
+  bool has_moved = false;
+  for (Slot& slot : instance.slots) {
+    if (!slot.data || !is_integer(slot.data->type) || !holds_indices(slot)) continue;
+    Sizes bounds = slot.data->integers();
+    for (int64_t& bound : bounds) bound = std::clamp(bound, 1 - size, size - 1);
+    has_moved |= bounds != slot.data->integers();
+    slot.data = tensor_of(slot.data->type, slot.data->dims, bounds);
+  }
+  if (has_moved) all.push_back(std::move(instance));
+}
+
 void add_with_far_indices(std::vector<Instance>& all, const Instance& instance, int64_t size) {
   all.push_back(instance);
+  add_with_near_bounds(all, instance, size);
   for (const Instance::Step& step : instance.steps) {
     const bool picks = step.op->name.starts_with("Gather") || step.op->name.starts_with("Scatter");
     const int position = picks && step.inputs.size() > 1 ? step.inputs[1] : -1;

@@ -22,7 +22,7 @@ namespace {
 
 /// Effort grows with the depth, the size of the pattern and the operators that it admits.
 constexpr int64_t candidates_per_effort = 1000;
-constexpr int64_t trials_per_effort = 130;
+constexpr int64_t trials_per_effort = 100;
 constexpr size_t operators_per_effort = 32;
 constexpr int64_t max_landmarks = 32;
 /// An `@op` with no more choices than this has each explored in full.

@@ -72,12 +72,15 @@ double relative_error(const Tensor& was, const Tensor& now) {
   return change == 0 ? 0 : std::sqrt(change / whole);
 }
 
-struct Character {  /// The operators that round, other than by adding.
+struct Character {
+  /// The operators that round, other than by adding.
   std::multiset<const Operator*> rounding;
   bool sums = false;
   bool approximates = false;
   /// The symbolic sizes of the inputs.
   std::set<std::string> symbols;
+  /// No sum has more terms.
+  int64_t largest_input = 0;
 
   explicit Character(Catalog& catalog) {
     add(*catalog.model().graph, catalog, 0);
@@ -85,6 +88,8 @@ struct Character {  /// The operators that round, other than by adding.
       for (const Dim& dim : port.value->facts.shape.value_or(Shape{})) {
         if (!dim.is_constant()) symbols.insert(dim.text());
       }
+      largest_input =
+          std::max(largest_input, product(port.value->facts.shape.value_or(Shape{})).lower());
     }
   }
 
@@ -326,11 +331,11 @@ class Comparison {
       if (find_difference(opinion, now, far))
         blamed.insert(second.expanded.begin(), second.expanded.end());
       const TensorPtr truth = truth_of(output, feed);
-      const bool is_right = !truth || !is_real(was.type) ||
-                            !find_difference(*converted(truth, was.type), opinion, far) ||
-                            find_difference(*converted(truth, was.type), was, far) ||
-                            !second.expanded.empty();
-      return is_right ? fmt::format("{}", fmt::join(blamed, " or ")) : "";
+      // A run in double that sides with the original's kernel outvotes its function.
+      const bool is_outvoted = truth && is_real(was.type) && second.expanded.empty() &&
+                               find_difference(*converted(truth, was.type), opinion, far) &&
+                               !find_difference(*converted(truth, was.type), was, far);
+      return is_outvoted ? "" : fmt::format("{}", fmt::join(blamed, " or "));
     } catch (const RuntimeError&) {
       return "";
     }
@@ -340,8 +345,13 @@ class Comparison {
     const double relative = bit_width(result.type) == 16   ? 4 * epsilon_of(result.type)
                             : numerics_ == Numerics::close ? 1e-5
                                                            : 1e-6;
+    // The error of a long sum grows with the root of its length.
+    const double growth = character_.sums && bit_width(result.type) > 16
+                              ? std::max(1.0, std::sqrt(character_.largest_input) / 8)
+                              : 1;
     // The runtime's Sigmoid, Tanh and Erf are accurate relative to 1, and not to their result.
-    return {relative, relative * typical_magnitude(result) + (character_.approximates ? 5e-7 : 0)};
+    return {relative,
+            growth * relative * typical_magnitude(result) + (character_.approximates ? 5e-7 : 0)};
   }
 
   /// On some shapes that ONNX forbids, a kernel returns memory that it never wrote. That shows when

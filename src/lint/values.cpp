@@ -205,7 +205,11 @@ std::optional<Feed> exhaustive_feed(const Graph& graph, double limit) {
       }
       all = tensor_of(type, {std::ssize(numbers)}, numbers);
     }
-    feed[std::string(port.value->name)] = all;
+    // The rule may have leant on the rank.
+    std::vector<int64_t> dims(std::max<size_t>(port.value->facts.shape.value_or(Shape{}).size(), 1),
+                              1);
+    dims.back() = all->size();
+    feed[std::string(port.value->name)] = make_tensor(type, dims, all->data);
     shift += bit_width(type);
   }
   return feed;

@@ -27,5 +27,5 @@ target_compile_definitions(rewrite_launcher PRIVATE REWRITE_VERSION="${PROJECT_V
 target_link_options(rewrite_launcher PRIVATE LINKER:--as-needed)
 
 install(TARGETS _native rewrite rewrite_ops DESTINATION onnx_rewrite COMPONENT wheel)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/rules DESTINATION onnx_rewrite COMPONENT wheel)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/rules ${kit} DESTINATION onnx_rewrite COMPONENT wheel)
 install(TARGETS rewrite_launcher DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)

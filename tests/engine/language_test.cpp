@@ -32,6 +32,18 @@ rules:
     replace: y = Min(Exp(x), @ceiling)
 )";
 
+TEST_CASE("a pack's defaults hold for the rules that say nothing, and assumptions are reported") {
+  const Packs packs = text_pack(R"(
+defaults: {numerics: lossy}
+rules:
+  - {id: rough, match: y = Erf(x), replace: y = Tanh(x)}
+  - {id: hopeful, numerics: exact, assumes: x is never negative., match: y = Abs(x), replace: y = x})");
+  const Rewritten result =
+      rewritten(packs, model_of("g (float[2] x) => (float[2] y) { a = Abs(x)  y = Erf(a) }"));
+  CHECK(operators_of(result.model) == "Erf 1");
+  CHECK_HAS(result.report.text(), "x is never negative.");
+}
+
 TEST_CASE("two roots become one node") {
   const Rewritten result = soundly_rewritten(packs_of(projections), model_of(R"(
       g (float[n,2] x) => (float[n,1] y, float[n,2] k) <float[2,1] a = {1,2}, float[2,2] b = {3,4,5,6}> {

@@ -53,6 +53,40 @@ TEST_CASE("the search raises no false alarm") {
   }
 }
 
+TEST_CASE("the search reaches far values, narrow types, long axes and ignored attributes") {
+  const Json report = linted(pack_text(R"yaml(
+  - {id: overflows, numerics: close, match: y = Sigmoid(x), types: {x: [float]},
+     replace: "y = Div(Exp(x), Add(Exp(x), 1))"}
+  - {id: half-squares, numerics: close, match: y = Abs(x), types: {x: [float16]},
+     replace: "y = Sqrt(Mul(x, x))"}
+  - {id: narrow-index, match: "y = ArgMax<axis=@a>(x)",
+     replace: "y = Cast<to=int64>(Cast<to=uint8>(ArgMax<axis=@a>(x)))"}
+  - {id: far-end, match: "y = Slice(x, [0], @stop, [0])", where: "stop[0] >= 3000", replace: y = x}
+  - {id: any-mode, match: "y = DepthToSpace<blocksize=@b, mode=_>(x)",
+     replace: "y = DepthToSpace<blocksize=@b>(x)", once: true}
+  - {id: past-tolerance, numerics: lossy, tolerance: {absolute: 0.001}, match: y = Erf(x),
+     replace: y = Tanh(x)})yaml"),
+                             1);
+for (const Json& rule : report.at("rules")) {
+  INFO(rule.dump());
+  CHECK(finding(report, "counterexample", rule.at("id")).is_object());
+}
+CHECK(report.at("rules").size() == 6);
+}
+
+TEST_CASE("lint says what it proved and what it reached") {
+  const Scratch scratch(Files{{"p.yaml", pack_text(R"(
+  - {id: r, match: y = Neg(Neg(x)), types: {x: [int8, float]}, where: rank(x) < 99, replace: y = x})")}});
+  const std::string out = scratch.succeed("lint p.yaml --coverage");
+  CHECK_HAS(out, "proved on every value of int8");
+  CHECK_HAS(out, "rank(x) < 99");
+}
+
+TEST_CASE("a lossy rule that has little to do with its original gets a warning") {
+  const std::string rule = "  - {id: r, numerics: lossy, match: y = Sin(x), replace: y = Cos(x)}";
+  CHECK(finding(linted(pack_text(rule), 0), "far-off").at("severity") == "warning");
+}
+
 TEST_CASE("the search is repeatable") { CHECK(linted(wrong, 1) == linted(wrong, 1)); }
 
 TEST_CASE("a rule with no runnable instance is unverified") {

@@ -46,6 +46,17 @@ def operators(model):
     return [node.op_type for node in model.graph.node]
 
 
+def test_inspect_and_compare_take_protos(model):
+    assert onnx_rewrite.inspect(model)["operators"] == {"Exp": 1, "Neg": 2}
+    assert not onnx_rewrite.compare(model, onnx_rewrite.rewrite(model).model)["differ"]
+    other = model_of("g (float[n,3] x) => (float[n,3] y) { a = Neg(x)  b = Abs(a)  y = Exp(b) }")
+    assert onnx_rewrite.compare(model, other)["first_value"] == "b"
+
+
+def test_a_cut_is_a_keyword(model):
+    assert operators(onnx_rewrite.rewrite(model, from_="b", check=True).model) == ["Exp"]
+
+
 def test_a_proto_gives_a_proto_and_is_left_alone(model):
     before = model.SerializeToString()
     result = onnx_rewrite.rewrite(model, opset=23, check=True)

@@ -1,0 +1,164 @@
+#include "kernels/kit/cpu_formula.h"
+
+#include <algorithm>
+#include <memory>
+
+namespace rewrite::kernels {
+namespace {
+
+constexpr int64_t part_elements = 1 << 15;
+/// Buffers of this many floats stay in the first-level cache.
+constexpr int64_t chunk = 512;
+/// So many totals are kept apart, which lets a reduction vectorise and rounds less.
+constexpr int64_t partial_count = 32;
+
+template <Fold How>
+ANYWHERE float fold_as(const float* terms, int64_t count) {
+  float partials[partial_count];
+  for (float& each : partials) each = neutral_of(How);
+  int64_t done = 0;
+  for (; done + partial_count <= count; done += partial_count) {
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < partial_count; ++i)
+      partials[i] = combine(How, partials[i], terms[done + i]);
+  }
+  for (int64_t i = 0; i < count % partial_count; ++i)
+    partials[i] = combine(How, partials[i], terms[done + i]);
+  for (int64_t half = partial_count / 2; half > 0; half /= 2) {
+    for (int64_t i = 0; i < half; ++i) partials[i] = combine(How, partials[i], partials[half + i]);
+  }
+  return partials[0];
+}
+
+ANYWHERE float fold_any(Fold fold, const float* terms, int64_t count) {
+  if (fold == Fold::largest) return fold_as<Fold::largest>(terms, count);
+  if (fold == Fold::smallest) return fold_as<Fold::smallest>(terms, count);
+  if (fold == Fold::product) return fold_as<Fold::product>(terms, count);
+  return fold_as<Fold::sum>(terms, count);
+}
+
+AVX2 float fold_avx2(Fold fold, const float* terms, int64_t count) {
+  return fold_any(fold, terms, count);
+}
+
+AVX512 float fold_avx512(Fold fold, const float* terms, int64_t count) {
+  return fold_any(fold, terms, count);
+}
+
+float fold_all(Fold fold, const float* terms, int64_t count) {
+  if (widest_vectors() == Vectors::avx512) return fold_avx512(fold, terms, count);
+  if (widest_vectors() == Vectors::avx2) return fold_avx2(fold, terms, count);
+  return fold_any(fold, terms, count);
+}
+
+int64_t part_size(const CpuFormula& formula, const Job& job) {
+  if (formula.signature.reductions.empty()) return part_elements;
+  return ceil_div(part_elements, job.layout.width()) * job.layout.width();
+}
+
+/// Runs a formula on stretches of one row each: whole rows if it reduces, and otherwise chunks.
+class Worker {
+ public:
+  Worker(const CpuFormula& formula, const Job& job)
+      : formula_(formula),
+        job_(job),
+        reductions_(formula.signature.reductions),
+        scalars_(job.scalars),
+        longest_(reductions_.empty() ? chunk : job.layout.width()),
+        // An odd number of cache lines keeps the buffers in different sets.
+        pitch_((ceil_div(longest_, 16) | 1) * 16),
+        cells_(reductions_.empty() ? formula.inputs.size() : reductions_.back().cells),
+        shifted_(cells_.size()),
+        memory_(new float[(cells_.size() + 1) * pitch_ + 16]) {
+    buffers_ = memory_.get() + -reinterpret_cast<uintptr_t>(memory_.get()) % 64 / sizeof(float);
+    for (size_t k = 0; k < cells_.size(); ++k) cells_[k] = buffer(k);
+  }
+
+  void run(int64_t first, int64_t end) {
+    const auto inputs = static_cast<int>(formula_.inputs.size());
+    for (int64_t count = 0; first < end; first += count) {
+      int64_t offsets[max_inputs];
+      const int64_t column = job_.layout.locate(first, inputs, offsets);
+      count = std::min({longest_, end - first, job_.layout.width() - column});
+      for (int k = 0; k < inputs; ++k) read(k, offsets[k], count);
+      for (size_t stage = 0; stage < reductions_.size(); ++stage) reduce(stage, count);
+      for (int64_t done = 0; done < count; done += chunk)
+        finish(first, done, std::min(chunk, count - done));
+    }
+    finish_streaming();
+  }
+
+ private:
+  float* buffer(size_t index) const { return buffers_ + index * pitch_; }
+
+  void read(int input, int64_t offset, int64_t count) {
+    const Element element = formula_.inputs[input];
+    const auto* from = static_cast<const char*>(job_.inputs[input]);
+    if (from) from += offset * size_of(element);
+    if (job_.layout.strides[input][0] == 0) {
+      float value = 0;
+      if (from) read_in(element, from, &value, 1);
+      std::fill_n(cells_[input], count, value);
+    } else if (element == Element::float32) {
+      // No stage writes to the cell of an input.
+      cells_[input] = const_cast<float*>(reinterpret_cast<const float*>(from));
+    } else {
+      read_in(element, from, cells_[input], count);
+    }
+  }
+
+  void reduce(size_t stage, int64_t count) {
+    float* terms = buffer(cells_.size());
+    formula_.stages[stage](scalars_, cells_.data(), &terms, count);
+    const Fold fold = reductions_[stage].fold;
+    const int64_t length = job_.lengths[stage];
+    float total = neutral_of(fold);
+    constexpr int64_t block = 8 * chunk;
+    for (int64_t done = 0; done < length; done += block)
+      total = combine(fold, total, fold_all(fold, terms + done, std::min(block, length - done)));
+    scalars_.folded[stage] = conclude(fold, total, length);
+  }
+
+  void finish(int64_t first, int64_t done, int64_t count) {
+    float* out[max_outputs];
+    for (size_t k = 0; k < formula_.outputs.size(); ++k) out[k] = results_[k];
+    for (size_t k = 0; k < cells_.size(); ++k) shifted_[k] = cells_[k] + done;
+    formula_.stages.back()(scalars_, shifted_.data(), out, count);
+    for (size_t k = 0; k < formula_.outputs.size(); ++k) {
+      const Element element = formula_.outputs[k];
+      auto* to = static_cast<char*>(job_.outputs[k]);
+      if (!to) continue;
+      if (!job_.is_per_row[k]) {
+        write_out(out[k], element, to + (first + done) * size_of(element), count,
+                  job_.layout.count * size_of(element) >= streamed_bytes);
+      } else if (done == 0) {
+        write_out(out[k], element, to + first / job_.layout.width() * size_of(element), 1, false);
+      }
+    }
+  }
+
+  alignas(64) float results_[max_outputs][chunk];
+  const CpuFormula& formula_;
+  const Job& job_;
+  const std::vector<Signature::Reduction>& reductions_;
+  Scalars scalars_;
+  int64_t longest_;
+  int64_t pitch_;
+  std::vector<float*> cells_;
+  std::vector<float*> shifted_;
+  std::unique_ptr<float[]> memory_;
+  float* buffers_;
+};
+
+}  // namespace
+
+int64_t CpuFormula::part_count(const Job& job) const {
+  return ceil_div(job.layout.count, part_size(*this, job));
+}
+
+void CpuFormula::run_part(const Job& job, int64_t part) const {
+  const int64_t size = part_size(*this, job);
+  Worker(*this, job).run(part * size, std::min(job.layout.count, (part + 1) * size));
+}
+
+}  // namespace rewrite::kernels

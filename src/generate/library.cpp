@@ -1,0 +1,116 @@
+#include "src/generate/library.h"
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "src/generate/compiler.h"
+#include "src/generate/translation.h"
+#include "src/job/errors.h"
+#include "src/model/staged_file.h"
+
+namespace rewrite {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool matches(const std::string& glob, const Declaration& declaration) {
+  return fnmatch(glob.c_str(), declaration.schema.op->name.c_str(), 0) == 0;
+}
+
+Declarations choose(const RuleSet& rules, const KernelRequest& request) {
+  Declarations chosen;
+  std::vector<std::string> names;
+  for (const auto& each : rules.declarations) {
+    const auto declares = [&](const Document& pack) {
+      return pack->root().text.file == each->text->file;
+    };
+    if (!each->stored || !each->text || std::ranges::any_of(rules.sources->libraries, declares))
+      continue;
+    names.push_back(each->schema.op->name);
+    chosen.push_back(each);
+  }
+  for (const auto* globs : {&request.only, &request.disable}) {
+    for (const std::string& glob : *globs) {
+      if (std::ranges::none_of(chosen, [&](const auto& each) { return matches(glob, *each); }))
+        throw InputError(
+            fmt::format("no operator matches \"{}\"{}", glob, suggestion(glob, names)));
+    }
+  }
+  std::erase_if(chosen, [&](const auto& each) {
+    const auto selects = [&](const std::string& glob) { return matches(glob, *each); };
+    return std::ranges::any_of(request.disable, selects) ||
+           (!request.only.empty() && std::ranges::none_of(request.only, selects));
+  });
+  if (chosen.empty()) throw InputError("the packs have no operator with a definition to build");
+  return chosen;
+}
+
+Diagnostic explain(const Refusal& refusal, const Declaration& declaration) {
+  const Text& text = *declaration.text;
+  size_t at = 0;
+  for (const char* follower : {"<", "("}) {
+    const size_t found = text.value.find(refusal.op + follower, text.value.find('{'));
+    if (!refusal.op.empty() && found != std::string::npos) at = found;
+  }
+  const std::string& name = declaration.schema.op->name;
+  Diagnostic diagnostic =
+      PackError({&text, at, at}, "no-formula",
+                fmt::format("{} cannot become a kernel: {}{}", name,
+                            refusal.op.empty() ? "" : "at " + refusal.op + ", ", refusal.what()))
+          .diagnostic;
+  diagnostic.detail = "  --disable leaves an operator out, so that its definition runs";
+  return diagnostic;
+}
+
+/// A file that is already right keeps its date, so a build has nothing to do again.
+void write_file(const Path& path, const Bytes& bytes) {
+  if (fs::is_regular_file(path) && map_file(path).view == bytes.view) return;
+  std::error_code ignored;
+  fs::create_directories(path.parent_path(), ignored);
+  StagedFile file(path, Durability::none);
+  file.append(bytes);
+  file.commit();
+}
+
+void write_sources(const Path& folder, const Path& kit, const std::string& header) {
+  if (fs::exists(folder / "CMakeLists.txt") && !fs::exists(folder / "formulas.h"))
+    throw InputError(folder.string() + ": this folder holds another project; name a new one");
+  write_file(folder / "formulas.h", Bytes::own(header));
+  for (const auto& entry : fs::recursive_directory_iterator(kit)) {
+    if (entry.is_regular_file())
+      write_file(folder / entry.path().lexically_relative(kit), map_file(entry.path()));
+  }
+}
+
+}  // namespace
+
+KernelResult generate_kernels(const RuleSet& rules, const KernelRequest& request) {
+  KernelResult result;
+  std::vector<Program> programs;
+  std::vector<Diagnostic> refusals;
+  for (const auto& declaration : choose(rules, request)) {
+    try {
+      programs.push_back(translate(*declaration, rules.declarations));
+      result.operators.push_back(declaration->schema.op->full_name());
+    } catch (const Refusal& refusal) {
+      refusals.push_back(explain(refusal, *declaration));
+    }
+  }
+  if (!refusals.empty()) throw Error(Error::Kind::bad_input, join_diagnostics(refusals));
+  const std::string header = formulas_header(programs);
+  if (!request.source.empty()) write_sources(request.source, request.kit, header);
+  if (request.library.empty()) return result;
+
+  StagedFile library(request.library);
+  const Temporary scratch(fs::temp_directory_path());
+  write_sources(scratch.path(), request.kit, header);
+  const Path built = scratch.path() / "library.so";
+  result.has_cuda = compile_library(scratch.path(), built);
+  library.append(map_file(built));
+  library.commit();
+  return result;
+}
+
+}  // namespace rewrite

@@ -1,0 +1,108 @@
+// --quantize, --float16 and --max-error.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "tests/harness.h"
+
+namespace rewrite::testing {
+namespace {
+
+using Json = nlohmann::json;
+
+std::string matrix(const std::string& name, int rows, int columns, float outlier = 0) {
+  std::mt19937 random(rows + name[0]);
+  std::vector<float> numbers(static_cast<size_t>(rows) * columns);
+  for (float& each : numbers) each = static_cast<float>(random() % 2001) / 10000 - 0.1F;
+  for (int i = 0; i < columns && outlier != 0; ++i) numbers[i] = outlier;
+  return fmt::format("float[{},{}] {} = {{{:.4f}}}", rows, columns, name, fmt::join(numbers, ","));
+}
+
+const std::string two_layers =
+    model_of(fmt::format("g (float[n,64] x) => (float[n,64] y) <{}, {}> {{ a = MatMul(x, v)  b = "
+                         "Tanh(a)  y = MatMul(b, w) }}",
+                         matrix("v", 64, 64), matrix("w", 64, 64)));
+
+Json precision_of(const Rewritten& result) {
+  return Json::parse(result.report.json()).at("precision");
+}
+
+TEST_SUITE_BEGIN("precision");
+
+TEST_CASE("each scheme shrinks the weights, and its error is measured") {
+  const auto try_with = [](Options options, double size, double error) {
+    options.check = true;
+    const Rewritten result = rewritten(built_in_packs(), two_layers, options);
+    CHECK(result.model.size() < size * two_layers.size());
+    CHECK(precision_of(result).at("error") > 0);
+    CHECK(precision_of(result).at("error") < error);
+  };
+  try_with({.quantize = "int8"}, 0.32, 0.03);
+  try_with({.quantize = "int4"}, 0.22, 0.2);
+  try_with({.float16 = true}, 0.53, 0.003);
+}
+
+TEST_CASE("the budget leaves the harmful node wide, and only that") {
+  // The input's first element is 0, so the large weights coarsen the others and add nothing.
+  const std::string model = model_of(
+      fmt::format("g (float[n,63] x) => (float[n,64] y) <int64[4] pads = {{0,1,0,0}}, {}, {}> "
+                  "{{ p = Pad(x, pads)  a = MatMul(p, v)  b = Tanh(a)  y = MatMul(b, w) }}",
+                  matrix("v", 64, 64, 12), matrix("w", 64, 64)));
+  const Rewritten result =
+      rewritten(built_in_packs(), model, {.quantize = "int8", .max_error = 0.03});
+  CHECK(precision_of(result).at("error") <= 0.03);
+  CHECK(operator_counts(result.model).at("MatMulInteger") == 1);
+  CHECK_HAS(precision_of(result).at("wide").at(0).at("node"), "\"a\"");
+}
+
+TEST_CASE("a kept node stays wide") {
+  const Rewritten result =
+      rewritten(built_in_packs(), two_layers, {.keep = {"a"}, .quantize = "int8"});
+  CHECK(operator_counts(result.model).at("MatMul") == 1);
+  CHECK(operator_counts(result.model).at("MatMulInteger") == 1);
+}
+
+TEST_CASE("a tied weight is stored once") {
+  const std::string model = model_of(
+      fmt::format("g (int64[n] ids) => (float[n,512] y) <{}> "
+                  "{{ rows = Gather(e, ids)  h = Tanh(rows)  t = Transpose(e)  y = MatMul(h, t) }}",
+                  matrix("e", 512, 32)));
+  CHECK(rewritten(built_in_packs(), model, {.check = true, .quantize = "int8"}).model.size() <
+        0.35 * model.size());
+  CHECK(rewritten(built_in_packs(), model, {.check = true, .quantize = "int4"}).model.size() <
+        0.22 * model.size());
+}
+
+TEST_CASE("float16 has Casts only at the interface, unless that is converted too") {
+  CHECK(operators_of(rewritten(built_in_packs(), two_layers, {.float16 = true}).model) ==
+        "Cast 2, MatMul 2, Tanh 1");
+  CHECK(operators_of(
+            rewritten(built_in_packs(), two_layers, {.check = true, .float16_io = true}).model) ==
+        "MatMul 2, Tanh 1");
+}
+
+TEST_CASE("masks saturate in float16, and bodies are converted") {
+  const std::string model = model_of(R"(
+      g (float[n,4] x, bool[n,4] keep, bool c) => (float[n,4] y) <float low = {-3.4e38}> {
+        masked = Where(keep, x, low)  odds = Softmax(masked)
+        y = If(c) <then_branch = t () => (float[n,4] a) { a = Tanh(odds) },
+                   else_branch = e () => (float[n,4] b) { b = Sigmoid(odds) }> })");
+  const Rewritten result = rewritten(built_in_packs(), model, {.check = true, .float16 = true});
+  CHECK(precision_of(result).at("error") < 0.005);
+  CHECK(precision_of(result).at("narrowed") >= 4);
+}
+
+TEST_CASE("a constant that float16 cannot hold keeps its node wide") {
+  const std::string model = model_of(
+      "g (float[3] x) => (float[3] y) <float k = {1e6}> { s = Sin(x)  m = Mul(s, k)  y = Atan(m) "
+      "}");
+  const Rewritten result = rewritten(built_in_packs(), model, {.check = true, .float16 = true});
+  CHECK_HAS(precision_of(result).at("wide").dump(), "a constant is too large");
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace rewrite::testing
