@@ -16,7 +16,8 @@ AVX2 void transpose_avx2(const float* from, float* to) {
   for (int64_t row = 0; row < tile_side; row += 8) {
     for (int64_t column = 0; column < tile_side; column += 8) {
       __m256 lines[8];
-      for (int64_t i = 0; i < 8; ++i) lines[i] = _mm256_loadu_ps(from + (row + i) * tile_side + column);
+      for (int64_t i = 0; i < 8; ++i)
+        lines[i] = _mm256_loadu_ps(from + (row + i) * tile_side + column);
       for (int round = 0; round < 3; ++round) {
         __m256 next[8];
         for (int64_t i = 0; i < 4; ++i) {
@@ -27,7 +28,8 @@ AVX2 void transpose_avx2(const float* from, float* to) {
         }
         for (int64_t i = 0; i < 8; ++i) lines[i] = next[i];
       }
-      for (int64_t i = 0; i < 8; ++i) _mm256_storeu_ps(to + (column + i) * tile_side + row, lines[i]);
+      for (int64_t i = 0; i < 8; ++i)
+        _mm256_storeu_ps(to + (column + i) * tile_side + row, lines[i]);
     }
   }
 }
@@ -64,7 +66,8 @@ void transpose_tile(const Transposition<From, To>& job, int64_t index) {
   turn(tile, turned);
   const bool is_large = job.rows * job.columns * int64_t{sizeof(To)} >= streamed_bytes;
   for (int64_t i = 0; i < width; ++i)
-    write_out(turned + i * tile_side, element_of<To>, job.output + (column + i) * job.rows + row, height, is_large);
+    write_out(turned + i * tile_side, element_of<To>, job.output + (column + i) * job.rows + row,
+              height, is_large);
   finish_streaming();
 }
 

@@ -26,8 +26,8 @@ struct TilePlace {
 };
 
 template <class From, class To, int InLanes, int OutLanes>
-__global__ __launch_bounds__(tile_threads, 4) void transposition_kernel(
-    const Transposition<From, To> job) {
+__global__ __launch_bounds__(tile_threads,
+                             4) void transposition_kernel(const Transposition<From, To> job) {
   __shared__ float tile[tile_side][tile_pitch];
   constexpr int cells = tile_side * tile_side / tile_threads;
   for (int64_t index = blockIdx.x; index < job.tile_count(); index += gridDim.x) {

@@ -208,6 +208,7 @@ rules:
   - id: merge-transposed-operands
     doc: Operands with the same permutation can be combined first, and transposed once.
     kind: eliminate
+    numerics: close  # A runtime may add up many operands in an order that depends on their layout.
     priority: 2
     match: |
       s = Transpose<perm=@p>(a)

@@ -263,7 +263,8 @@ rules:
     types: {x: wide_floats}
     where: |
       op in [Add, Sub, Mul, Div] and rank(x) > 1 and is_per_channel(k, shape(x)[1], rank(x))
-      all(is_moderate(v) and dtype(v) == dtype(x) for v in [k, scale, mean])
+      is_moderate(k) and is_moderate(scale) and is_moderate(mean)
+      dtype(scale) == dtype(x) and dtype(mean) == dtype(x)
       op in [Add, Sub] or all(abs(v) >= 1e-6 for v in values(k))
       let undo = [Sub, Add, Div, Mul][index([Add, Sub, Mul, Div], op)]
       let scaling = Mul if op in [Add, Sub] else op

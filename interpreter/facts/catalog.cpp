@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "interpreter/codec/decode.h"
-#include "interpreter/codec/type_codec.h"
 #include "interpreter/codec/fields.h"
+#include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/operators.h"
 #include "interpreter/graph/hash_map.h"
 #include "interpreter/graph/traversal.h"
@@ -233,7 +233,8 @@ void Catalog::store_definitions(bool all) {
             : !node.op->domain.empty() && entry(node.op).emitted)
       used[node.op->full_name()] = node.op;
     const Entry& known = entry(node.op);
-    if (!all && known.emitted && known.declaration && known.declaration->stored) record_outputs(node);
+    if (!all && known.emitted && known.declaration && known.declaration->stored)
+      record_outputs(node);
   });
   for (const auto& [name, op] : used) store(op, all);
 }

@@ -32,7 +32,6 @@ int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b != 0 && (a < 
 
 }  // namespace
 
-
 /// A symbol, or a function of dimensions that is no polynomial.
 struct Atom {
   std::string function;  // empty for a symbol

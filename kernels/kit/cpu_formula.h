@@ -45,9 +45,8 @@ ANYWHERE void run_stage(const Scalars& given, float* const* cells, float* const*
     for_each_stage<Op::filled_before(Stage)>([&](int k) { cell[k] = from[k][i]; });
     const float term = Op::template step<Stage>(scalars, cell, result);
     if constexpr (!is_last) result[0] = term;
-    for_each_stage<Op::filled_before(Stage + 1) - Op::filled_before(Stage)>([&](int k) {
-      from[Op::filled_before(Stage) + k][i] = cell[Op::filled_before(Stage) + k];
-    });
+    for_each_stage<Op::filled_before(Stage + 1) - Op::filled_before(Stage)>(
+        [&](int k) { from[Op::filled_before(Stage) + k][i] = cell[Op::filled_before(Stage) + k]; });
     for_each_stage<results>([&](int k) { to[k][i] = result[k]; });
   }
 }

@@ -114,61 +114,63 @@ constexpr int row_held = Lanes == 1 ? 8 : 16 / Lanes;
 /// `group` threads share a row. One that `Fits` their registers is read once, and a longer one
 /// again for each stage.
 template <class Op, int Lanes, bool Fits>
-__global__ __launch_bounds__(most_row_threads) void row_kernel(const __grid_constant__ Job job,
-                                                               int64_t rows, int group) {
+__global__ __launch_bounds__(most_row_threads, 1) void row_kernel(const __grid_constant__ Job job,
+                                                                  int64_t first, int64_t rows,
+                                                                  int group) {
   constexpr int held = Fits ? row_held<Lanes> : 1;
-  const int64_t width = job.layout.width();
-  const int64_t together = blockDim.x / group;
+  // Narrow indices leave more registers for the row.
+  using Column = std::conditional_t<Fits, int, int64_t>;
+  const auto width = static_cast<Column>(job.layout.width());
   const int step = group * Lanes;
   const int start = static_cast<int>(threadIdx.x % group) * Lanes;
-  for (int64_t first = blockIdx.x * together; first < rows; first += gridDim.x * together) {
-    const int64_t row = first + threadIdx.x / group;
-    // Threads past the last row have no columns, but take part in the barriers.
-    const int64_t end = row < rows ? width : 0;
-    int64_t offsets[Op::Inputs::count];
-    job.layout.locate(row < rows ? row * width : 0, Op::Inputs::count, offsets);
-    Scalars scalars = job.scalars;
-    Cells<Op, Lanes, held> cells;
-    const auto for_each_run = [&](const auto& visit) {
-      if constexpr (Fits) {
-        UNROLLED
-        for (int i = 0; i < held; ++i) {
-          if (start + i * step < end) visit(i, start + i * step);
-        }
-      } else {
-        for (int64_t column = start; column < end; column += step) visit(0, column);
+  const int64_t row = first + int64_t{blockIdx.x} * (blockDim.x / group) + threadIdx.x / group;
+  // Threads past the last row have no columns, but take part in the barriers.
+  const Column end = row < rows ? width : 0;
+  int64_t offsets[Op::Inputs::count];
+  job.layout.locate(row < rows ? row * width : 0, Op::Inputs::count, offsets);
+  Scalars scalars = job.scalars;
+  Cells<Op, Lanes, held> cells;
+  const auto for_each_run = [&](const auto& visit) {
+    if constexpr (Fits) {
+      UNROLLED
+      for (int i = 0; i < held; ++i) {
+        if (start + i * step < end) visit(i, start + i * step);
       }
-    };
-    if constexpr (Fits) for_each_run([&](int i, int64_t at) { cells.load(job, i, offsets, at); });
-    const auto catch_up = [&](auto stage, int i, [[maybe_unused]] int64_t column) {
-      constexpr int now = decltype(stage)::value;
-      if constexpr (!Fits) cells.load(job, i, offsets, column);
-      if constexpr (!Fits || now == 0) cells.unpack(i);
-      for_each_stage<Fits ? 0 : now>([&](auto earlier) {
-        UNROLLED
-        for (int lane = 0; lane < Lanes; ++lane)
-          cells.template term<decltype(earlier)::value>(scalars, i, lane);
-      });
-    };
-    for_each_stage<Op::reductions>([&](auto stage) {
-      constexpr int now = decltype(stage)::value;
-      const Fold fold = Op::fold(now);
-      float total = neutral_of(fold);
-      for_each_run([&](int i, int64_t column) {
-        catch_up(stage, i, column);
-        UNROLLED
-        for (int lane = 0; lane < Lanes; ++lane) {
-          const float term = cells.template term<now>(scalars, i, lane);
-          if (column + lane < job.lengths[now]) total = combine(fold, total, term);
-        }
-      });
-      scalars.folded[now] = conclude(fold, fold_group(fold, total, group), job.lengths[now]);
+    } else {
+      for (int64_t column = start; column < end; column += step) visit(0, column);
+    }
+  };
+  if constexpr (Fits) for_each_run([&](int i, Column at) { cells.load(job, i, offsets, at); });
+  const auto catch_up = [&](auto stage, int i, [[maybe_unused]] Column column) {
+    constexpr int now = decltype(stage)::value;
+    if constexpr (!Fits) cells.load(job, i, offsets, column);
+    if constexpr (!Fits || now == 0) cells.unpack(i);
+    for_each_stage<Fits ? 0 : now>([&](auto earlier) {
+      UNROLLED
+      for (int lane = 0; lane < Lanes; ++lane)
+        cells.template term<decltype(earlier)::value>(scalars, i, lane);
     });
-    for_each_run([&](int i, int64_t column) {
-      catch_up(std::integral_constant<int, Op::reductions>{}, i, column);
-      cells.finish(job, scalars, i, row * width + column, column == 0 ? row : -1);
+  };
+  for_each_stage<Op::reductions>([&](auto stage) {
+    constexpr int now = decltype(stage)::value;
+    const Fold fold = Op::fold(now);
+    // Otherwise its operand is broadcast along the row, and has one element.
+    const bool takes_all = job.lengths[now] == width;
+    float total = neutral_of(fold);
+    for_each_run([&](int i, Column column) {
+      catch_up(stage, i, column);
+      UNROLLED
+      for (int lane = 0; lane < Lanes; ++lane) {
+        const float term = cells.template term<now>(scalars, i, lane);
+        if (takes_all || (lane == 0 && column == 0)) total = combine(fold, total, term);
+      }
     });
-  }
+    scalars.folded[now] = conclude(fold, fold_group(fold, total, group), job.lengths[now]);
+  });
+  for_each_run([&](int i, Column column) {
+    catch_up(std::integral_constant<int, Op::reductions>{}, i, column);
+    cells.finish(job, scalars, i, row * width + column, column == 0 ? row : -1);
+  });
 }
 
 /// Enough for 16 bytes of each tensor of reals.
@@ -200,8 +202,12 @@ void launch_rows(const Job& job, void* stream) {
   while (group < needed && group < most_row_threads) group *= 2;
   const int threads = group < least_row_threads ? least_row_threads : group;
   const int64_t rows = job.layout.count / job.layout.width();
-  launch(needed <= group ? row_kernel<Op, Lanes, true> : row_kernel<Op, Lanes, false>,
-         ceil_div(rows, threads / group), threads, stream, job, rows, group);
+  const int together = threads / group;
+  // With this loop inside it, the kernel would need half as many registers again.
+  for (int64_t first = 0; first < rows; first += most_blocks * together) {
+    launch(needed <= group ? row_kernel<Op, Lanes, true> : row_kernel<Op, Lanes, false>,
+           ceil_div(rows - first, together), threads, stream, job, first, rows, group);
+  }
 }
 
 /// On a cudaStream_t. Throws if the launch fails.
@@ -211,8 +217,8 @@ void launch_formula(const Job& job, void* stream) {
   const Layout& layout = job.layout;
   const bool is_even = layout.width() % lanes == 0;
   if constexpr (Op::reductions > 0) {
-    is_even && has_aligned_operands(job) ? launch_rows<Op, lanes>(job, stream)
-                                         : launch_rows<Op, 1>(job, stream);
+    is_even&& has_aligned_operands(job) ? launch_rows<Op, lanes>(job, stream)
+                                        : launch_rows<Op, 1>(job, stream);
   } else {
     const bool has_runs = (is_even || layout.axes == 1) && has_aligned_operands(job);
     const int64_t bulk = has_runs ? layout.count / lanes * lanes : 0;

@@ -6,17 +6,19 @@
 #include "kernels/kit/element.h"
 
 // Loads and stores of up to 128 bits, and launches. Without nvcc, the file that includes this
-// gives CUDA's own names, and `launch`.
+// gives CUDA's own names, `most_blocks` and `launch`.
 namespace rewrite::kernels {
 
 #ifdef __CUDACC__
 #define UNROLLED _Pragma("unroll")
 
+/// A launch is cut to this, so either the kernel or its caller loops.
+constexpr int64_t most_blocks = INT32_MAX;
+
 template <class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), int64_t blocks, int threads, void* stream,
             const Arguments&... arguments) {
-  // Every kernel loops over its grid.
-  const auto grid = static_cast<unsigned>(blocks < INT32_MAX ? blocks : INT32_MAX);
+  const auto grid = static_cast<unsigned>(blocks < most_blocks ? blocks : most_blocks);
   kernel<<<grid, threads, 0, static_cast<cudaStream_t>(stream)>>>(arguments...);
   const cudaError_t error = cudaGetLastError();
   if (error != cudaSuccess)
@@ -58,7 +60,8 @@ struct Run {
       const uint2 two = *reinterpret_cast<const uint2*>(from);
       words[0] = two.x, words[1] = two.y;
     } else {
-      words[0] = *reinterpret_cast<const std::conditional_t<bytes == 4, uint32_t, BitsOf<T>>*>(from);
+      words[0] =
+          *reinterpret_cast<const std::conditional_t<bytes == 4, uint32_t, BitsOf<T>>*>(from);
     }
   }
 

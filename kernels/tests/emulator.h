@@ -34,11 +34,13 @@ namespace rewrite::kernels {
 /// Throws if some threads wait at a barrier that others never reach.
 void run_grid(int64_t blocks, int threads, const std::function<void()>& kernel);
 
+/// So few that the loops over the grid run, as they do on the largest tensors.
+constexpr int64_t most_blocks = 3;
+
 template <class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), int64_t blocks, int threads, void* /*stream*/,
             const Arguments&... arguments) {
-  // A small grid makes the blocks loop, as they do on the largest tensors.
-  run_grid(blocks < 3 ? blocks : 3, threads, [&] { kernel(arguments...); });
+  run_grid(blocks < most_blocks ? blocks : most_blocks, threads, [&] { kernel(arguments...); });
 }
 
 }  // namespace rewrite::kernels

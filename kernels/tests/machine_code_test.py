@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-MOST_REGISTERS = {"transposition_kernel": 64, "map_kernel": 64, "row_kernel": 128}
+MOST_REGISTERS = {"transposition_kernel": 64, "map_kernel": 64, "row_kernel": 96}
 # In a mangled name, the template argument that says "one element at a time".
 ONE_LANE = "Li1E"
 

@@ -35,7 +35,8 @@ bool run(Words words) {
   pid_t child = 0;
   const int error = posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ);
   if (error == ENOENT) return false;
-  if (error != 0) throw InputError(fmt::format("{}: cannot run: {}", words[0], std::strerror(error)));
+  if (error != 0)
+    throw InputError(fmt::format("{}: cannot run: {}", words[0], std::strerror(error)));
   int status = 0;
   if (waitpid(child, &status, 0) != child || status != 0)
     throw InputError(words[0] + " failed; --source writes the sources, to build them another way");
@@ -65,7 +66,8 @@ bool compile_library(const Path& sources, const Path& library) {
   auto meanwhile = std::async(std::launch::async, [&] {
     for (const Path each : plain) compile(each.stem(), each, "-DNDEBUG");
   });
-  const Words architectures{"-gencode=arch=compute_75,code=sm_75", "-gencode=arch=compute_80,code=sm_80",
+  const Words architectures{"-gencode=arch=compute_75,code=sm_75",
+                            "-gencode=arch=compute_80,code=sm_80",
                             "-gencode=arch=compute_90,code=[sm_90,compute_90]"};
   const bool has_cuda =
       !nvcc.empty() &&
@@ -77,7 +79,9 @@ bool compile_library(const Path& sources, const Path& library) {
   meanwhile.get();
   if (has_cuda) {
     // nvcc knows where its runtime is.
-    run(joined({nvcc, "-ccbin", cxx, "-shared", architectures[0], "-o", library, sources / "cuda.o"}, objects));
+    run(joined(
+        {nvcc, "-ccbin", cxx, "-shared", architectures[0], "-o", library, sources / "cuda.o"},
+        objects));
   } else {
     run_cxx(joined({"-shared", "-o", library}, objects));
   }

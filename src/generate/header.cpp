@@ -67,7 +67,8 @@ class StructWriter {
         "  static Signature signature() {{\n    return {};\n  }}\n"
         "  template <int Stage>\n"
         "  static ANYWHERE float step([[maybe_unused]] const Scalars& scalars,\n"
-        "                             [[maybe_unused]] float* cell, [[maybe_unused]] float* out) {{\n"
+        "                             [[maybe_unused]] float* cell, [[maybe_unused]] float* out) "
+        "{{\n"
         "    {}{{\n      return 0;\n    }}\n  }}\n}};\n\n",
         fmt::join(parameters, ", "), index, types_of(program_.inputs), types_of(program_.outputs),
         reductions_.size(), cells_.size(), fmt::join(filled_, ", "), folds, signature(), steps);
@@ -103,7 +104,8 @@ class StructWriter {
   std::string expression(int id) const {
     const Program::Term& term = terms_[id];
     if (term.kind == Kind::reduction)
-      return fmt::format("scalars.folded[{}]", std::ranges::find(reductions_, id) - reductions_.begin());
+      return fmt::format("scalars.folded[{}]",
+                         std::ranges::find(reductions_, id) - reductions_.begin());
     fmt::dynamic_format_arg_store<fmt::format_context> operands;
     for (const int operand : term.operands) operands.push_back(fmt::format("v{}", operand));
     const std::string code = fmt::vformat(term.code, operands);
@@ -121,7 +123,8 @@ class StructWriter {
       out += fmt::format("      const float v{} = {};\n", id, value);
     }
     if (stage < last_stage())
-      return out + fmt::format("      return v{};\n    }} else ", terms_[reductions_[stage]].operands[0]);
+      return out +
+             fmt::format("      return v{};\n    }} else ", terms_[reductions_[stage]].operands[0]);
     for (size_t i = 0; i < program_.outputs.size(); ++i)
       out += fmt::format("      out[{}] = v{};\n", i, program_.outputs[i].term);
     return out + "      return 0;\n    } else ";

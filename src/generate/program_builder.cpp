@@ -76,7 +76,8 @@ Number ProgramBuilder::add(Program::Term term, int type) {
 Number ProgramBuilder::input(const Formal& formal) {
   require_at_most(program_.inputs.size() + 1, kernels::max_inputs, "inputs");
   const uint32_t bit = 1U << program_.inputs.size();
-  Number value = add({.kind = Kind::input, .reads = bit, .reads_directly = bit}, new_type(supported()));
+  Number value =
+      add({.kind = Kind::input, .reads = bit, .reads_directly = bit}, new_type(supported()));
   program_.inputs.push_back(port(value, formal));
   return value;
 }
@@ -166,8 +167,8 @@ void ProgramBuilder::number_types() {
     program_.types.push_back(allowed_[own]);
     kernel_count *= allowed_[own].members().size();
     if (kernel_count > max_kernels)
-      throw Refusal(fmt::format("it has more than {} combinations of types; narrow its types:",
-                                max_kernels));
+      throw Refusal(
+          fmt::format("it has more than {} combinations of types; narrow its types:", max_kernels));
   };
   for (Program::Port& input : program_.inputs) renumber(input.type);
   for (Program::Port& output : program_.outputs) renumber(output.type);

@@ -57,7 +57,8 @@ class Call {
         const Numbers results = translate(*node);
         for (size_t i = 0; i < node->outputs.size(); ++i) {
           if (i < results.size()) known_[node->outputs[i]] = results[i];
-          if (i >= results.size() && node->outputs[i]) throw Refusal("only its first output is known");
+          if (i >= results.size() && node->outputs[i])
+            throw Refusal("only its first output is known");
         }
       } catch (Refusal& refusal) {
         if (!caller_) refusal.op = node->op->name;
@@ -87,13 +88,15 @@ class Call {
     for (const Attribute& each : function_.attribute_defaults) {
       if (each.name == outer && each.get<float>()) fallback = *each.get<float>();
     }
-    return caller_ ? caller_->coefficient(*site_, outer, fallback) : out_.attribute(outer, fallback);
+    return caller_ ? caller_->coefficient(*site_, outer, fallback)
+                   : out_.attribute(outer, fallback);
   }
 
   Numbers translate(const Node& node) {
     for (const Attribute& attribute : node.attributes) {
       if (attribute.get<Attribute::Reference>() && attribute.kind != AttributeKind::real)
-        throw Refusal(fmt::format("it takes {} from an attribute that is no float", attribute.name));
+        throw Refusal(
+            fmt::format("it takes {} from an attribute that is no float", attribute.name));
     }
     if (!node.op->domain.empty()) return call(node);
     const std::string& op = node.op->name;
@@ -148,7 +151,8 @@ class Call {
     if (arithmetic.typing != Typing::logic && !node.op->is("Equal"))
       out_.narrow(all[0].type, ProgramBuilder::reals());
     if (node.op->is("Sum") || node.op->is("Max") || node.op->is("Min")) {
-      for (size_t i = 1; i < all.size(); ++i) all[0] = out_.compute(arithmetic.code, {all[0], all[i]});
+      for (size_t i = 1; i < all.size(); ++i)
+        all[0] = out_.compute(arithmetic.code, {all[0], all[i]});
       return all[0];
     }
     for (const auto& [name, fallback] : arithmetic.coefficients)
@@ -159,16 +163,18 @@ class Call {
 
   Number other(const Node& node) {
     if (node.op->is("Identity")) return value_of(node.input(0));
-    if (node.op->is("CastLike")) return out_.cast(value_of(node.input(0)), value_of(node.input(1)).type);
+    if (node.op->is("CastLike"))
+      return out_.cast(value_of(node.input(0)), value_of(node.input(1)).type);
     if (node.op->is("Cast")) {
       const auto to = static_cast<ElementType>(node.integer("to", 0));
       return out_.cast(value_of(node.input(0)), out_.new_type(ProgramBuilder::only(to)));
     }
     if (node.op->is("IsInf")) {
-      return out_.compute(fmt::format("truth({0} * truth({{0}} == INFINITY) + {1} * truth({{0}} == -INFINITY) > 0)",
-                                      int{node.integer("detect_positive", 1) != 0},
-                                      int{node.integer("detect_negative", 1) != 0}),
-                          {real(node.input(0))}, flag_type());
+      return out_.compute(
+          fmt::format("truth({0} * truth({{0}} == INFINITY) + {1} * truth({{0}} == -INFINITY) > 0)",
+                      int{node.integer("detect_positive", 1) != 0},
+                      int{node.integer("detect_negative", 1) != 0}),
+          {real(node.input(0))}, flag_type());
     }
     if (node.op->is("Mean")) {
       Number total = real(node.input(0));
@@ -203,8 +209,9 @@ class Call {
     for (const size_t side : {1, 2}) {
       const char* name = side == 1 ? "min" : "max";
       if (!node.input(side) && !node.attribute(name)) continue;
-      const Number bound = node.input(side) ? like(value, node.input(side))
-                                            : coefficient(node, name, side == 1 ? -INFINITY : INFINITY);
+      const Number bound = node.input(side)
+                               ? like(value, node.input(side))
+                               : coefficient(node, name, side == 1 ? -INFINITY : INFINITY);
       value = out_.compute(side == 1 ? "larger({0}, {1})" : "smaller({0}, {1})", {value, bound});
     }
     return value;
@@ -226,11 +233,13 @@ class Call {
   Number reduction(const Node& node, const Reduction& how) {
     const Attribute* listed = node.attribute("axes");
     const TensorPtr given = node.input(1) ? value_of(node.input(1)).constant : nullptr;
-    require_last(listed && listed->get<std::vector<int64_t>>() ? *listed->get<std::vector<int64_t>>()
-                 : given && is_integer(given->type)            ? given->integers()
-                                                               : std::vector<int64_t>{});
+    require_last(listed && listed->get<std::vector<int64_t>>()
+                     ? *listed->get<std::vector<int64_t>>()
+                 : given && is_integer(given->type) ? given->integers()
+                                                    : std::vector<int64_t>{});
     const Number terms = out_.compute(how.before, {real(node.input(0))});
-    return out_.compute(how.after, {out_.reduce(how.fold, terms, node.integer("keepdims", 1) != 0)});
+    return out_.compute(how.after,
+                        {out_.reduce(how.fold, terms, node.integer("keepdims", 1) != 0)});
   }
 
   Number softmax(const Node& node) {
@@ -252,8 +261,8 @@ class Call {
     const Number centred = centres ? out_.compute("{0} - {1}", {x, mean}) : x;
     const Number variance = out_.reduce("mean", out_.compute("{0} * {0}", {centred}));
     const int stash = out_.new_type(ProgramBuilder::only(ElementType::float32));
-    const Number factor =
-        out_.compute("1 / sqrtf({0} + {1})", {variance, coefficient(node, "epsilon", 1e-5F)}, stash);
+    const Number factor = out_.compute("1 / sqrtf({0} + {1})",
+                                       {variance, coefficient(node, "epsilon", 1e-5F)}, stash);
     Number y = out_.compute("{0} * {1} * {2}", {centred, factor, like(x, node.input(1))});
     if (node.input(2)) y = out_.compute("{0} + {1}", {y, like(x, node.input(2))});
     if (!centres) return {y};

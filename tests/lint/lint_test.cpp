@@ -67,19 +67,20 @@ TEST_CASE("the search reaches far values, narrow types, long axes and ignored at
   - {id: past-tolerance, numerics: lossy, tolerance: {absolute: 0.001}, match: y = Erf(x),
      replace: y = Tanh(x)})yaml"),
                              1);
-for (const Json& rule : report.at("rules")) {
-  INFO(rule.dump());
-  CHECK(finding(report, "counterexample", rule.at("id")).is_object());
-}
-CHECK(report.at("rules").size() == 6);
+  for (const Json& rule : report.at("rules")) {
+    INFO(rule.dump());
+    CHECK(finding(report, "counterexample", rule.at("id")).is_object());
+  }
+  CHECK(report.at("rules").size() == 6);
 }
 
 TEST_CASE("lint says what it proved and what it reached") {
   const Scratch scratch(Files{{"p.yaml", pack_text(R"(
   - {id: r, match: y = Neg(Neg(x)), types: {x: [int8, float]}, where: rank(x) < 99, replace: y = x})")}});
-  const std::string out = scratch.succeed("lint p.yaml --coverage");
-  CHECK_HAS(out, "proved on every value of int8");
-  CHECK_HAS(out, "rank(x) < 99");
+  const Outcome outcome = scratch.run("lint p.yaml --coverage");
+  CHECK_HAS(outcome.out, "proved on every value of int8");
+  CHECK_HAS(outcome.err, "types: float, int8");
+  CHECK_HAS(outcome.err, "rank(x) < 99");
 }
 
 TEST_CASE("a lossy rule that has little to do with its original gets a warning") {

@@ -43,7 +43,11 @@ def make_feed(model, seed, line):
         ]
         shape = [int(size) for size in shape]
         dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
-        data = 10 * random.standard_normal(shape) if dtype.kind == "f" else random.integers(0, 2, shape)
+        data = (
+            10 * random.standard_normal(shape)
+            if dtype.kind == "f"
+            else random.integers(0, 2, shape)
+        )
         feed[value.name] = np.asarray(data).astype(dtype)
     return feed
 

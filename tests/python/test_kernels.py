@@ -19,7 +19,9 @@ UNARY = [
     *'HardSigmoid Shrink Gelu Gelu<approximate="tanh"> Softmax LogSoftmax Identity'.split(),
 ]
 REDUCTIONS = "Sum Mean Prod Max Min L1 L2 SumSquare LogSum".split()
-BINARY = "Add Sub Mul Div Max Min Sum Mean Pow Less LessOrEqual Greater GreaterOrEqual Equal".split()
+BINARY = (
+    "Add Sub Mul Div Max Min Sum Mean Pow Less LessOrEqual Greater GreaterOrEqual Equal".split()
+)
 
 
 def definition(name, inputs, calls, before=""):
@@ -29,7 +31,9 @@ def definition(name, inputs, calls, before=""):
 
 
 def in_eights(name, inputs, calls, before=""):
-    return [definition(f"{name}{i}", inputs, calls[i : i + 8], before) for i in range(0, len(calls), 8)]
+    return [
+        definition(f"{name}{i}", inputs, calls[i : i + 8], before) for i in range(0, len(calls), 8)
+    ]
 
 
 DEFINITIONS = [
@@ -100,7 +104,9 @@ def run(function, feed, library=None):
     options = onnxruntime.SessionOptions()
     if library:
         options.register_custom_ops_library(str(library))
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"]
+    )
     return session.run(None, {name: feed[name] for name in function.input})
 
 

@@ -6,4 +6,14 @@ from ._lint import Diagnostic, lint
 from ._native import version as __version__
 from ._rewrite import Result, rewrite
 
-__all__ = ["Diagnostic", "Error", "Result", "__version__", "compare", "inspect", "lint", "ops_library", "rewrite"]
+__all__ = [
+    "Diagnostic",
+    "Error",
+    "Result",
+    "__version__",
+    "compare",
+    "inspect",
+    "lint",
+    "ops_library",
+    "rewrite",
+]
