@@ -5,6 +5,26 @@ targets:
     doc: ONNX Runtime with librewrite_ops.so, on a GPU or a CPU.
 define:
   fusable: [float, float16]
+
+  # ONNX Runtime makes larger fusions of its own when it loads a model, and these find their parts.
+  made_by(vs, ops): any(producer(v) in ops for v in vs)
+  above(vs): "[i for v in vs if producer(v) in [Add, Mul] for i in inputs(v)]"
+  below(vs): "[r for v in vs if producer(v) in [Add, Mul, Tanh] for r in readers(v)]"
+  has_constant(v): any(const(i) for i in inputs(v))
+  has_gelu_sum(vs): |
+    any(producer(v) == Add and made_by(inputs(v), [Erf, Tanh]) and has_constant(v) for v in vs)
+  ends_gelu(vs): has_gelu_sum(vs) or has_gelu_sum(above(vs)) or has_gelu_sum(above(above(vs)))
+  starts_gelu(vs): |
+    has_gelu_sum(below(vs)) or has_gelu_sum(below(below(vs))) or has_gelu_sum(below(below(below(vs))))
+  is_normed(v): producer(v) == Div and made_by(inputs(v), [Sqrt])
+  is_quick_gate(v): producer(v) == Sigmoid and any(producer(i) == Mul and has_constant(i) for i in inputs(v))
+  joins_neighbour(v): |
+    any(is_normed(i) or is_quick_gate(i) for i in inputs(v))
+    or (producer(v) == Add and (made_by(inputs(v), [Conv]) or made_by(readers(v), [LayerNormalization, ReduceMean])))
+    or (producer(v) == Mul and has_constant(v) and made_by(inputs(v), [MatMul]))
+  left_to_runtime(vs): |
+    known(any(joins_neighbour(v) for v in vs)) or known(ends_gelu(vs))
+    or known(starts_gelu(below(vs)))
 ops:
   - domain: cuda
     types: {x: [float]}
@@ -137,8 +157,12 @@ rules:
     optimizes: [memory]
     numerics: close
     target: cuda
-    match: y = Add(Mul(a, b), Mul(c, d))
+    match: |
+      s = Mul(a, b)
+      t = Mul(c, d)
+      y = Add(s, t)
     types: {a: fusable}
+    where: not left_to_runtime([s, t, y])
     replace: y = cuda.MulMulAdd(a, b, c, d)
     tests:
       - given: |
@@ -155,13 +179,19 @@ rules:
     numerics: close
     target: cuda
     priority: -1
-    match: y = Add(Add(a, b), c)
+    match: |
+      t = Add(a, b)
+      y = Add(t, c)
     types: {a: fusable}
+    where: not left_to_runtime([t, y])
     replace: y = cuda.AddAdd(a, b, c)
     tests:
       - given: |
           g (float[2] a, float[2] b, float[2] c) => (float[2] y) { t = Add(a, b)  y = Add(t, c) }
         expect: y = cuda.AddAdd(a, b, c)
+      - given: |
+          g (float[2] a, float[2] b) => (float[2] y) { t = Add(a, b)  s = Add(t, a)  y = LayerNormalization(s, b) }
+        blocked_by: left_to_runtime
       - given: |
           g (int32[2] a, int32[2] b, int32[2] c) => (int32[2] y) { t = Add(a, b)  y = Add(t, c) }
         blocked_by: types
@@ -173,8 +203,11 @@ rules:
     numerics: close
     target: cuda
     priority: -1
-    match: y = Mul(Mul(a, b), c)
+    match: |
+      t = Mul(a, b)
+      y = Mul(t, c)
     types: {a: fusable}
+    where: not left_to_runtime([t, y])
     replace: y = cuda.MulMul(a, b, c)
     tests:
       - given: |
@@ -191,13 +224,19 @@ rules:
     numerics: close
     target: cuda
     priority: -1
-    match: y = Mul(Add(a, b), c)
+    match: |
+      t = Add(a, b)
+      y = Mul(t, c)
     types: {a: fusable}
+    where: not left_to_runtime([t, y])
     replace: y = cuda.AddMul(a, b, c)
     tests:
       - given: |
           g (float[2] a, float[2] b, float[2] c) => (float[2] y) { t = Add(a, b)  y = Mul(t, c) }
         expect: y = cuda.AddMul(a, b, c)
+      - given: |
+          g (float[2] x) => (float[2] y) <float one = {1}> { e = Erf(x)  t = Add(e, one)  y = Mul(t, x) }
+        blocked_by: left_to_runtime
       - given: |
           g (int32[2] a, int32[2] b, int32[2] c) => (int32[2] y) { t = Add(a, b)  y = Mul(t, c) }
         blocked_by: types
@@ -209,13 +248,19 @@ rules:
     numerics: close
     target: cuda
     priority: -1
-    match: y = Add(Mul(a, b), c)
+    match: |
+      t = Mul(a, b)
+      y = Add(t, c)
     types: {a: fusable}
+    where: not left_to_runtime([t, y])
     replace: y = cuda.MulAdd(a, b, c)
     tests:
       - given: |
           g (float[2] a, float[2] b, float[2] c) => (float[2] y) { t = Mul(a, b)  y = Add(t, c) }
         expect: y = cuda.MulAdd(a, b, c)
+      - given: |
+          g (float[2] x, float[2] v, float[2] k) => (float[2] y) { r = Sqrt(v)  n = Div(x, r)  t = Mul(n, k)  y = Add(t, k) }
+        blocked_by: left_to_runtime
       - given: |
           g (int32[2] a, int32[2] b, int32[2] c) => (int32[2] y) { t = Mul(a, b)  y = Add(t, c) }
         blocked_by: types
@@ -227,8 +272,11 @@ rules:
     numerics: close
     target: cuda
     priority: -1
-    match: y = Mul(Sub(a, b), c)
+    match: |
+      t = Sub(a, b)
+      y = Mul(t, c)
     types: {a: fusable}
+    where: not left_to_runtime([t, y])
     replace: y = cuda.SubMul(a, b, c)
     tests:
       - given: |
@@ -245,8 +293,11 @@ rules:
     numerics: close
     target: cuda
     priority: -1
-    match: y = Sub(Mul(a, b), c)
+    match: |
+      t = Mul(a, b)
+      y = Sub(t, c)
     types: {a: fusable}
+    where: not left_to_runtime([t, y])
     replace: y = cuda.MulSub(a, b, c)
     tests:
       - given: |
