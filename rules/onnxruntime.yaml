@@ -6,7 +6,7 @@ targets:
     doc: ONNX Runtime's own fused operators, for `--set device=cpu` (the default) or `cuda`.
 
 parameters:
-  device: cpu
+  device: "cpu"
 
 define:
   on_cuda: device == "cuda"

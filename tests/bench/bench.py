@@ -16,6 +16,7 @@ from pathlib import Path
 import corpus
 import fused
 import inference
+import precision
 import targets
 from measure import Failed
 from peers import PEERS
@@ -25,6 +26,7 @@ SECTIONS = {
     "corpus": corpus.run,
     "targets": targets.run,
     "inference": inference.run,
+    "precision": precision.run,
     "kernels": fused.run,
 }
 
@@ -33,12 +35,12 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)")
-    add("--cache", type=Path, required=True, help="the folder that holds corpus/")
+    add("--cache", type=Path, required=True, help="the folder that holds the models")
     add("--build", type=Path, default=ROOT / "build", help="the folder that holds rewrite")
     add("--chart", type=Path, default=ROOT / "docs/performance.svg", help="for the whole corpus")
     add("--timeout", type=float, default=60, help="corpus: seconds for each process (default: 60)")
     add("--runs", type=int, help="repetitions of each measurement (default: by its length)")
-    add("--models", nargs="+", default=corpus.MODELS, help="corpus, inference: only these")
+    add("--models", nargs="+", default=corpus.MODELS, help="corpus: only these")
     add("--peers", nargs="+", choices=PEERS, default=list(PEERS), help="corpus: only these")
     add("--rows", nargs="+", choices=targets.ROWS, default=list(targets.ROWS), help="of targets")
     add("--gigabytes", type=float, default=6, help="targets: of external data (default: 6)")

@@ -1,4 +1,4 @@
-# What export_models.py needs. Other versions export other graphs.
+# What the export scripts need. Other versions export other graphs.
 channels: [conda-forge]
 dependencies:
   - python=3.12
@@ -10,3 +10,6 @@ dependencies:
   - pytorch-cpu=2.10
   - torchvision=0.25
   - transformers=5.17
+  - pip
+  - pip:
+      - piper-tts

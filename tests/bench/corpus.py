@@ -7,6 +7,7 @@ from pathlib import Path
 
 import chart
 import numpy as np
+import peers
 from judge import agree, count_nodes, load_feeds, open_session, outputs
 from measure import Command, Failed, repeat, run_once, typical
 from settings import Settings
@@ -49,7 +50,7 @@ Results = dict[str, dict[str, Result]]  # By model, then by tool.
 def command(settings: Settings, tool: str, source: Path) -> Command:
     if tool == "rewrite":
         return settings.rewrite_command(source)
-    return [sys.executable, Path(__file__).with_name("peers.py"), tool, source, settings.output]
+    return peers.command(tool, source, settings.output)
 
 
 def find_fault(source: Path, result: Path, expected: Sequence[np.ndarray]) -> str:

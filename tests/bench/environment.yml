@@ -2,15 +2,19 @@
 channels: [conda-forge]
 dependencies:
   - python=3.12
-  - numpy
-  - pyyaml
-  - matplotlib-base
-  - onnx
-  - onnxruntime ==1.24.2 *cpu*
   - pip
-  # conda-forge lacks the first two, and these releases of the others.
   - pip:
+      - numpy
+      - pyyaml
+      - matplotlib
+      # Not pinned: these are what a user installs today.
+      - onnx
+      - onnxruntime
+      # For onnxruntime.transformers and onnxruntime.quantization.
+      - packaging
+      - sympy
       - onnxsim==0.8.1
       - onnxoptimizer==0.4.2
-      - onnxslim==0.1.98
+      - onnxslim==0.1.99
       - onnxscript==0.7.2
+      - onnxconverter-common==1.16.0

@@ -1,12 +1,15 @@
 """The CPU kernels of the fused operators against ONNX Runtime's unfused graphs."""
 
+import subprocess
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnx.parser
+import yaml
 from judge import Feed, agree, open_session
 from measure import interleaved_medians
 from settings import Settings
@@ -22,9 +25,19 @@ ELEMENTWISE = {
     "MulAdd": ("abc", "t = Mul(a, b)  y = Add(t, c)"),
     "SubMul": ("abc", "t = Sub(a, b)  y = Mul(t, c)"),
     "MulSub": ("abc", "t = Mul(a, b)  y = Sub(t, c)"),
+    "MulMulAdd": ("abcd", "s = Mul(a, b)  t = Mul(c, d)  y = Add(s, t)"),
     "MulSigmoid": ("a", "s = Sigmoid(a)  y = Mul(a, s)"),
     "MulMulSigmoid": ("ab", "s = Sigmoid(b)  g = Mul(b, s)  y = Mul(a, g)"),
     "NegXplus1": ("a", "k = Constant<value=float {1}>()  one = CastLike(k, a)  y = Sub(one, a)"),
+}
+# These are built with `rewrite kernels`.
+LAST = "last = Constant<value=int64[1] {-1}>()  k = Constant<value=float {0.125}>()  n = CastLike(k, a)"
+REDUCING = {
+    "RmsNorm": ("ab", f"""{LAST}  s = Mul(a, a)  m = ReduceMean(s, last)  v = Add(m, n)  r = Sqrt(v)
+        u = Div(a, r)  y = Mul(u, b)"""),
+    "ResidualNorm": ("abc", f"""{LAST}  x = Add(a, b)  m = ReduceMean(x, last)  d = Sub(x, m)
+        s = Mul(d, d)  q = ReduceMean(s, last)  v = Add(q, n)  r = Sqrt(v)  u = Div(d, r)  y = Mul(u, c)"""),
+    "MaskedSoftmax": ("ab", f"{LAST}  s = Mul(a, n)  m = Add(s, b)  y = Softmax<axis=-1>(m)"),
 }
 DTYPES = {"float": np.float32, "float16": np.float16}
 
@@ -61,17 +74,45 @@ def cases() -> Iterator[Case]:
     for operator, (inputs, nodes) in ELEMENTWISE.items():
         for element in DTYPES:
             yield Case(operator, element, element, inputs, nodes)
+    for operator, (inputs, nodes) in REDUCING.items():
+        for element in DTYPES:
+            yield Case(operator, element, element, inputs, nodes, 2)
 
 
-def compare(settings: Settings, case: Case, arrays: Feed) -> Iterator[Timing]:
-    source = settings.scratch / "unfused.onnx"
-    onnx.save(case.model(settings.side), source)
-    # Without its definition the operator can only run as the library's kernel.
+def build_reducing_library(settings: Settings) -> Path:
+    operators = [
+        {
+            "domain": "bench",
+            "types": {"a": list(DTYPES)},
+            "definition": f"{name} ({', '.join(inputs)}) => (y) {{ {nodes} }}",
+        }
+        for name, (inputs, nodes) in REDUCING.items()
+    ]
+    pack, library = settings.scratch / "reducing.yaml", settings.scratch / "reducing.so"
+    pack.write_text(yaml.safe_dump({"version": 1, "ops": operators}))
+    command = [settings.build / "rewrite", "kernels", pack, "-o", library]
+    subprocess.run([*map(str, command)], check=True, capture_output=True)
+    return library
+
+
+def write_fused(settings: Settings, case: Case, source: Path) -> None:
+    """Without its definition the operator can only run as the library's kernel."""
+    if case.operator in REDUCING:
+        call = f"y = bench.{case.operator}({', '.join(case.inputs)})"
+        model = replace(case, nodes=call).model(settings.side)
+        model.opset_import.add(domain="bench", version=1)
+        onnx.save(model, settings.output)
+        return
     settings.rewrite(source, "--target", "cuda", "--no-definitions")
     if (found := [n.op_type for n in onnx.load(settings.output).graph.node]) != [case.operator]:
         raise SystemExit(f"Expected one {case.operator} for {case.takes}, but got {found}")
+
+
+def compare(settings: Settings, case: Case, arrays: Feed, library: Path) -> Iterator[Timing]:
+    source = settings.scratch / "unfused.onnx"
+    onnx.save(case.model(settings.side), source)
+    write_fused(settings, case, source)
     feed = {name: arrays[name] for name in case.inputs}
-    library = settings.build / "librewrite_ops.so"
     for threads in THREADS:
         sessions = [
             open_session(source, optimise=True, threads=threads),
@@ -86,14 +127,16 @@ def compare(settings: Settings, case: Case, arrays: Feed) -> Iterator[Timing]:
 
 def run(settings: Settings) -> Report:
     rng = np.random.default_rng(0)
-    values = {name: rng.standard_normal((settings.side,) * 2, np.float32) for name in "abc"}
+    values = {name: rng.standard_normal((settings.side,) * 2, np.float32) for name in "abcd"}
     arrays: dict[str, Feed] = {
         element: {name: array.astype(dtype) for name, array in values.items()}
         for element, dtype in DTYPES.items()
     }
     rows, figures, wrong = [], {}, False
+    reducing = build_reducing_library(settings)
     for case in cases():
-        timings = list(compare(settings, case, arrays[case.takes]))
+        library = reducing if case.operator in REDUCING else settings.build / "librewrite_ops.so"
+        timings = list(compare(settings, case, arrays[case.takes], library))
         row = [case.operator, case.takes]
         for t in timings:
             row += [duration(t.unfused), f"{duration(t.fused)} ({t.unfused / t.fused:.1f}x)"]
@@ -108,7 +151,7 @@ def run(settings: Settings) -> Report:
     tables = [
         (
             f"{settings.side} x {settings.side}, median times and speed-ups. Target: no slower, "
-            "and the transposes 1.5 times as fast."
+            "the transposes 1.5 times as fast, and the reductions twice."
         ),
         table(["Operator", "Input", *columns, "Target"], rows),
     ]

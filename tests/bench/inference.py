@@ -1,68 +1,76 @@
-"""How fast rewritten models run in ONNX Runtime, with its own optimisations on."""
+"""How fast full-size models run in ONNX Runtime, with its own optimisations on."""
 
+import json
 import statistics
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
+from pathlib import Path
 
+import peers
 from judge import agree, load_feeds, open_session, outputs
-from measure import interleaved_medians
+from measure import Failed, interleaved_medians, run_once
 from settings import Settings
 
 from report import Report, duration, table
 
-VARIANTS = {"rewritten": [], "--opset 23": ["--opset", "23"]}
-SECONDS_PER_MODEL = 0.8
+VARIANTS = {
+    "default": [],
+    "--opset 23": ["--opset", "23"],
+    "--target onnxruntime": ["--target", "onnxruntime"],
+}
+RIVAL = "transformer optimiser"
+SECONDS_PER_MODEL = 5
 
 
 @dataclass(frozen=True)
 class Result:
-    original: float
-    variants: dict[str, float]
+    seconds: float
+    shares: dict[str, float]
     differing: list[str]
 
 
-def compare(settings: Settings, name: str) -> Result:
-    source = settings.model(name)
+def compare(settings: Settings, source: Path) -> Result:
     feeds = load_feeds(source)
-    if len(feeds) > 1:  # A dynamic model: add batch 1 and length 1.
-        feeds.append({key: array[:1, :1] for key, array in feeds[0].items()})
-    original = open_session(source, optimise=True)
-    expected = outputs(original, feeds)
-    calls, differing = [partial(original.run, None, feeds[0])], []
+    sessions = {"original": open_session(source, optimise=True)}
+    expected = outputs(sessions["original"], feeds)
     for variant, flags in VARIANTS.items():
         settings.rewrite(source, *flags)
-        session = open_session(settings.output, optimise=True)
-        calls.append(partial(session.run, None, feeds[0]))
-        if not agree(expected, outputs(session, feeds)):
-            differing.append(variant)
-    rounds = settings.runs or max(5, int(SECONDS_PER_MODEL / sum(interleaved_medians(calls, 1))))
-    first, *others = interleaved_medians(calls, rounds)
-    return Result(first, dict(zip(VARIANTS, others, strict=True)), differing)
+        sessions[variant] = open_session(settings.output, optimise=True)
+    differing = [name for name in VARIANTS if not agree(expected, outputs(sessions[name], feeds))]
+    is_transformer = json.loads(source.with_suffix(".json").read_text()) is not None
+    rivals = ("Attention", "MultiHeadAttention") if is_transformer else ()
+    for rival in rivals:
+        with suppress(Failed):
+            run_once(peers.command(rival, source, settings.output), settings.output)
+            session = open_session(settings.output, optimise=True)
+            if agree(expected, outputs(session, feeds)):
+                sessions[rival] = session
+    calls = [partial(session.run, None, feeds[0]) for session in sessions.values()]
+    rounds = settings.runs or max(9, int(SECONDS_PER_MODEL / sum(interleaved_medians(calls, 1))))
+    times = dict(zip(sessions, interleaved_medians(calls, rounds), strict=True))
+    times[RIVAL] = min((times[name] for name in rivals if name in times), default=times["original"])
+    shares = {name: times[name] / times["original"] for name in [*VARIANTS, RIVAL]}
+    return Result(times["original"], shares, differing)
 
 
 def run(settings: Settings) -> Report:
-    settings.require_models(settings.models)
-    results = {name: compare(settings, name) for name in settings.models}
+    results = {source.stem: compare(settings, source) for source in settings.models_in("full-size")}
     rows = [
         [
             name,
-            duration(r.original),
-            *(f"{duration(s)} ({s / r.original:.2f}x)" for s in r.variants.values()),
+            duration(r.seconds),
+            *(f"{share:.2f}" for share in r.shares.values()),
             f"**differ**: {', '.join(r.differing)}" if r.differing else "match",
         ]
         for name, r in results.items()
     ]
-    means = [
-        statistics.geometric_mean(r.variants[variant] / r.original for r in results.values())
-        for variant in VARIANTS
-    ]
-    rows.append(["Geometric mean", "", *(f"{mean:.2f}x" for mean in means), ""])
+    columns = [*VARIANTS, RIVAL]
+    means = [statistics.geometric_mean(r.shares[c] for r in results.values()) for c in columns]
+    rows.append(["Geometric mean", "", *(f"{mean:.2f}" for mean in means), ""])
     tables = [
-        (
-            "Median time on one thread; below 1.00x is faster than the original. Outputs of "
-            "dynamic models are compared at three sizes, one of them batch 1 and length 1."
-        ),
-        table(["Model", "original", *VARIANTS, "Outputs"], rows),
+        "Median time on one thread, as a share of the original's.",
+        table(["Model", "Original", *columns, "Outputs"], rows),
     ]
     figures = {name: asdict(result) for name, result in results.items()}
     return Report(tables, figures, wrong=any(r.differing for r in results.values()))

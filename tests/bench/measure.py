@@ -25,9 +25,9 @@ class Failed(Exception):
         self.cost = cost
 
 
-def run_once(command: Command, output: Path, timeout: float = 600) -> Cost:
+def run_once(command: Command, output: Path | None, timeout: float = 600) -> Cost:
     """Run a command that writes `output`, which is removed first with its data files."""
-    for path in output.parent.glob(f"{output.stem}.*"):
+    for path in output.parent.glob(f"{output.stem}.*") if output else ():
         path.unlink()
     launcher = [sys.executable, "-I", "-S", Path(__file__).with_name("launch.py"), str(timeout)]
     done = subprocess.run(
@@ -37,7 +37,7 @@ def run_once(command: Command, output: Path, timeout: float = 600) -> Cost:
     cost = Cost(seconds, kib / 1024)
     if status and seconds >= timeout:
         raise Failed(f"not done in {timeout:g} s", cost)
-    if status or not output.exists():
+    if status or (output and not output.exists()):
         raise Failed(f"exit {status:.0f}: {' '.join(done.stderr.split())[-160:]}", cost)
     return cost
 

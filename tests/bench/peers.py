@@ -3,7 +3,11 @@
 Usage: peers.py PEER MODEL OUTPUT
 """
 
+import json
 import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 
 def run_onnxsim(source: str, target: str) -> None:
@@ -43,6 +47,51 @@ def run_onnxruntime(source: str, target: str) -> None:
     ort.InferenceSession(source, options, ["CPUExecutionProvider"])
 
 
+def fuse_transformer(source: str, target: str, attention: str) -> None:
+    """The architecture, the heads and the hidden size are in a JSON file beside the model."""
+    from onnxruntime.transformers.fusion_options import FusionOptions
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    arguments = json.loads(Path(source).with_suffix(".json").read_text())
+    fusions = FusionOptions(arguments["model_type"])
+    fusions.use_multi_head_attention = attention == "MultiHeadAttention"
+    model = optimize_model(source, optimization_options=fusions, opt_level=0, **arguments)
+    model.save_model_to_file(target)
+
+
+def quantize_int8(source: str, target: str) -> None:
+    from onnxruntime.quantization import quantize_dynamic
+
+    quantize_dynamic(source, target)
+
+
+def quantize_int4(source: str, target: str) -> None:
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    quantizer = MatMulNBitsQuantizer(source, block_size=32, is_symmetric=True, accuracy_level=4)
+    quantizer.process()
+    quantizer.model.save_model_to_file(target)
+
+
+def convert_to_float16(source: str, target: str) -> None:
+    import onnx
+    from onnxconverter_common import float16
+
+    onnx.save(float16.convert_float_to_float16(onnx.load(source), keep_io_types=True), target)
+
+
+def command(peer: str, source: Path, target: Path) -> list[str | Path]:
+    return [sys.executable, __file__, peer, source, target]
+
+
+# These do one job each, so they are not run on the corpus.
+SPECIALISTS: dict[str, Callable[[str, str], None]] = {
+    "Attention": partial(fuse_transformer, attention="Attention"),
+    "MultiHeadAttention": partial(fuse_transformer, attention="MultiHeadAttention"),
+    "quantize_dynamic": quantize_int8,
+    "MatMulNBitsQuantizer": quantize_int4,
+    "onnxconverter-common": convert_to_float16,
+}
 PEERS = {
     "onnxsim": run_onnxsim,
     "onnxslim": run_onnxslim,
@@ -52,4 +101,4 @@ PEERS = {
 }
 
 if __name__ == "__main__":
-    PEERS[sys.argv[1]](*sys.argv[2:])
+    (PEERS | SPECIALISTS)[sys.argv[1]](*sys.argv[2:])

@@ -30,6 +30,9 @@ class Settings:
     def model(self, name: str) -> Path:
         return self.cache / "corpus" / f"{name}.onnx"
 
+    def models_in(self, folder: str) -> list[Path]:
+        return sorted((self.cache / folder).glob("*.onnx"))
+
     def rewrite_command(self, source: Path, *flags: str | Path) -> list[str | Path]:
         return [self.build / "rewrite", source, "-o", self.output, *flags]
 

@@ -54,19 +54,26 @@ def bert_base(settings: Settings) -> Iterator[Row]:
     yield Row(work, "2x `cp` + 0.3 s; 200 MiB", cost, f"`cp`: {duration(copy)}", met)
 
 
+def written(settings: Settings) -> int:
+    return sum(path.stat().st_size for path in settings.scratch.glob(f"{settings.output.stem}.*"))
+
+
 def external(settings: Settings) -> Iterator[Row]:
     with tempfile.TemporaryDirectory(dir=settings.scratch) as folder:
         source = Path(folder) / "heavy.onnx"
         data = synthetic.write_heavy(source, settings.gigabytes)
         size = data.stat().st_size
+        work = f"{size / 1e9:.1f} GB of external data"
         cost, copy = beside_copy(settings, source, data, 1)
-    written = 0
-    for path in settings.scratch.glob(f"{settings.output.stem}.*"):
-        written += path.stat().st_size
-        path.unlink()
-    met = cost.seconds <= 1.5 * copy and cost.mib <= 300 and written >= size
-    work = f"{size / 1e9:.1f} GB of external data"
-    yield Row(work, "1.5x `cp`; 300 MiB", cost, f"`cp`: {duration(copy)}", met)
+        baseline = f"`cp`: {duration(copy)}"
+        met = cost.seconds <= 1.5 * copy and cost.mib <= 300 and written(settings) >= size
+        yield Row(work, "1.5x `cp`; 300 MiB", cost, baseline, met)
+        for flags, share in (("--float16", 0.51), ("--quantize int8", 0.3), ("--quantize int4", 0.2)):
+            cost = settings.rewrite(source, *flags.split())
+            met = cost.seconds <= 5 * copy and cost.mib <= 500 and written(settings) <= share * size
+            yield Row(f"The same, `{flags}`", "5x `cp`; 500 MiB", cost, baseline, met)
+        cost = run_once([settings.build / "rewrite", "inspect", source], None)
+        yield Row("The same, `inspect`", "1 s", cost, "", cost.seconds <= 1)
 
 
 def large(settings: Settings) -> Iterator[Row]:
@@ -88,7 +95,7 @@ def huge(settings: Settings) -> Iterator[Row]:
 
 def tiny(settings: Settings) -> Iterator[Row]:
     cost = repeated(settings, blocks(settings, 10, "chain"), 11)
-    yield Row("Ten nodes", "80 ms", cost, "", cost.seconds <= 0.08)
+    yield Row("Ten nodes", "30 ms", cost, "", cost.seconds <= 0.03)
 
 
 def idle_rules(settings: Settings) -> Iterator[Row]:

@@ -10,6 +10,7 @@ import onnx.parser
 import onnx_rewrite
 import onnxruntime
 import pytest
+from test_cases import read_case
 
 PROGRAM = Path(onnx_rewrite.__file__).with_name("rewrite")
 LAST = "last = Constant<value=int64[1] {-1}>()"
@@ -50,9 +51,7 @@ DEFINITIONS = [
     """Scaled <alpha: float = 2.0, beta: float = 0.5> (a, b) => (y) {
          k = Constant<value_float: float = @alpha>()  m = Mul(a, k)
          leaky = LeakyRelu<alpha: float = @beta>(m)  s = Add(leaky, b)
-         mean = ReduceMean<axes=[-1]>(s)  y = Sub(s, mean) }""".replace(
-        "mean = ReduceMean<axes=[-1]>(s)", f"{LAST}  mean = ReduceMean(s, last)"
-    ),
+         last = Constant<value=int64[1] {-1}>()  mean = ReduceMean(s, last)  y = Sub(s, mean) }""",
 ]
 # What would be code, were it not quoted.
 ODD_DOMAIN = 'x"; #error \\ é'
@@ -150,3 +149,18 @@ def test_sources_never_replace_another_project(tmp_path):
     (tmp_path / "CMakeLists.txt").write_text("mine")
     assert kernels(tmp_path, pack, "--source", ".").returncode == 2
     assert (tmp_path / "CMakeLists.txt").read_text() == "mine"
+
+
+def test_the_target_cuda_leaves_the_runtime_its_own_fusions(tmp_path):
+    def kernels_with(target):
+        case = Path(__file__).parents[1] / "cases/onnxruntime_cuda_block.onnxtxt"
+        result = onnx_rewrite.rewrite(read_case(case.read_text()).SerializeToString(), target=target)
+        options = onnxruntime.SessionOptions()
+        options.register_custom_ops_library(onnx_rewrite.ops_library())
+        options.optimized_model_filepath = str(tmp_path / "loaded.onnx")
+        onnxruntime.InferenceSession(result.model, options, ["CPUExecutionProvider"])
+        return [node.op_type for node in onnx.load(tmp_path / "loaded.onnx").graph.node]
+
+    without, with_target = kernels_with(None), kernels_with("cuda")
+    assert len(with_target) <= len(without)
+    assert not {"Erf", "ReduceMean"} & set(with_target)
