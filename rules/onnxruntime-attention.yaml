@@ -31,7 +31,8 @@ define:
     [(i * sizes[1] + j) * sizes[2] + n
      for j in range(sizes[1]) for i in range(sizes[0]) for n in range(sizes[2])]
   # Without a mask, MultiHeadAttention has a faster kernel on the CPU than Attention.
-  packing_pays(mask): on_cuda or present(mask)
+  # The weights inside it could not be quantised.
+  packing_pays(mask): (on_cuda or present(mask)) and not any(matches(t, "quantize-*") for t in targets)
 
 patterns:
   # The kernel looks angles up by position, so each row of a [batch, length, half] table gets one.

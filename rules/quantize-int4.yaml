@@ -13,6 +13,9 @@ defaults: {target: quantize-int4, numerics: lossy, kind: other, optimizes: [comp
 define:
   is_weight(w): rank(w) == 2 and size(w) >= int4_smallest and finite(w)
   in_blocks: "[0, -1, int4_block]"
+  bytes_in_blocks: "[0, -1, int4_block // 2]"
+  # A 16 x 8 matrix that puts two codes in a byte, the first in its low half.
+  pairing: "[[1, 16][i % 2] if i // 2 == j else 0 for i in range(16) for j in range(8)]"
 
 patterns:
   # Codes go from -8 to 7, so the weight that is furthest from 0 gets -8, whatever its sign.
@@ -20,10 +23,9 @@ patterns:
     high = Max(ReduceMax(parts, [2]), 1e-30)
     low = ReduceMin(parts, [2])
     Div(Where(Less(Neg(low), high), high, low), -8)
-  # Two codes to a byte, the first in its low half.
   packed(parts, scale): |
-    codes = Floor(Min(Add(Div(parts, scale), 8.5), 15))
-    Cast<to=uint8>(MatMul(Reshape(codes, [0, 0, -1, 2]), [1, 16]))
+    codes = Reshape(Floor(Min(Add(Div(parts, scale), 8.5), 15)), [0, -1, 16])
+    Reshape(Cast<to=uint8>(MatMul(codes, Reshape(Cast<to=float>(@pairing), [16, 8]))), @bytes_in_blocks)
 
 ops:
   - domain: com.microsoft

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <ranges>
 
+#include <array>
+#include <cstring>
 #include "interpreter/facts/operators.h"
 
 namespace rewrite {
@@ -11,8 +13,19 @@ namespace {
 
 template <class Test>
 bool any_element(const TensorPtr& tensor, const Test& test) {
-  return tensor && tensor->is_readable() &&
-         std::ranges::any_of(std::views::iota(int64_t{0}, tensor->size()),
+  if (!tensor || !tensor->is_readable()) return false;
+  const int64_t count = tensor->size();
+  int64_t at = 0;
+  // Large weights are floats, and the compiler vectorises blocks of a fixed size.
+  for (std::array<float, 256> block{};
+       tensor->type == ElementType::float32 && at + std::ssize(block) <= count;
+       at += std::ssize(block)) {
+    std::memcpy(block.data(), &tensor->data.view[at * sizeof(float)], sizeof block);
+    int found = 0;
+    for (const float number : block) found |= test(number);
+    if (found != 0) return true;
+  }
+  return std::ranges::any_of(std::views::iota(at, count),
                              [&](int64_t i) { return test(tensor->real_at(i)); });
 }
 
@@ -25,8 +38,11 @@ bool any_input(std::span<const TensorPtr> inputs, const Test& test) {
 bool leaves_range(const Node& node, std::span<const TensorPtr> inputs) {
   const ElementType to =
       node.op->is("Cast") ? static_cast<ElementType>(node.integer("to", 0)) : inputs[1]->type;
-  return is_real(inputs[0]->type) && is_integer(to) &&
-         any_element(inputs[0], [&](double x) { return !holds(to, std::trunc(x)); });
+  if (!is_real(inputs[0]->type) || !is_integer(to)) return false;
+  if (!is_plain(to)) return inputs[0]->size() > 0;
+  const double above = largest_of(to) + 1;
+  const double below = is_signed(to) ? std::min(-above - 1, std::nextafter(-above, -INFINITY)) : -1;
+  return any_element(inputs[0], [=](double x) { return !(x > below && x < above); });
 }
 
 /// Whether some row's mean is so far above its spread that a one-pass variance loses its digits.

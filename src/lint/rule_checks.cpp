@@ -124,6 +124,8 @@ const Rule* find_shadow(const Rule& rule, const RuleSet& rules, std::span<const 
     Built built(instances[i], declarations_for(rule, rules));
     Folder folder(built.catalog, runner);
     Node* root = find_match(rule, built.catalog);
+    // A rule for certain names or surroundings leaves the other places to this one.
+    built.model.anonymous = false;
     std::erase_if(suspects, [&](const Rule* other) {
       return !root || !attempt_rule(*other, *root, built.catalog, folder).fires;
     });

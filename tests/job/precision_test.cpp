@@ -69,8 +69,9 @@ TEST_CASE("a tied weight is stored once") {
       fmt::format("g (int64[n] ids) => (float[n,512] y) <{}> "
                   "{{ rows = Gather(e, ids)  h = Tanh(rows)  t = Transpose(e)  y = MatMul(h, t) }}",
                   matrix("e", 512, 32)));
-  CHECK(rewritten(built_in_packs(), model, {.check = true, .quantize = "int8"}).model.size() <
-        0.35 * model.size());
+  // As for a table of real size, whose Transpose is too large to fold.
+  const Options unfolded{.check = true, .max_growth = "0", .quantize = "int8"};
+  CHECK(rewritten(built_in_packs(), model, unfolded).model.size() < 0.35 * model.size());
   CHECK(rewritten(built_in_packs(), model, {.check = true, .quantize = "int4"}).model.size() <
         0.22 * model.size());
 }

@@ -88,6 +88,16 @@ TEST_CASE("a lossy rule that has little to do with its original gets a warning")
   CHECK(finding(linted(pack_text(rule), 0), "far-off").at("severity") == "warning");
 }
 
+TEST_CASE("a rule for some names does not shadow one for all") {
+  const Json report = linted(pack_text(R"yaml(
+  - {id: some, priority: 1, match: y = Neg(Neg(x)), where: 'matches(name(y), "/decoder/*")',
+     replace: y = Identity(x)}
+  - {id: all, match: y = Neg(Neg(x)), replace: y = x})yaml"),
+                             0);
+  for (const Json& found : report.at("diagnostics")) CHECK(found.at("code") == "no-tests");
+  CHECK(report.at("diagnostics").size() == 2);
+}
+
 TEST_CASE("the search is repeatable") { CHECK(linted(wrong, 1) == linted(wrong, 1)); }
 
 TEST_CASE("a rule with no runnable instance is unverified") {
