@@ -56,7 +56,7 @@ bool changes_nothing(const Replacement& replacement) {
 }
 
 bool Editor::affords(const Node& root, int64_t cost) {
-  if (growth_.affords(cost)) return true;
+  if (may_overdraw_ || growth_.affords(cost)) return true;
   listener_.too_large(root, cost);
   return false;
 }

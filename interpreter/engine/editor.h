@@ -49,6 +49,9 @@ class Editor {
   /// Lets go of a constant that nothing reads.
   bool allow_dropping_constant();
 
+  /// While this is on, a change may pass the limit on growth. Its cost is still counted.
+  void allow_overdraft(bool on) { may_overdraw_ = on; }
+
   /// Infers a node again, and passes what has changed on to its readers.
   void refresh(Node& node);
 
@@ -66,6 +69,7 @@ class Editor {
   Worklist& worklist_;
   EditListener& listener_;
   GrowthBudget growth_;
+  bool may_overdraw_ = false;
   std::vector<Node*> doomed_;
   std::vector<Value*> released_;
 };

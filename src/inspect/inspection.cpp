@@ -104,6 +104,7 @@ std::vector<Inspection::Tensor> described(const std::vector<Port>& ports) {
 
 Inspection inspect(ModelSource& source, bool with_chains) {
   Model model = source.decode();
+  model.trusts_dim_names = true;
   Catalog catalog(model, {});
   infer_model(catalog);
   Inspection result{source.name(),

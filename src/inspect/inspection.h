@@ -24,7 +24,7 @@ struct Inspection {
   struct Work {
     /// In the symbolic sizes.
     std::string formula;
-    /// The nodes that it leaves out, as their sizes are not known.
+    /// The nodes whose sizes are not known, and stand as `?` in it.
     int64_t unknown_nodes = 0;
   };
   struct Chain {

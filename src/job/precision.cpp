@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include "src/job/budget.h"
 #include "src/job/check.h"
 
@@ -72,9 +73,10 @@ Summary::Narrowing reduce_precision(const Task& task, std::unique_ptr<Rewriting>
              ? fmt::format(
                    "the error is {:.3g} with every node left wide, so --max-error {} cannot be met",
                    error, limit)
-             : fmt::format("check failed: with smaller numbers the error is {:.3g}; --max-error "
-                           "leaves the worst nodes wide",
-                           error));
+             : fmt::format(
+                   "check failed: with smaller numbers {}; --max-error leaves the worst nodes wide",
+                   std::isinf(error) ? "an output has another shape, or is no longer finite"
+                                     : fmt::format("the error is {:.3g}", error)));
   }
   result.error = error;
   return result;

@@ -6,9 +6,9 @@
 
 #include "interpreter/engine/driver.h"
 #include "interpreter/engine/rule_pass.h"
+#include "src/job/quantizing_pass.h"
 #include "src/job/selection.h"
 #include "src/job/summary.h"
-#include "src/job/waiting_pass.h"
 #include "src/model/load.h"
 #include "src/runtime/node_runner.h"
 
@@ -78,7 +78,7 @@ class Rewriting {
   std::vector<std::unique_ptr<Pass>> passes_;
   std::deque<RulePass> rule_passes_;
   std::vector<const Rule*> analyses_;
-  std::deque<WaitingPass> quantizers_;
+  std::deque<QuantizingPass> quantizers_;
   bool quantizing_ = false;
   ChangeWatcher watch_;
   std::unique_ptr<Driver> driver_;

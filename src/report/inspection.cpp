@@ -53,7 +53,7 @@ std::string heading_of(const Inspection& model) {
 
 std::string work_text(const Inspection::Work& work) {
   return work.formula + (work.unknown_nodes > 0
-                             ? fmt::format(", and those of {} whose sizes or trips are not known",
+                             ? fmt::format(", where ? stands for the unknown sizes or trips of {}",
                                            counted(work.unknown_nodes, "node"))
                              : "");
 }

@@ -59,7 +59,9 @@ def distilgpt2(sentences: Sequence[str]) -> Spec:
 def whisper_tiny(sentences: Sequence[str]) -> Spec:
     hf_hub_download("rhasspy/piper-voices", f"{VOICE}.json")
     voice = PiperVoice.load(hf_hub_download("rhasspy/piper-voices", VOICE))
-    speech = np.concatenate([part.audio_float_array for part in voice.synthesize(" ".join(sentences))])
+    speech = np.concatenate(
+        [part.audio_float_array for part in voice.synthesize(" ".join(sentences))]
+    )
     times = np.arange(0, len(speech), voice.config.sample_rate / WHISPER_RATE)
     samples = np.interp(times, np.arange(len(speech)), speech)
     repository = "openai/whisper-tiny"

@@ -33,10 +33,16 @@ ELEMENTWISE = {
 # These are built with `rewrite kernels`.
 LAST = "last = Constant<value=int64[1] {-1}>()  k = Constant<value=float {0.125}>()  n = CastLike(k, a)"
 REDUCING = {
-    "RmsNorm": ("ab", f"""{LAST}  s = Mul(a, a)  m = ReduceMean(s, last)  v = Add(m, n)  r = Sqrt(v)
-        u = Div(a, r)  y = Mul(u, b)"""),
-    "ResidualNorm": ("abc", f"""{LAST}  x = Add(a, b)  m = ReduceMean(x, last)  d = Sub(x, m)
-        s = Mul(d, d)  q = ReduceMean(s, last)  v = Add(q, n)  r = Sqrt(v)  u = Div(d, r)  y = Mul(u, c)"""),
+    "RmsNorm": (
+        "ab",
+        f"""{LAST}  s = Mul(a, a)  m = ReduceMean(s, last)  v = Add(m, n)  r = Sqrt(v)
+        u = Div(a, r)  y = Mul(u, b)""",
+    ),
+    "ResidualNorm": (
+        "abc",
+        f"""{LAST}  x = Add(a, b)  m = ReduceMean(x, last)  d = Sub(x, m)
+        s = Mul(d, d)  q = ReduceMean(s, last)  v = Add(q, n)  r = Sqrt(v)  u = Div(d, r)  y = Mul(u, c)""",
+    ),
     "MaskedSoftmax": ("ab", f"{LAST}  s = Mul(a, n)  m = Add(s, b)  y = Softmax<axis=-1>(m)"),
 }
 DTYPES = {"float": np.float32, "float16": np.float16}

@@ -7,6 +7,7 @@ The exit status is 1 if too few wrong ones are caught, or if the measurement is 
 import argparse
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,8 @@ from typing import Any
 import yaml
 
 HERE = Path(__file__).resolve().parent
-TARGET_PERCENT = 90
+TARGET_PERCENT = 97
+CONTINUATION = re.compile(r"\n\s*(?=(and|or|if|else)\b)")
 STRING_OR_COMMENT = re.compile(r"""("[^"]*"|'[^']*')|#.*""")
 
 Rule = dict[str, Any]
@@ -50,11 +52,12 @@ class Variant:
 
 
 def statements(where: str | list[str]) -> Iterator[str]:
-    """Each condition or `let` on one line. One goes on while a bracket is open."""
+    """Each condition or `let` on one line. One goes on in brackets, and before `and` or the like."""
     text = where if isinstance(where, str) else "\n".join(where)
+    text = STRING_OR_COMMENT.sub(lambda found: found[1] or "", text)
     pending = ""
-    for line in text.splitlines():
-        pending += " " + STRING_OR_COMMENT.sub(lambda found: found[1] or "", line)
+    for line in CONTINUATION.sub(" ", text).splitlines():
+        pending += " " + line
         bare = STRING_OR_COMMENT.sub("", pending)
         if pending.strip() and sum(map(bare.count, "([")) == sum(map(bare.count, ")]")):
             yield " ".join(pending.split())
@@ -87,13 +90,14 @@ def measure(tool: str, path: Path, folder: Path, seed: int) -> list[Variant]:
     pack = yaml.load(path.read_text(encoding="utf-8"), yaml.BaseLoader)
     variants = [
         variant
-        for rule in pack["rules"]
-        if "replace" in rule and rule.get("numerics") != "lossy"
+        for rule in pack.get("rules", [])
+        if "replace" in rule and "assumes" not in rule
+        if (pack.get("defaults", {}) | rule).get("numerics") != "lossy"
         for variant in variants_of(rule)
     ]
     if not variants:
         return []
-    mutated = folder / path.name
+    mutated = folder / f"mutated-{path.name}"
     rules = [variant.rule | {"id": variant.id} for variant in variants]
     mutated.write_text(yaml.safe_dump(pack | {"rules": rules}, sort_keys=False), encoding="utf-8")
     command = [tool, "lint", "--format", "json", "--seed", str(seed), str(mutated)]
@@ -158,6 +162,8 @@ def main() -> int:
             parser.error("--keep would overwrite the packs")
         folder.mkdir(parents=True, exist_ok=True)
         packs = sorted(options.rules.glob("*.yaml"))
+        for path in packs:  # For the mutants to import.
+            shutil.copyfile(path, folder / path.name)
         variants = [
             variant
             for path in packs

@@ -68,7 +68,11 @@ def external(settings: Settings) -> Iterator[Row]:
         baseline = f"`cp`: {duration(copy)}"
         met = cost.seconds <= 1.5 * copy and cost.mib <= 300 and written(settings) >= size
         yield Row(work, "1.5x `cp`; 300 MiB", cost, baseline, met)
-        for flags, share in (("--float16", 0.51), ("--quantize int8", 0.3), ("--quantize int4", 0.2)):
+        for flags, share in (
+            ("--float16", 0.51),
+            ("--quantize int8", 0.3),
+            ("--quantize int4", 0.2),
+        ):
             cost = settings.rewrite(source, *flags.split())
             met = cost.seconds <= 5 * copy and cost.mib <= 500 and written(settings) <= share * size
             yield Row(f"The same, `{flags}`", "5x `cp`; 500 MiB", cost, baseline, met)

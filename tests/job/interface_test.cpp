@@ -64,6 +64,10 @@ TEST_CASE("inspect counts work in the symbolic sizes, and its patterns are ready
   CHECK(model.at("nodes") == 5);
   CHECK(model.at("bytes_by_type").at("float") == 40);
   CHECK(model.at("multiply_adds") == "6*n");
+  scratch.write("open.onnxtxt",
+                "g (float[?,3] x, float[3,5] w) => (float[?,5] y) { y = MatMul(x, w) }");
+  CHECK(Json::parse(scratch.succeed("inspect open.onnxtxt --format json")).at("multiply_adds") ==
+        "15*?");
 
   scratch.write("twice.onnxtxt", R"(g (float[2] x) => (float[2] y) {
       a = Sin(x)  b = Mul(a, x)  c = Sin(b)  y = Mul(c, b) })");

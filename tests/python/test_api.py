@@ -165,7 +165,9 @@ def test_ctrl_c_ends_a_run_and_writes_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == [source]
 
 
-@pytest.mark.parametrize("order", list(itertools.permutations(["onnx", "onnxruntime", "onnx_rewrite"])))
+@pytest.mark.parametrize(
+    "order", list(itertools.permutations(["onnx", "onnxruntime", "onnx_rewrite"]))
+)
 def test_any_order_of_imports(order, model, tmp_path):
     onnx.save(model, tmp_path / "m.onnx")
     script = f"""import {", ".join(order)}

@@ -154,7 +154,9 @@ def test_sources_never_replace_another_project(tmp_path):
 def test_the_target_cuda_leaves_the_runtime_its_own_fusions(tmp_path):
     def kernels_with(target):
         case = Path(__file__).parents[1] / "cases/onnxruntime_cuda_block.onnxtxt"
-        result = onnx_rewrite.rewrite(read_case(case.read_text()).SerializeToString(), target=target)
+        result = onnx_rewrite.rewrite(
+            read_case(case.read_text()).SerializeToString(), target=target
+        )
         options = onnxruntime.SessionOptions()
         options.register_custom_ops_library(onnx_rewrite.ops_library())
         options.optimized_model_filepath = str(tmp_path / "loaded.onnx")
