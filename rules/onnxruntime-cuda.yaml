@@ -134,7 +134,9 @@ rules:
     match: |
       y, "", "", total? = com.microsoft.SkipLayerNormalization<epsilon=@e>(
         Add(x, @bias) | x, Add(skip, @late) | skip, gamma, beta?)
-    where: on_cuda and present(bias) != present(late) and is_row(bias, x) and is_row(late, skip)
+    where: |
+      on_cuda and present(bias) != present(late) and is_row(bias, x) and is_row(late, skip)
+      is_moderate(bias) and is_moderate(late)
     replace: |
       y, "", "", total? = com.microsoft.SkipLayerNormalization<epsilon=@e>(
         x, skip, gamma, beta | "", @bias | @late | "")
@@ -166,7 +168,7 @@ rules:
     where: |
       on_cuda and rank(ids) == 2 and rank(words) == 2 and is_row(gamma, word) and is_row(beta, word)
       can_index(at, ids, places) if present(at) else counts_along(counting, place, ids)
-      is_as_wide(places, words) and by_name(shape(total)) == by_name(shape(word))
+      shape(places)[0] > 1 and is_as_wide(places, words) and by_name(shape(total)) == by_name(shape(word))
       not present(kinds) or (can_index(kinds, ids, places) and is_as_wide(segments, words))
       let short = [known(shape(kinds)[0] == 1), false]
       norms_rows(word, axis, mean_axes, square_axes, epsilon)

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include <set>
 #include "interpreter/codec/decode.h"
 #include "interpreter/codec/encode.h"
 #include "interpreter/codec/type_codec.h"
@@ -147,6 +148,20 @@ class Context final : public onnx::InferenceContext {
   mutable std::map<size_t, onnx::TensorProto> data_;
 };
 
+/// A body that is built for one call lists the outputs that the call lacks, and does not make them.
+void fill_unmade_outputs(onnx::FunctionProto& function) {
+  std::set<std::string> made;
+  for (const onnx::NodeProto& node : function.node())
+    made.insert(node.output().begin(), node.output().end());
+  for (const std::string& output : function.output()) {
+    if (made.contains(output) || function.input().empty()) continue;
+    onnx::NodeProto& filler = *function.add_node();
+    filler.set_op_type("Identity");
+    filler.add_input(function.input(0));
+    filler.add_output(output);
+  }
+}
+
 }  // namespace
 
 void load_onnx_schemas() { schema_history(Operator::get("Identity")); }
@@ -185,6 +200,8 @@ std::vector<const Operator*> onnx_operators() {
 }
 
 std::string onnx_function_body(const Node& node, const Schema& schema, int64_t opset) {
+  // libonnx would need the subgraphs as protobuf, and reads them unchecked.
+  if (!node.bodies().empty()) return "";
   const auto& native = *static_cast<const onnx::OpSchema*>(schema.native);
   const int version = static_cast<int>(opset);
   onnx::NodeProto call;
@@ -203,8 +220,10 @@ std::string onnx_function_body(const Node& node, const Schema& schema, int64_t o
     const onnx::FunctionProto* body = native.HasFunction() ? native.GetFunction(version) : nullptr;
     if (!body && native.HasContextDependentFunction() &&
         native.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(call, types), built,
-                                             version))
+                                             version)) {
+      fill_unmade_outputs(built);
       body = &built;
+    }
     return body ? body->SerializeAsString() : "";
   } catch (const std::exception&) {
     return "";

@@ -157,6 +157,19 @@ TEST_CASE("a target's gaps are not fused into, are written out, or end the run")
             "chip, cuda");
 }
 
+TEST_CASE("a lacked operator is written out without its optional outputs, or named") {
+  const Packs packs = Packs::load(
+      {}, true, {"version: 1\ntargets: {chip: {lacks: [LayerNormalization, SequenceMap]}}"});
+  const Options chip{.targets = {"chip"}};
+  const std::string norm =
+      model_of("g (float[2,3] x, float[3] k) => (float[2,3] y) { y = LayerNormalization(x, k) }");
+  CHECK(
+      !operator_counts(soundly_rewritten(packs, norm, chip).model).contains("LayerNormalization"));
+  const std::string map = model_of(R"(g (seq(float[2]) x) => (seq(float[2]) y) {
+      y = SequenceMap<body = each (float[2] a) => (float[2] b) { b = Neg(a) }>(x) })");
+  CHECK_HAS(failure_of(Error::Kind::finding, packs, map, chip), "lacks SequenceMap");
+}
+
 TEST_CASE("imports are relative, count once, and yield to the pack's own names") {
   const Scratch scratch(Files{
       {"m.onnxtxt", "g (float[3] x) => (float[3] y) { a = Neg(x)  y = Abs(a) }"},
