@@ -25,8 +25,8 @@ dependencies:
   - nlohmann_json=3.12
   - libzip=1
   - python=3.11
-  - ruff
-  - mypy
+  - ruff=0.16
+  - mypy=2.3
   - pip
   - pip:
       # Not pinned: these are what a user installs today.

@@ -246,7 +246,7 @@ rules:
     kind: other
     priority: 22
     match: |
-      scores = scaled(MatMul(_, _), @times, @over)
+      scores = scaled(MatMul(q, kt), @times, @over)
       chosen = Where(test, @first, scores) | Where(test, scores, @second)
       y = Softmax<axis=@axis>(Add(chosen, padding) | chosen)
     types: {scores: [float]}
@@ -254,6 +254,7 @@ rules:
       opset >= 23 or "onnxruntime" in targets
       let fill = float(first) if present(first) else float(second)
       fill < -1e30 and is_scale(factor(times) / factor(over))
+      not known(not finite(q)) and not known(not finite(kt))
     replace: |
       mask = Where(test, @first | 0, @second | 0)
       y = Softmax<axis=@axis>(Add(scores, Add(mask, padding) | mask))
@@ -501,7 +502,6 @@ rules:
     where: |
       repeats_heads(keys, k, k_picks, k5) and repeats_heads(values, v, v_picks, v5)
       heads_of(k) == heads_of(v) and heads_of(keys) == heads_of(q)
-      heads_of(values) == heads_of(q)
       # Older releases of ONNX Runtime take no mask per head with grouped heads.
       is_same_for_all_heads(mask)
     replace: |

@@ -46,7 +46,7 @@ rules:
       let old = permuted(shape(x), default(axes, range(rank(x))))
       let scales = [[float(k) for k in range(1, 33) if known(m == k * n)][0]
                     for n, m in zip(old, values(sizes))]
-      len(scales) == len(old) and const(scales) and not known(size(x) == 0)
+      len(scales) == len(old) > 0 and const(scales) and not known(size(x) == 0)
     replace: y = Resize<coordinate_transformation_mode=@mode, axes=@axes, ...attrs>(x, roi, @scales)
     tests:
       - given: |

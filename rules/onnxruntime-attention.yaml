@@ -236,7 +236,6 @@ rules:
     match: y = Attention<scale=@scale, q_num_heads=@heads, kv_num_heads=@heads>(q, k, v)
     where: |
       rank(q) == 3 and rank(k) == 3 and rank(v) == 3 and has_kernel(q) and dtype(v) == dtype(q)
-      shape(v)[2] == shape(q)[2]
       heads > 0 and is_scale(scale) and by_name(shape(k)) == by_name(shape(v))
       by_name(other_sizes(k, 1)) == by_name(other_sizes(q, 1))
     replace: y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v)
@@ -250,7 +249,7 @@ rules:
           <ir_version: 10, opset_import: ["" : 23]>
           g (float[2,3,4] q, float[2,3,2] v) => (float[2,3,2] y)
           { y = Attention<scale=0.5, q_num_heads=2, kv_num_heads=2>(q, q, v) }
-        blocked_by: shape(v)[2]
+        blocked_by: by_name(shape(v))
 
   - id: fuse-group-query-attention
     doc: GroupQueryAttention repeats heads, extends the cache and hides later keys by itself.

@@ -170,6 +170,8 @@ rules:
       can_index(at, ids, places) if present(at) else counts_along(counting, place, ids)
       shape(places)[0] > 1 and is_as_wide(places, words) and by_name(shape(total)) == by_name(shape(word))
       not present(kinds) or (can_index(kinds, ids, places) and is_as_wide(segments, words))
+      # The kernel loses digits where a row's mean is far above its spread.
+      not known(magnitude(words) >= 100 or magnitude(places) >= 100 or magnitude(segments) >= 100)
       let short = [known(shape(kinds)[0] == 1), false]
       norms_rows(word, axis, mean_axes, square_axes, epsilon)
       let e = float(floor) if present(floor) else float(epsilon)

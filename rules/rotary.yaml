@@ -68,6 +68,18 @@ rules:
           c = Concat<axis=-1>(b, b)
       - given: |
           <ir_version: 10, opset_import: ["" : 23]>
+          g (float[2] t) => (float[1,4] y) <int64[1] a = {0}> { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Unsqueeze(w, a) }
+        expect: |
+          u = Unsqueeze(Cos(t), [0])
+          y = Concat<axis=-1>(u, u)
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[2] t) => (float[4] y) <float k = {3}> { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Mul(w, k) }
+        expect: |
+          m = Mul(Cos(t), 3)
+          y = Concat<axis=-1>(m, m)
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
           g (float[1] t) => (float[2] y) <float[2] k = {3, 4}>
           { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Mul(w, k) }
         blocked_by: size(k)

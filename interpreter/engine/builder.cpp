@@ -423,6 +423,21 @@ class Builder {
     return true;
   }
 
+  /// Old versions of these operators take only equal shapes, so those must be proved.
+  bool may_need_broadcasting(const Node& node) const {
+    if (model_.opset() >= 8 || !has_trait(node.op, Trait::broadcasts) ||
+        node.integer("broadcast", 0) != 0)
+      return false;
+    const bool is_variadic = catalog_.schema(node.op)->inputs.size() == 1;
+    const Value* first = node.inputs[0];
+    return (is_variadic || model_.opset() < 7) &&
+           std::ranges::any_of(node.inputs, [&](const Value* input) {
+             return input != first &&
+                    (!first->facts.shape || input->facts.shape != first->facts.shape ||
+                     std::ranges::any_of(*first->facts.shape, &Dim::is_unknown));
+           });
+  }
+
   /// Type-checks a new node, and folds it or adds it to the patch.
   bool settle(const Term& call, Node& node) {
     if (TensorPtr tensor = constant_of(node))
@@ -437,6 +452,7 @@ class Builder {
       return refuse(Stage::contradiction, call.name,
                     fmt::format("the new {} cannot run: {}", node.op->full_name(), inferred.fault));
     }
+    if (may_need_broadcasting(node)) return refuse_opset(call, 8);
     if (!folder_.can_fold(node, inferred.outputs)) {
       if (const Target* target = catalog_.target_lacking(node.op))
         return refuse(Stage::opset, call.name,

@@ -17,7 +17,7 @@
 namespace rewrite {
 namespace {
 
-constexpr size_t max_crashes = 8;
+constexpr size_t max_crashes = 24;
 
 /// Its file holds the number of the step that it is at, and then its result.
 struct Child {

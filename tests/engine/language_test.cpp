@@ -170,6 +170,18 @@ TEST_CASE("a lacked operator is written out without its optional outputs, or nam
   CHECK_HAS(failure_of(Error::Kind::finding, packs, map, chip), "lacks SequenceMap");
 }
 
+TEST_CASE("a new node never broadcasts in an opset that cannot") {
+  const Packs packs =
+      packs_of("  - {id: cap, once: true, match: y = Exp(x), replace: 'y = Min(Exp(x), 9)'}");
+  const auto at = [&](int opset) {
+    const std::string text = fmt::format(R"(<ir_version: 8, opset_import: ["" : {}]>)", opset);
+    return operators_of(
+        rewritten(packs, model_of(text + "g (float[] x) => (float[] y) { y = Exp(x) }")).model);
+  };
+  CHECK(at(7) == "Exp 1");
+  CHECK(at(8) == "Exp 1, Min 1");
+}
+
 TEST_CASE("imports are relative, count once, and yield to the pack's own names") {
   const Scratch scratch(Files{
       {"m.onnxtxt", "g (float[3] x) => (float[3] y) { a = Neg(x)  y = Abs(a) }"},

@@ -15,14 +15,62 @@ from test_cases import read_case
 PROGRAM = Path(onnx_rewrite.__file__).with_name("rewrite")
 LAST = "last = Constant<value=int64[1] {-1}>()"
 UNARY = [
-    *"Abs Neg Sign Floor Ceil Round Reciprocal Sqrt Exp Log Erf Sin Cos Tanh Sigmoid".split(),
-    *"Softplus Softsign Mish Relu HardSwish LeakyRelu ThresholdedRelu Elu Celu Selu".split(),
-    *'HardSigmoid Shrink Gelu Gelu<approximate="tanh"> Softmax LogSoftmax Identity'.split(),
+    *[
+        "Abs",
+        "Neg",
+        "Sign",
+        "Floor",
+        "Ceil",
+        "Round",
+        "Reciprocal",
+        "Sqrt",
+        "Exp",
+        "Log",
+        "Erf",
+        "Sin",
+        "Cos",
+        "Tanh",
+        "Sigmoid",
+    ],
+    *[
+        "Softplus",
+        "Softsign",
+        "Mish",
+        "Relu",
+        "HardSwish",
+        "LeakyRelu",
+        "ThresholdedRelu",
+        "Elu",
+        "Celu",
+        "Selu",
+    ],
+    *[
+        "HardSigmoid",
+        "Shrink",
+        "Gelu",
+        'Gelu<approximate="tanh">',
+        "Softmax",
+        "LogSoftmax",
+        "Identity",
+    ],
 ]
-REDUCTIONS = "Sum Mean Prod Max Min L1 L2 SumSquare LogSum".split()
-BINARY = (
-    "Add Sub Mul Div Max Min Sum Mean Pow Less LessOrEqual Greater GreaterOrEqual Equal".split()
-)
+REDUCTIONS = ["Sum", "Mean", "Prod", "Max", "Min", "L1", "L2", "SumSquare", "LogSum"]
+BINARY = [
+    "Add",
+    "Sub",
+    "Mul",
+    "Div",
+    "Max",
+    "Min",
+    "Sum",
+    "Mean",
+    "Pow",
+    "Less",
+    "LessOrEqual",
+    "Greater",
+    "GreaterOrEqual",
+    "Equal",
+]
 
 
 def definition(name, inputs, calls, before=""):

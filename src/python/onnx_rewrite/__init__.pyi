@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Generic, Literal, TypedDict, TypeVar, overload
+from typing import Any, Generic, Literal, TypeAlias, TypedDict, TypeVar, overload
 
 from typing_extensions import Unpack
 
@@ -15,9 +15,9 @@ from ._lint import lint as lint
 __version__: str
 
 _Model = TypeVar("_Model")
-_Path = str | PathLike[str]
-_Paths = _Path | Iterable[_Path] | None
-_Names = str | Iterable[str] | None
+_Path: TypeAlias = str | PathLike[str]
+_Paths: TypeAlias = _Path | Iterable[_Path] | None
+_Names: TypeAlias = str | Iterable[str] | None
 
 class _Options(TypedDict, total=False):
     rules: _Paths
