@@ -13,10 +13,11 @@ namespace rewrite {
 namespace {
 
 constexpr double mebibyte = 1 << 20;
+constexpr auto unlimited = static_cast<double>(GrowthBudget::unlimited);
 
 double amount_of(const std::string& given, double input_bytes) {
   const std::string text = absl::AsciiStrToLower(given);
-  if (text == "unlimited") return GrowthBudget::unlimited;
+  if (text == "unlimited") return unlimited;
   const std::array<std::pair<std::string_view, double>, 8> units{{{"%", input_bytes / 100},
                                                                   {"kib", 1024},
                                                                   {"mib", mebibyte},
@@ -43,7 +44,7 @@ int64_t growth_limit(const Options& options, int64_t input_bytes, bool is_extern
   double limit = size * 0.015 + mebibyte - (is_external ? 272 : 16) * 1024;
   if (options.max_fold_bytes) limit = size + 256 * static_cast<double>(*options.max_fold_bytes);
   if (!options.max_growth.empty()) limit = amount_of(options.max_growth, size);
-  return static_cast<int64_t>(std::min<double>(GrowthBudget::unlimited, limit));
+  return static_cast<int64_t>(std::min(unlimited, limit));
 }
 
 }  // namespace rewrite
