@@ -170,16 +170,18 @@ rules:
     where: |
       rank(front) == 4 and is_last(axis, front) and shape(rest)[:3] == shape(front)[:3]
       let turned = shape(front)[3]
-      const(turned) and turned > 0 and shape(rest)[3] % 2 == 0
+      let heads = shape(front)[1]  # ONNX Runtime 1.23 wants it beside the other size.
+      const([turned, heads]) and turned > 0 and heads > 0 and shape(rest)[3] % 2 == 0
     replace: |
       whole = Concat<axis=3>(front, rest)
-      y = RotaryEmbedding<interleaved=@mixed, rotary_embedding_dim=@turned>(whole, cos, sin)
+      y = RotaryEmbedding<interleaved=@mixed, num_heads=@heads, rotary_embedding_dim=@turned>(
+        whole, cos, sin)
     tests:
       - given: |
           g (float[1,2,3,2] a, float[1,2,3,4] b, float[1,3,1] c, float[1,3,1] s)
           => (float[1,2,3,6] y)
           { r = RotaryEmbedding(a, c, s)  y = Concat<axis=-1>(r, b) }
-        expect: y = RotaryEmbedding<rotary_embedding_dim=2>(Concat<axis=3>(a, b), c, s)
+        expect: y = RotaryEmbedding<num_heads=2, rotary_embedding_dim=2>(Concat<axis=3>(a, b), c, s)
       - given: |
           g (float[1,2,3,2] a, float[1,3,1] c, float[1,3,1] s) => (float[1,4,3,2] y)
           { r = RotaryEmbedding(a, c, s)  y = Concat<axis=1>(r, a) }

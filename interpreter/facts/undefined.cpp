@@ -81,8 +81,12 @@ bool joins_misfits(const Node& node, std::span<const TensorPtr> inputs) {
 }  // namespace
 
 bool is_imprecise(const Node& node, std::span<const TensorPtr> inputs) {
-  return node.op->is("LayerNormalization") && inputs[0]->is_readable() &&
-         has_flat_row(*inputs[0], node.integer("axis", -1));
+  const auto is_flat = [&](size_t i) {
+    return i < inputs.size() && inputs[i] && inputs[i]->is_readable() &&
+           has_flat_row(*inputs[i], node.integer("axis", -1));
+  };
+  if (node.op->name == "SkipLayerNormalization") return is_flat(0) || is_flat(1);
+  return node.op->is("LayerNormalization") && is_flat(0);
 }
 
 bool would_trap(const Node& node, std::span<const TensorPtr> inputs) {
