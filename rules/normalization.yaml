@@ -22,7 +22,7 @@ rules:
       are_trailing(axes, x) and are_trailing(again, x) and len(axes) == len(again)
       let axis = -len(axes)
       let dims = shape(x)[axis:]
-      acts_as_scalar(epsilon, x) and epsilon > 0 and const(dims) and product(dims) > 0
+      acts_as_scalar(epsilon, x) and epsilon > 0 and const(dims) and product(dims) > 1
     replace: y = LayerNormalization<axis=@axis, epsilon=@epsilon>(x, Expand(1, @dims))
     tests:
       - given: |
@@ -47,7 +47,7 @@ rules:
       are_trailing(axes, x) and acts_as_scalar(epsilon, x) and epsilon > 0
       let axis = -len(axes)
       let dims = shape(x)[axis:]
-      const(dims) and product(dims) > 0
+      const(dims) and product(dims) > 1
     replace: y = RMSNormalization<axis=@axis, epsilon=@epsilon>(x, Expand(1, @dims))
     tests:
       - given: |
