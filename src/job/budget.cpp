@@ -21,7 +21,7 @@ struct Group {
 
 class Search {
  public:
-  Search(std::span<const Site> sites, double budget, ErrorMeter measure)
+  Search(std::span<const NarrowingSite> sites, double budget, ErrorMeter measure)
       : sites_(sites), budget_(budget), measure_(measure) {}
 
   std::vector<bool> run() {
@@ -115,7 +115,7 @@ class Search {
     }
   }
 
-  std::span<const Site> sites_;
+  std::span<const NarrowingSite> sites_;
   double budget_;
   ErrorMeter measure_;
   std::vector<Group> groups_;
@@ -123,7 +123,8 @@ class Search {
 
 }  // namespace
 
-std::vector<bool> fit_budget(std::span<const Site> sites, double budget, ErrorMeter measure) {
+std::vector<bool> fit_budget(std::span<const NarrowingSite> sites, double budget,
+                             ErrorMeter measure) {
   return sites.empty() ? std::vector<bool>() : Search(sites, budget, measure).run();
 }
 

@@ -14,6 +14,7 @@ using ErrorMeter = absl::FunctionRef<double(const std::vector<bool>& is_narrow)>
 
 /// Which sites can be narrow with an error of at most `budget`, given that not all can. None, if
 /// that is the only choice that it finds.
-std::vector<bool> fit_budget(std::span<const Site> sites, double budget, ErrorMeter measure);
+std::vector<bool> fit_budget(std::span<const NarrowingSite> sites, double budget,
+                             ErrorMeter measure);
 
 }  // namespace rewrite

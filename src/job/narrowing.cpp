@@ -10,8 +10,8 @@ namespace {
 
 constexpr int64_t worth_of_a_node = 4096;
 
-Site site_of(std::span<Node* const> nodes) {
-  Site site{.name = nodes.back()->describe(), .worth = worth_of_a_node};
+NarrowingSite site_of(std::span<Node* const> nodes) {
+  NarrowingSite site{.name = nodes.back()->describe(), .worth = worth_of_a_node};
   for (const Node* node : nodes) {
     site.nodes.push_back(node->id);
     site.kind += node->op->name;

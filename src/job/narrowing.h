@@ -7,7 +7,7 @@
 namespace rewrite {
 
 /// A place that `--quantize` or `--float16` narrows as a whole.
-struct Site {
+struct NarrowingSite {
   /// Its nodes, which have these ids in every run of a task.
   std::vector<uint32_t> nodes;
   /// Sites of one kind play the same part in their layers.
@@ -18,7 +18,7 @@ struct Site {
 };
 
 struct Narrowed {
-  std::vector<Site> sites;
+  std::vector<NarrowingSite> sites;
   /// The nodes that stay in float for a reason of their own.
   std::map<std::string, std::vector<std::string>> wide;
 };

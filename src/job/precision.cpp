@@ -26,7 +26,7 @@ double error_of(const Task& task, Rewriting& rewriting, const Reference& referen
   }
 }
 
-std::unique_ptr<Rewriting> rewritten_with(const Task& task, std::span<const Site> sites,
+std::unique_ptr<Rewriting> rewritten_with(const Task& task, std::span<const NarrowingSite> sites,
                                           const std::vector<bool>& is_narrow) {
   std::set<uint32_t> spared;
   for (size_t i = 0; i < sites.size(); ++i) {
