@@ -12,10 +12,11 @@ define:
   plain: floats + integers + [bool, string, bfloat16]
   is_binary(op): has_trait(op, "broadcasts") or op == PRelu
   is_pointwise(op): has_trait(op, "elementwise") or is_binary(op)
-  is_crossable(op): |
-    has_trait(op, "elementwise") or has_trait(op, "broadcasts") or has_trait(op, "softmax")
-    or op in [PRelu, QuantizeLinear, DequantizeLinear, Concat, Pad, Slice, Split, Tile, Gather,
+  with_axes: [PRelu, QuantizeLinear, DequantizeLinear, Concat, Pad, Slice, Split, Tile, Gather,
               Squeeze, Unsqueeze, CumSum, LpNormalization]
+  is_crossable(op): |
+    op != Transpose and (has_trait(op, "broadcasts") or has_trait(op, "elementwise")
+                         or op in with_axes or has_trait(op, "softmax"))
   # At most one axis beside the batch is longer than 1, so a Reshape changes its layout.
   is_pooled(v): known(rank(v) > 2 and len([n for n in shape(v)[1:] if not known(n == 1)]) < 2)
   # Whether the node that makes v has several inputs with a layout to keep.
@@ -28,7 +29,11 @@ define:
                              and not is_output(v) else [v])][:12]
   backward(vs): |
     [w for v in vs for w in (inputs(v) if is_crossable(producer(v)) else [v]) if not const(w)][:12]
-  ahead(vs): forward(forward(forward(forward(forward(forward(forward(forward(forward(vs)))))))))
+  forward_thrice(vs): forward(forward(forward(vs)))
+  # Most paths end within three steps.
+  ahead(vs): |
+    [w for near in [forward_thrice(vs)]
+     for w in (near if forward(near) == near else forward_thrice(forward_thrice(near)))]
   behind(vs): |
     backward(backward(backward(backward(backward(backward(backward(backward(backward(vs)))))))))
   is_private(t): len(readers(t)) == 1 and not is_output(t)
@@ -54,10 +59,9 @@ define:
   pays(t, p, y): |
     all(producer(r) == Transpose for r in readers(y)) and not is_output(y)
     or not is_output(t) and any(
-      any(f != "stuck" for f in fates) if len(readers(t)) == 1
-      else "stuck" not in fates and is_one([v for v, f in zip(ends, fates)
-                                            if f == "left" and not goes_straight_on(v)])
-      for ends in [ahead(readers(t))] for fates in [[fate(v, t, p) for v in ends]])
+      any((fate(v, t, p) != "stuck") == is_alone for v in ends) == is_alone
+      and (is_alone or is_one([v for v in ends if fate(v, t, p) == "left" and not goes_straight_on(v)]))
+      for ends in [ahead(readers(t))] for is_alone in [len(readers(t)) == 1])
   is_one(vs): all(v == vs[0] for v in vs)
   goes_straight_on(v): |
     producer(v) == Add and is_private(v)

@@ -35,7 +35,7 @@ Path output_path(const Arguments& arguments) {
 int run(Arguments& arguments) {
   clean_up_on_signals();
   prefer_huge_pages();
-  start_libraries_early(arguments.options);
+  start_libraries_early(arguments.options, arguments.model);
   arguments.options.exit_follows = true;
   const Path output = output_path(arguments);
   std::deque<StagedFile> reports;

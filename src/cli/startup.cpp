@@ -14,6 +14,8 @@
 namespace rewrite {
 namespace {
 
+/// A model of more bytes nearly always has a constant to fold.
+constexpr uintmax_t likely_to_fold = 256 << 10;
 constexpr uintptr_t page = 4096;
 /// The largest block that malloc can be told to take from its heap.
 constexpr int largest_on_heap = 32 << 20;
@@ -33,8 +35,11 @@ void prefer_huge_pages() {
   }
 }
 
-void start_libraries_early(const Options& options) {
-  std::thread([is_needed = options.check || options.opset, runtime = options.runtime] {
+void start_libraries_early(const Options& options, const std::filesystem::path& model) {
+  std::error_code unreadable;
+  const bool is_large =
+      std::filesystem::file_size(model, unreadable) > likely_to_fold && !unreadable;
+  std::thread([is_needed = options.check || options.opset || is_large, runtime = options.runtime] {
     prefer_huge_pages();
     load_onnx_schemas();
     try {

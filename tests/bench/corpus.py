@@ -117,8 +117,8 @@ def target_line(results: Results, peers: Sequence[str]) -> str:
     )
     return (
         f"{ratio:.1f} times as fast as {fastest}, the fastest peer, and the fastest on {ahead} of "
-        f"{len(results)} models. Target (8 times, and on every model): "
-        f"{verdict(ratio >= 8 and ahead == len(results))}."
+        f"{len(results)} models. Target (12 times, and on every model): "
+        f"{verdict(ratio >= 12 and ahead == len(results))}."
     )
 
 
