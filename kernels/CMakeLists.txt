@@ -56,7 +56,7 @@ if(ONNXRUNTIME_INCLUDE_DIR)
   add_library(rewrite_ops MODULE kit/library.cpp own_kernels.cpp ${cpu_sources})
   target_compile_definitions(rewrite_ops PRIVATE REWRITE_OWN_KERNELS)
   # Without traps to preserve, the compiler can vectorise loops that choose between two values.
-  target_compile_options(rewrite_ops PRIVATE -O3 -fno-trapping-math -fno-math-errno)
+  target_compile_options(rewrite_ops PRIVATE -O3 -funroll-loops -fno-trapping-math -fno-math-errno)
   target_include_directories(rewrite_ops SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
   target_link_libraries(rewrite_ops PRIVATE built_in_formulas $<TARGET_NAME_IF_EXISTS:rewrite_cuda>)
   # It is loaded into other programs, whose C++ library may be older.

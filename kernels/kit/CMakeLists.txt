@@ -13,7 +13,7 @@ file(GLOB sources kernels/kit/*.cpp)
 add_library(custom_ops MODULE ${sources})
 target_include_directories(custom_ops PRIVATE . onnxruntime)
 target_compile_options(custom_ops PRIVATE
-  "$<$<COMPILE_LANGUAGE:CXX>:-O3;-fno-trapping-math;-fno-math-errno>")
+  "$<$<COMPILE_LANGUAGE:CXX>:-O3;-funroll-loops;-fno-trapping-math;-fno-math-errno>")
 
 include(CheckLanguage)
 check_language(CUDA)

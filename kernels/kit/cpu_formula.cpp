@@ -1,6 +1,7 @@
 #include "kernels/kit/cpu_formula.h"
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 
 namespace rewrite::kernels {
@@ -9,19 +10,34 @@ namespace {
 constexpr int64_t part_elements = 1 << 15;
 /// Buffers of this many floats stay in the first-level cache.
 constexpr int64_t chunk = 512;
+
+/// Reading and writing take turns after this much of an input, so that memory overlaps them.
+constexpr int64_t stretch_bytes = 1024;
 /// So many totals are kept apart, which lets a reduction vectorise and rounds less.
 constexpr int64_t partial_count = 32;
 
+/// As a plain array, the totals would go through memory.
+using Lanes = float __attribute__((vector_size(32)));
+
+template <Fold How>
+ANYWHERE void take_in(Lanes& totals, const float* terms) {
+  Lanes next;
+  std::memcpy(&next, terms, sizeof next);
+  if constexpr (How == Fold::largest) totals = ((next > totals) | (next != next)) ? next : totals;
+  if constexpr (How == Fold::smallest) totals = ((next < totals) | (next != next)) ? next : totals;
+  if constexpr (How == Fold::product) totals *= next;
+  if constexpr (How == Fold::sum) totals += next;
+}
+
 template <Fold How>
 ANYWHERE float fold_as(const float* terms, int64_t count) {
-  float partials[partial_count];
-  for (float& each : partials) each = neutral_of(How);
+  const Lanes neutral = Lanes{} + neutral_of(How);
+  Lanes totals[]{neutral, neutral, neutral, neutral};
   int64_t done = 0;
-  for (; done + partial_count <= count; done += partial_count) {
-#pragma GCC unroll 1
-    for (int64_t i = 0; i < partial_count; ++i)
-      partials[i] = combine(How, partials[i], terms[done + i]);
-  }
+  for (; done + partial_count <= count; done += partial_count)
+    for_each_stage<4>([&](int i) { take_in<How>(totals[i], terms + done + 8 * i); });
+  float partials[partial_count];
+  std::memcpy(partials, totals, sizeof partials);
   for (int64_t i = 0; i < count % partial_count; ++i)
     partials[i] = combine(How, partials[i], terms[done + i]);
   for (int64_t half = partial_count / 2; half > 0; half /= 2) {
@@ -64,7 +80,8 @@ class Worker {
         job_(job),
         reductions_(formula.signature.reductions),
         scalars_(job.scalars),
-        longest_(reductions_.empty() ? chunk : job.layout.width()),
+        longest_(reductions_.empty() ? std::min(chunk, stretch_bytes / size_of(formula.inputs[0]))
+                                     : job.layout.width()),
         // An odd number of cache lines keeps the buffers in different sets.
         pitch_((ceil_div(longest_, 16) | 1) * 16),
         cells_(reductions_.empty() ? formula.inputs.size() : reductions_.back().cells),
@@ -80,6 +97,7 @@ class Worker {
       int64_t offsets[max_inputs];
       const int64_t column = job_.layout.locate(first, inputs, offsets);
       count = std::min({longest_, end - first, job_.layout.width() - column});
+      upcoming_count_ = 0;
       for (int k = 0; k < inputs; ++k) read(k, offsets[k], count);
       for (size_t stage = 0; stage < reductions_.size(); ++stage) reduce(stage, count);
       for (int64_t done = 0; done < count; done += chunk)
@@ -99,7 +117,15 @@ class Worker {
       float value = 0;
       if (from) read_in(element, from, &value, 1);
       std::fill_n(cells_[input], count, value);
-    } else if (element == Element::float32) {
+      return;
+    }
+    const auto next = reinterpret_cast<uintptr_t>(from + count * size_of(element));
+    // With a single stage, memory is busy anyway.
+    if (!reductions_.empty())
+      upcoming_[upcoming_count_++] = {
+          next, next + count * size_of(element),
+          ceil_div(chunk * size_of(element), 64 * std::ssize(formula_.stages))};
+    if (element == Element::float32) {
       // No stage writes to the cell of an input.
       cells_[input] = const_cast<float*>(reinterpret_cast<const float*>(from));
     } else {
@@ -107,13 +133,27 @@ class Worker {
     }
   }
 
+  /// It asks for some of the next row, so that memory is read while the stages compute.
+  void run_chunk(size_t stage, int64_t done, int64_t count, float* const* out) {
+    for (Upcoming& each : std::span(upcoming_, upcoming_count_)) {
+      for (int64_t line = 0; line < each.lines_at_once && each.next < each.end;
+           ++line, each.next += 64)
+        __builtin_prefetch(reinterpret_cast<const void*>(each.next), 0, 2);
+    }
+    for (size_t k = 0; k < cells_.size(); ++k) shifted_[k] = cells_[k] + done;
+    formula_.stages[stage](scalars_, shifted_.data(), out, count);
+  }
+
   void reduce(size_t stage, int64_t count) {
     float* terms = buffer(cells_.size());
-    formula_.stages[stage](scalars_, cells_.data(), &terms, count);
+    for (int64_t done = 0; done < count; done += chunk) {
+      float* out = terms + done;
+      run_chunk(stage, done, std::min(chunk, count - done), &out);
+    }
     const Fold fold = reductions_[stage].fold;
     const int64_t length = job_.lengths[stage];
     float total = neutral_of(fold);
-    constexpr int64_t block = 8 * chunk;
+    constexpr int64_t block = 4096;
     for (int64_t done = 0; done < length; done += block)
       total = combine(fold, total, fold_all(fold, terms + done, std::min(block, length - done)));
     scalars_.folded[stage] = conclude(fold, total, length);
@@ -122,8 +162,7 @@ class Worker {
   void finish(int64_t first, int64_t done, int64_t count) {
     float* out[max_outputs];
     for (size_t k = 0; k < formula_.outputs.size(); ++k) out[k] = results_[k];
-    for (size_t k = 0; k < cells_.size(); ++k) shifted_[k] = cells_[k] + done;
-    formula_.stages.back()(scalars_, shifted_.data(), out, count);
+    run_chunk(reductions_.size(), done, count, out);
     for (size_t k = 0; k < formula_.outputs.size(); ++k) {
       const Element element = formula_.outputs[k];
       auto* to = static_cast<char*>(job_.outputs[k]);
@@ -137,7 +176,16 @@ class Worker {
     }
   }
 
+  /// The bytes of an input that follow those in work.
+  struct Upcoming {
+    uintptr_t next;
+    uintptr_t end;
+    int64_t lines_at_once;
+  };
+
   alignas(64) float results_[max_outputs][chunk];
+  Upcoming upcoming_[max_inputs];
+  size_t upcoming_count_ = 0;
   const CpuFormula& formula_;
   const Job& job_;
   const std::vector<Signature::Reduction>& reductions_;

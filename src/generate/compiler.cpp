@@ -59,8 +59,8 @@ bool compile_library(const Path& sources, const Path& library) {
     return objects.emplace_back(sources / (name + ".o"));
   };
   const auto compile = [&](const std::string& name, const std::string& to, const char* macro) {
-    run_cxx(joined(common, {"-fPIC", "-fvisibility=hidden", "-fno-trapping-math", "-fno-math-errno",
-                            macro, "-c", kit / (name + ".cpp"), "-o", to}));
+    run_cxx(joined(common, {"-fPIC", "-fvisibility=hidden", "-funroll-loops", "-fno-trapping-math",
+                            "-fno-math-errno", macro, "-c", kit / (name + ".cpp"), "-o", to}));
   };
   const Words plain{object("plan"), object("cpu_memory"), object("cpu_formula")};
   auto meanwhile = std::async(std::launch::async, [&] {
