@@ -13,9 +13,9 @@ define:
   has_constant(v): any(const(i) for i in inputs(v))
   has_gelu_sum(vs): |
     any(producer(v) == Add and made_by(inputs(v), [Erf, Tanh]) and has_constant(v) for v in vs)
-  ends_gelu(vs): has_gelu_sum(vs) or has_gelu_sum(above(vs)) or has_gelu_sum(above(above(vs)))
+  ends_gelu(vs): any(has_gelu_sum(vs + near + above(near)) for near in [above(vs)])
   starts_gelu(vs): |
-    has_gelu_sum(below(vs)) or has_gelu_sum(below(below(vs))) or has_gelu_sum(below(below(below(vs))))
+    any(has_gelu_sum(near + far + below(far)) for near in [below(vs)] for far in [below(near)])
   is_normed(v): producer(v) == Div and made_by(inputs(v), [Sqrt])
   is_quick_gate(v): producer(v) == Sigmoid and any(producer(i) == Mul and has_constant(i) for i in inputs(v))
   joins_neighbour(v): |
@@ -23,8 +23,8 @@ define:
     or (producer(v) == Add and (made_by(inputs(v), [Conv]) or made_by(readers(v), [LayerNormalization, ReduceMean])))
     or (producer(v) == Mul and has_constant(v) and made_by(inputs(v), [MatMul]))
   left_to_runtime(vs): |
-    known(any(joins_neighbour(v) for v in vs)) or known(ends_gelu(vs))
-    or known(starts_gelu(below(vs)))
+    known(any(joins_neighbour(v) for v in vs))
+    or made_by(vs, [Mul]) and (known(ends_gelu(vs)) or known(starts_gelu(below(vs))))
 ops:
   - domain: cuda
     types: {x: [float]}

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <malloc.h>
 #include <cstdlib>
 
 namespace rewrite {
@@ -10,6 +11,7 @@ namespace {
 
 constexpr size_t memory_allowance = 48 << 20;
 constexpr size_t smallest_spilled = 256 << 10;
+constexpr size_t smallest_trimmed = 4 << 20;
 constexpr int64_t spill_alignment = 64 << 10;
 
 }  // namespace
@@ -53,6 +55,8 @@ Bytes TensorStore::hold(Bytes bytes) {
     if (!spill_) fail_on_file(folder, "make a temporary file in it");
     unlink(name.c_str());
   }
+  // Freed aligned blocks are not reused for the next of their size, so the heap would only grow.
+  if (size >= smallest_trimmed) malloc_trim(0);
   const int64_t offset = spilled_;
   write_bytes(spill_.get(), offset, bytes, folder);
   spilled_ += (std::ssize(bytes.view) + spill_alignment - 1) / spill_alignment * spill_alignment;
