@@ -259,12 +259,12 @@ rules:
   - id: fold-constant-before-batch-norm
     doc: A term moves the mean, and k * x - mean is k * (x - mean / k).
     match: |
-      y = BatchNormalization<epsilon=@epsilon, momentum=_>(@op(x, @k), @scale, shift, @mean, var)
+      y = BatchNormalization<epsilon=@epsilon, momentum=_>(@op(x, @k), @scale, shift, @mean, @var)
     types: {x: wide_floats}
     where: |
       op in [Add, Sub, Mul, Div] and rank(x) > 1 and is_per_channel(k, shape(x)[1], rank(x))
       is_moderate(k) and is_moderate(scale) and is_moderate(mean)
-      dtype(scale) == dtype(x) and dtype(mean) == dtype(x)
+      dtype(scale) == dtype(x) and dtype(mean) == dtype(x) and min(values(var)) + epsilon > 0
       op in [Add, Sub] or all(abs(v) >= 1e-6 for v in values(k))
       let undo = [Sub, Add, Div, Mul][index([Add, Sub, Mul, Div], op)]
       let scaling = Mul if op in [Add, Sub] else op
