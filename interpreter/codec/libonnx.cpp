@@ -1,5 +1,7 @@
 #include "interpreter/codec/libonnx.h"
 
+#include "interpreter/codec/libonnx_layout.h"
+
 #include <onnx/checker.h>
 #include <onnx/defs/parser.h>
 #include <onnx/version_converter/convert.h>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+
 #include "interpreter/codec/fields.h"
 #include "interpreter/codec/tensor_codec.h"
 

@@ -425,12 +425,10 @@ class Builder {
 
   /// Old versions of these operators take only equal shapes, so those must be proved.
   bool may_need_broadcasting(const Node& node) const {
-    if (model_.opset() >= 8 || !has_trait(node.op, Trait::broadcasts) ||
-        node.integer("broadcast", 0) != 0)
-      return false;
-    const bool is_variadic = catalog_.schema(node.op)->inputs.size() == 1;
+    if (!has_trait(node.op, Trait::broadcasts) || node.integer("broadcast", 0) != 0) return false;
     const Value* first = node.inputs[0];
-    return (is_variadic || model_.opset() < 7) &&
+    const Schema* schema = catalog_.schema(node.op);
+    return schema && schema->predates_broadcasting() &&
            std::ranges::any_of(node.inputs, [&](const Value* input) {
              return input != first &&
                     (!first->facts.shape || input->facts.shape != first->facts.shape ||

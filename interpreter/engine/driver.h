@@ -3,13 +3,13 @@
 #include <deque>
 #include <functional>
 #include <limits>
+#include <map>
 #include <optional>
 #include <queue>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
-#include <map>
 #include "interpreter/engine/pass.h"
 #include "interpreter/engine/sketch.h"
 

@@ -31,14 +31,14 @@ int64_t input_bytes(const Node& node) {
 }
 
 bool is_too_slow(const Node& node, int64_t result_bytes) {
+  if (!has_trait(node.op, Trait::sums)) return false;
   const std::vector<int64_t> dims =
       node.inputs[0] ? node.inputs[0]->constant->dims : std::vector<int64_t>();
   // Of other sums it is a guess.
   const double terms = node.op->is("MatMul") && !dims.empty()
                            ? static_cast<double>(dims.back())
                            : std::sqrt(static_cast<double>(input_bytes(node)) / 4);
-  const double work = terms * static_cast<double>(result_bytes) / 4;
-  return has_trait(node.op, Trait::sums) && work > max_multiplications;
+  return terms * static_cast<double>(result_bytes) / 4 > max_multiplications;
 }
 
 /// Runtimes compute a chain of float16 nodes in float, where this would have stayed finite.

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <map>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include <absl/functional/function_ref.h>
 #include "interpreter/engine/match.h"
 #include "interpreter/facts/catalog.h"
 #include "interpreter/graph/hash_map.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "interpreter/engine/partners.h"
 
 namespace rewrite {

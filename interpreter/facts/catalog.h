@@ -1,12 +1,12 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <map>
 #include "interpreter/facts/schema.h"
 #include "interpreter/facts/target.h"
 #include "interpreter/graph/expansion.h"

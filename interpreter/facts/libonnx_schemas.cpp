@@ -1,11 +1,13 @@
 // The part of schema.h that reads libonnx's registry and calls its inference functions.
+#include "interpreter/codec/libonnx_layout.h"
+
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
 #include <map>
 #include <mutex>
-
 #include <set>
+
 #include "interpreter/codec/decode.h"
 #include "interpreter/codec/encode.h"
 #include "interpreter/codec/type_codec.h"

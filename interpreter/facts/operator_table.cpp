@@ -1,8 +1,8 @@
 // The one record of each operator: what the engine must know of it beyond its schema.
+#include <algorithm>
 #include <utility>
 #include <vector>
 
-#include <algorithm>
 #include "interpreter/facts/contents.h"
 #include "interpreter/facts/operators.h"
 #include "interpreter/facts/shapes.h"

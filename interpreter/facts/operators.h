@@ -1,12 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string_view>
-
-#include <array>
 #include <utility>
+
 #include "interpreter/graph/model.h"
 
 // What the engine must know of operators beyond their schemas.

@@ -48,6 +48,8 @@ struct Schema {
   const Formal* input(size_t index) const;
   const Formal* output(size_t index) const;
   const AttributeSpec* attribute(std::string_view name) const;
+  /// Of an elementwise operator. Such a version takes equal shapes, unless `broadcast` is set.
+  bool predates_broadcasting() const { return since < (inputs.size() == 1 ? 8 : 7); }
 };
 
 /// The schema of an operator of which nothing is known but its name.

@@ -51,13 +51,11 @@ std::optional<std::vector<int64_t>> axes_or_leading(const Node& node, size_t ind
 }
 
 MaybeShape elementwise(const Node& node, const Schema& schema) {
-  // Before opset 7, or 8 with any number of inputs, the result had the shape of the first.
-  const bool legacy = schema.since < (schema.inputs.size() == 1 ? 8 : 7);
   const Shape* first = shape_of_input(node, 0);
   MaybeShape result = first ? MaybeShape(*first) : std::nullopt;
   for (size_t i = 1; i < node.inputs.size() && result; ++i) {
     const Shape* shape = shape_of_input(node, i);
-    if (legacy) {
+    if (schema.predates_broadcasting()) {
       require(!shape || node.integer("broadcast", 0) != 0 ||
                   std::ranges::equal(*shape, *result, may_be_equal),
               "it does not broadcast in this opset");

@@ -1,11 +1,11 @@
 #include "interpreter/facts/undefined.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstring>
 #include <ranges>
 
-#include <array>
-#include <cstring>
 #include "interpreter/facts/operators.h"
 
 namespace rewrite {

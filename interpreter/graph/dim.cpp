@@ -2,6 +2,7 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+
 #include <algorithm>
 #include <limits>
 #include <numeric>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
+
 #include <cstdint>
 #include <memory>
 #include <optional>

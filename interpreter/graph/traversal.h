@@ -1,10 +1,11 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <map>
 #include <string>
 #include <vector>
 
-#include <absl/functional/function_ref.h>
 #include "interpreter/graph/model.h"
 
 namespace rewrite {

@@ -1,10 +1,12 @@
 #include "interpreter/language/builtins.h"
 
 #include <fnmatch.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <ranges>
+
 #include "interpreter/facts/operators.h"
 
 namespace rewrite {

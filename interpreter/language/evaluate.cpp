@@ -1,12 +1,12 @@
 #include "interpreter/language/evaluate.h"
 
 #include <absl/container/inlined_vector.h>
+#include <absl/functional/function_ref.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include <absl/functional/function_ref.h>
 #include "interpreter/language/builtins.h"
 
 namespace rewrite {

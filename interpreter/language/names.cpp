@@ -1,12 +1,12 @@
 #include "interpreter/language/names.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-#include <fmt/ranges.h>
 #include "interpreter/facts/operators.h"
 #include "interpreter/facts/schema.h"
 #include "interpreter/language/builtins.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+
 #include "interpreter/language/evaluate.h"
 
 namespace rewrite {

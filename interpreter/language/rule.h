@@ -3,11 +3,11 @@
 #include <array>
 #include <functional>
 #include <limits>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <map>
 #include "interpreter/language/pattern.h"
 
 namespace rewrite {

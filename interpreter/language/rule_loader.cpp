@@ -1,9 +1,9 @@
 #include "interpreter/language/rule_loader.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <absl/strings/ascii.h>
 #include <algorithm>
 #include <mutex>
 

@@ -2,9 +2,9 @@
 
 #include <deque>
 #include <memory>
+#include <span>
 #include <vector>
 
-#include <span>
 #include "interpreter/language/source.h"
 
 namespace rewrite {

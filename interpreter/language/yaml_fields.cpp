@@ -1,10 +1,10 @@
 #include "interpreter/language/yaml_fields.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
 #include <algorithm>
 #include <charconv>
 #include <set>

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <span>
 #include <string_view>
 #include <vector>
 
-#include <absl/functional/function_ref.h>
 #include "interpreter/language/names.h"
 #include "interpreter/language/yaml.h"
 

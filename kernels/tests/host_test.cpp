@@ -1,5 +1,6 @@
 // The CPU kernels, the functions of formulas, and through emulated_test.cpp the CUDA kernels.
 #include "kernels/tests/host.h"
+
 #include "kernels/kit/cpu_formula.h"
 
 namespace rewrite::kernels {

@@ -1,6 +1,7 @@
 #include "rewrite/rewrite.h"
 
 #include <ranges>
+
 #include "interpreter/codec/encode.h"
 #include "src/inspect/comparison.h"
 #include "src/inspect/inspection.h"

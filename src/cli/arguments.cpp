@@ -1,6 +1,7 @@
 #include "src/cli/arguments.h"
 
 #include <CLI/CLI.hpp>
+
 #include <algorithm>
 
 #include "interpreter/graph/error.h"

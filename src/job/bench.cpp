@@ -1,9 +1,9 @@
 #include "src/job/bench.h"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <chrono>
-#include <nlohmann/json.hpp>
 
 #include "interpreter/codec/type_codec.h"
 #include "src/job/check.h"

@@ -1,6 +1,7 @@
 #include "src/job/pack_files.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+
 #include "src/job/budget.h"
 #include "src/job/check.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/cleanup/cleanup.h>
+
 #include "interpreter/engine/editor.h"
 #include "interpreter/engine/pass.h"
 
@@ -19,9 +21,8 @@ class QuantizingPass final : public Pass {
   bool run(Node& node, Editor& editor) override {
     // A shared weight goes only with its last reader, so the first ones make the file grow.
     editor.allow_overdraft(true);
-    const bool has_changed = has_turn_ && pass_.run(node, editor);
-    editor.allow_overdraft(false);
-    return has_changed;
+    const absl::Cleanup restore = [&] { editor.allow_overdraft(false); };
+    return has_turn_ && pass_.run(node, editor);
   }
 
  private:

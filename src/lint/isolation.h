@@ -1,10 +1,10 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <optional>
 #include <string>
 #include <vector>
-
-#include <absl/functional/function_ref.h>
 
 namespace rewrite {
 

@@ -1,9 +1,9 @@
 #include "src/lint/lint.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 
-#include <fmt/ranges.h>
 #include <algorithm>
 #include <set>
 

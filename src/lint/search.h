@@ -1,10 +1,11 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
+#include <set>
 #include <string>
 #include <vector>
 
-#include <absl/functional/function_ref.h>
-#include <set>
 #include "interpreter/engine/match.h"
 #include "interpreter/language/pack.h"
 #include "src/lint/instance.h"

@@ -1,9 +1,9 @@
 #include "src/lint/trial.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <malloc.h>
 
-#include <fmt/ranges.h>
 #include <algorithm>
 #include <cmath>
 #include <set>

@@ -1,7 +1,9 @@
 #include "src/model/files.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <link.h>
 #include <strings.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -10,11 +12,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <optional>
 #include <system_error>
 
-#include <dlfcn.h>
-#include <link.h>
-#include <optional>
 #include "interpreter/graph/error.h"
 #include "src/model/mapped_ranges.h"
 

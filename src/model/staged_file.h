@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-
 #include <memory>
+
 #include "src/model/files.h"
 #include "src/model/temporaries.h"
 

@@ -1,9 +1,9 @@
 #include "src/model/tensor_store.h"
 
 #include <fmt/format.h>
+#include <malloc.h>
 #include <unistd.h>
 
-#include <malloc.h>
 #include <cstdlib>
 
 namespace rewrite {

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <set>
 
-#include <fnmatch.h>
 #include "interpreter/graph/error.h"
 #include "interpreter/graph/traversal.h"
 #include "interpreter/language/source.h"

@@ -2,10 +2,10 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <set>
 #include "interpreter/facts/catalog.h"
 
 // What is done to a model on request, before any rule runs. All of these throw InputError.

@@ -1,10 +1,11 @@
-#include <fmt/format.h>
+#include "src/report/json.h"
 
 #include <absl/strings/str_replace.h>
+#include <fmt/format.h>
+
 #include <set>
 
 #include "src/report/diagnostics.h"
-#include "src/report/json.h"
 #include "src/report/report.h"
 
 namespace rewrite {

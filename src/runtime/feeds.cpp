@@ -1,14 +1,14 @@
 #include "src/runtime/feeds.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
-
-#include <absl/strings/ascii.h>
 #include <cmath>
 #include <set>
+
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/inference.h"
 #include "src/runtime/npz.h"

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <string>
 #include <unordered_map>
 #include <variant>
 
-#include <absl/functional/function_ref.h>
 #include "interpreter/engine/folder.h"
 #include "src/runtime/session.h"
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <filesystem>
-
 #include <set>
+
 #include "src/runtime/session.h"
 
 namespace rewrite {

@@ -1,7 +1,6 @@
 // The program as a user runs it.
-#include <zip.h>
-
 #include <nlohmann/json.hpp>
+#include <zip.h>
 
 #include "tests/harness.h"
 

@@ -1,8 +1,8 @@
 // What exporters, people and disks really do, and the right answer to each.
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <csignal>
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "interpreter/codec/decode.h"

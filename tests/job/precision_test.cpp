@@ -1,8 +1,8 @@
 // --quantize, --float16 and --max-error.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-
 #include <nlohmann/json.hpp>
+
 #include <random>
 
 #include "tests/harness.h"

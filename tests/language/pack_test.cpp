@@ -1,8 +1,8 @@
 #include "interpreter/language/pack.h"
 
 #include <fmt/format.h>
-
 #include <nlohmann/json.hpp>
+
 #include <set>
 
 #include "tests/harness.h"
