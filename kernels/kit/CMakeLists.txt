@@ -15,6 +15,9 @@ target_include_directories(custom_ops PRIVATE . onnxruntime)
 target_compile_options(custom_ops PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-O3;-funroll-loops;-fno-trapping-math;-fno-math-errno>")
 
+# It is loaded into other programs, whose C++ library may be older.
+target_link_options(custom_ops PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+
 include(CheckLanguage)
 check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)

@@ -15,12 +15,13 @@ constexpr int64_t chunk = 512;
 constexpr int64_t stretch_bytes = 1024;
 /// So many totals are kept apart, which lets a reduction vectorise and rounds less.
 constexpr int64_t partial_count = 32;
+constexpr int64_t lane_count = 8;
 
 /// As a plain array, the totals would go through memory.
 using Lanes = float __attribute__((vector_size(32)));
 
 template <Fold How>
-ANYWHERE void take_in(Lanes& totals, const float* terms) {
+ANYWHERE void take_in(Lanes& totals, const void* terms) {
   Lanes next;
   std::memcpy(&next, terms, sizeof next);
   if constexpr (How == Fold::largest) totals = ((next > totals) | (next != next)) ? next : totals;
@@ -29,21 +30,30 @@ ANYWHERE void take_in(Lanes& totals, const float* terms) {
   if constexpr (How == Fold::sum) totals += next;
 }
 
+/// Each lane takes in the one that is `Far` away.
+template <Fold How, int Far>
+ANYWHERE void take_in_turned(Lanes& all) {
+  const Lanes turned{all[0 ^ Far], all[1 ^ Far], all[2 ^ Far], all[3 ^ Far],
+                     all[4 ^ Far], all[5 ^ Far], all[6 ^ Far], all[7 ^ Far]};
+  take_in<How>(all, &turned);
+}
+
 template <Fold How>
 ANYWHERE float fold_as(const float* terms, int64_t count) {
   const Lanes neutral = Lanes{} + neutral_of(How);
   Lanes totals[]{neutral, neutral, neutral, neutral};
   int64_t done = 0;
   for (; done + partial_count <= count; done += partial_count)
-    for_each_stage<4>([&](int i) { take_in<How>(totals[i], terms + done + 8 * i); });
-  float partials[partial_count];
-  std::memcpy(partials, totals, sizeof partials);
-  for (int64_t i = 0; i < count % partial_count; ++i)
-    partials[i] = combine(How, partials[i], terms[done + i]);
-  for (int64_t half = partial_count / 2; half > 0; half /= 2) {
-    for (int64_t i = 0; i < half; ++i) partials[i] = combine(How, partials[i], partials[half + i]);
-  }
-  return partials[0];
+    for_each_stage<4>([&](int i) { take_in<How>(totals[i], terms + done + lane_count * i); });
+  for (; done + lane_count <= count; done += lane_count) take_in<How>(totals[0], terms + done);
+  take_in<How>(totals[0], &totals[1]);
+  take_in<How>(totals[2], &totals[3]);
+  take_in<How>(totals[0], &totals[2]);
+  Lanes all = totals[0];
+  take_in_turned<How, 4>(all), take_in_turned<How, 2>(all), take_in_turned<How, 1>(all);
+  float total = all[0];
+  for (; done < count; ++done) total = combine(How, total, terms[done]);
+  return total;
 }
 
 ANYWHERE float fold_any(Fold fold, const float* terms, int64_t count) {

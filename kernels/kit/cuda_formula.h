@@ -154,15 +154,17 @@ __global__ __launch_bounds__(most_row_threads, 1) void row_kernel(const __grid_c
   for_each_stage<Op::reductions>([&](auto stage) {
     constexpr int now = decltype(stage)::value;
     const Fold fold = Op::fold(now);
-    // Otherwise its operand is broadcast along the row, and has one element.
+    // Otherwise its operand is broadcast along the row and has one element, or is empty.
     const bool takes_all = job.lengths[now] == width;
+    const bool takes_one = job.lengths[now] == 1;
     float total = neutral_of(fold);
     for_each_run([&](int i, Column column) {
       catch_up(stage, i, column);
       UNROLLED
       for (int lane = 0; lane < Lanes; ++lane) {
         const float term = cells.template term<now>(scalars, i, lane);
-        if (takes_all || (lane == 0 && column == 0)) total = combine(fold, total, term);
+        if (takes_all || (takes_one && lane == 0 && column == 0))
+          total = combine(fold, total, term);
       }
     });
     scalars.folded[now] = conclude(fold, fold_group(fold, total, group), job.lengths[now]);

@@ -23,6 +23,9 @@ namespace rewrite::kernels {
 struct Scalars {
   float attributes[max_attributes];
   float folded[max_reductions];
+  /// Added to a product, it changes nothing but keeps the compiler from fusing that product with a
+  /// later sum. Fused, `x * x - x * x` is not 0.
+  float minus_zero = -0.0F;
 };
 
 /// A set of inputs, one bit each.

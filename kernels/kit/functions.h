@@ -38,18 +38,23 @@ struct Exponential {
   float shifted;
   float fraction;
 
-  ANYWHERE explicit Exponential(float x) : shifted(x * 1.44269504F + 0x1.8p23F) {
-    const float whole = shifted - 0x1.8p23F;
+  /// Adding it rounds to a whole number, and adds the bias of a float's exponent.
+  static constexpr float shift = 0x1.8p23F + 127;
+
+  ANYWHERE explicit Exponential(float x) : shifted(x * 1.44269504F + shift) {
+    const float whole = shifted - shift;
     const float rest = x - whole * 0.693359375F + whole * 2.12194440e-4F;
-    fraction = polynomial(rest, 1.0F, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720);
+    // Fitted for the least relative error, which is 1e-7.
+    fraction = polynomial(rest, 1.0F, 0.999999702F, 0.499991477F, 0.166676387F, 0.0418981612F,
+                          0.00829027221F);
   }
   ANYWHERE float times_power(uint32_t offset) const {
-    return fraction * same_bits<float>((same_bits<uint32_t>(shifted) + 127 + offset) << 23);
+    return fraction * same_bits<float>((same_bits<uint32_t>(shifted) + offset) << 23);
   }
 };
 
-/// For x <= 0. What is below the normal floats becomes 0.
-ANYWHERE float exp_of_negative(float x) {
+/// For x <= 87. What is below the normal floats becomes 0.
+ANYWHERE float quick_exponential(float x) {
 #ifdef __CUDA_ARCH__
   return __expf(x);
 #else
@@ -89,17 +94,21 @@ ANYWHERE float logarithm(float x) {
 }
 
 ANYWHERE float sigmoid(float x) {
-  const float small = exp_of_negative(-fabsf(x));
+#ifdef __CUDA_ARCH__
+  const float small = quick_exponential(-fabsf(x));
   return quick_quotient(pick(x < 0, small, 1), 1 + small);
+#else
+  return pick(x < -87, 0, 1 / (1 + quick_exponential(-x)));
+#endif
 }
 
 ANYWHERE float softplus(float x) {
-  const float small = exp_of_negative(-fabsf(x));
+  const float small = quick_exponential(-fabsf(x));
   return pick(x > 0, x, 0) + log_of_ratio(quick_quotient(small, 2 + small));
 }
 
 ANYWHERE float hyperbolic_tangent(float x) {
-  const float small = exp_of_negative(-2 * fabsf(x));
+  const float small = quick_exponential(-2 * fabsf(x));
   const float near = x * polynomial(x * x, 1.0F, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835);
   return pick(fabsf(x) < 0.3F, near, copysignf(quick_quotient(1 - small, 1 + small), x));
 }
@@ -115,7 +124,7 @@ ANYWHERE float error_function(float x) {
   const float t = 1 / (1 + 0.3275911F * fabsf(x));
   const float tail =
       t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
-  return pick(fabsf(x) < 0.6F, near, copysignf(1 - tail * exp_of_negative(-x * x), x));
+  return pick(fabsf(x) < 0.6F, near, copysignf(1 - tail * quick_exponential(-x * x), x));
 #endif
 }
 

@@ -104,7 +104,8 @@ class Operator : public Ort::CustomOpBase<Operator, Instance, true> {
     float* value = scalars.attributes;
     for (const auto& [name, fallback] : kernel_.signature.attributes) {
       if (!Ort::Status(api.KernelInfoGetAttribute_float(info, name, value)).IsOK()) {
-        if (!fallback)
+        int64_t whole = 0;
+        if (!fallback || Ort::Status(api.KernelInfoGetAttribute_int64(info, name, &whole)).IsOK())
           return failure(kernel_, ORT_INVALID_GRAPH,
                          std::string(" needs the float attribute ") + name);
         *value = *fallback;

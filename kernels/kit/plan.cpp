@@ -22,7 +22,8 @@ Dims joint_shape(InputSet set, std::span<const Operand> inputs) {
       int64_t& size = joint[joint.size() - 1 - back];
       const int64_t other = size_from_back(own, back);
       if (size != 1 && other != 1 && size != other)
-        throw std::invalid_argument("the shapes of the inputs do not broadcast");
+        throw std::invalid_argument(
+            "the shapes of the inputs do not broadcast, which a kernel needs of reduced axes too");
       if (other != 1) size = other;
     }
   }

@@ -77,13 +77,17 @@ bool compile_library(const Path& sources, const Path& library) {
                  architectures));
   compile("library", object("library"), has_cuda ? "-DREWRITE_HAS_CUDA" : "-DNDEBUG");
   meanwhile.get();
+  // It is loaded into other programs, whose C++ library may be older than the compiler's.
   if (has_cuda) {
     // nvcc knows where its runtime is.
-    run(joined(
-        {nvcc, "-ccbin", cxx, "-shared", architectures[0], "-o", library, sources / "cuda.o"},
-        objects));
+    run(joined({nvcc, "-ccbin", cxx, "-shared", architectures[0],
+                "-Xcompiler=-static-libstdc++,-static-libgcc", "-Xlinker=--exclude-libs=ALL", "-o",
+                library, sources / "cuda.o"},
+               objects));
   } else {
-    run_cxx(joined({"-shared", "-o", library}, objects));
+    run_cxx(joined(
+        {"-shared", "-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs=ALL", "-o", library},
+        objects));
   }
   return has_cuda;
 }

@@ -108,7 +108,8 @@ class StructWriter {
                          std::ranges::find(reductions_, id) - reductions_.begin());
     fmt::dynamic_format_arg_store<fmt::format_context> operands;
     for (const int operand : term.operands) operands.push_back(fmt::format("v{}", operand));
-    const std::string code = fmt::vformat(term.code, operands);
+    std::string code = fmt::vformat(term.code, operands);
+    if (code.find('*') != std::string::npos) code += " + scalars.minus_zero";
     return term.rounded_to < 0 ? code : fmt::format("rounded<T{}>({})", term.rounded_to, code);
   }
 

@@ -1,10 +1,11 @@
 #include "src/generate/library.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 
+#include "interpreter/language/glob.h"
 #include "src/generate/compiler.h"
 #include "src/generate/translation.h"
 #include "src/job/errors.h"
@@ -16,7 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 bool matches(const std::string& glob, const Declaration& declaration) {
-  return fnmatch(glob.c_str(), declaration.schema.op->name.c_str(), 0) == 0;
+  return fits_glob(glob, declaration.schema.op->name);
 }
 
 Declarations choose(const RuleSet& rules, const KernelRequest& request) {
@@ -47,13 +48,24 @@ Declarations choose(const RuleSet& rules, const KernelRequest& request) {
   return chosen;
 }
 
+/// ONNX's parser keeps no places. A value is first named in the body where it is defined.
+size_t place_of(const Refusal& refusal, std::string_view text) {
+  if (refusal.op.empty()) return 0;
+  const auto is_in_word = [&](size_t at) {
+    return at < text.size() && (absl::ascii_isalnum(text[at]) || text[at] == '_');
+  };
+  size_t at = text.find('{');
+  for (const std::string& word : {refusal.output, refusal.op}) {
+    while (at != std::string::npos && (at = text.find(word, at + 1)) != std::string::npos &&
+           (is_in_word(at - 1) || is_in_word(at + word.size()))) {
+    }
+  }
+  return at == std::string::npos ? 0 : at;
+}
+
 Diagnostic explain(const Refusal& refusal, const Declaration& declaration) {
   const Text& text = *declaration.text;
-  size_t at = 0;
-  for (const char* follower : {"<", "("}) {
-    const size_t found = text.value.find(refusal.op + follower, text.value.find('{'));
-    if (!refusal.op.empty() && found != std::string::npos) at = found;
-  }
+  const size_t at = place_of(refusal, text.value);
   const std::string& name = declaration.schema.op->name;
   Diagnostic diagnostic =
       PackError({&text, at, at}, "no-formula",

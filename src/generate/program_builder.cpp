@@ -53,8 +53,11 @@ int ProgramBuilder::root(int type) const {
 
 void ProgramBuilder::narrow(int type, TypeSet allowed) {
   TypeSet& own = allowed_[root(type)];
+  if ((own & allowed) == TypeSet()) {
+    throw Refusal(fmt::format("it has {} where a kernel needs {}", name_of(own.members()[0]),
+                              allowed == TypeSet() ? "another" : name_of(allowed.members()[0])));
+  }
   own = own & allowed;
-  if (own == TypeSet()) throw Refusal("the types of its values do not fit together");
 }
 
 void ProgramBuilder::unite(int a, int b) {
@@ -106,7 +109,11 @@ Number ProgramBuilder::constant(const TensorPtr& tensor) {
 
 Number ProgramBuilder::attribute(const std::string& name, std::optional<float> fallback) {
   auto& all = program_.attributes;
-  const auto index = std::ranges::find(all, name, &Program::Parameter::name) - all.begin();
+  // Two operators may read one attribute, each with a default of its own.
+  const auto is_it = [&](const auto& each) {
+    return each.name == name && each.fallback == fallback;
+  };
+  const auto index = std::ranges::find_if(all, is_it) - all.begin();
   if (index == std::ssize(all)) all.push_back({name, fallback});
   require_at_most(all.size(), kernels::max_attributes, "attributes");
   return add({.code = fmt::format("scalars.attributes[{}]", index)},
@@ -151,7 +158,7 @@ Number ProgramBuilder::reduce(std::string_view fold, const Number& value, bool k
               .operands = {value.term},
               .reads = source.reads,
               .least_rank = keeps_axis ? source.least_rank : std::max(source.least_rank - 1, 0),
-              .drops_axis = !keeps_axis},
+              .drops_axis = !keeps_axis && source.reads != 0},
              value.type);
 }
 
@@ -167,8 +174,8 @@ void ProgramBuilder::number_types() {
     program_.types.push_back(allowed_[own]);
     kernel_count *= allowed_[own].members().size();
     if (kernel_count > max_kernels)
-      throw Refusal(
-          fmt::format("it has more than {} combinations of types; narrow its types:", max_kernels));
+      throw Refusal(fmt::format(
+          "it has more than {} combinations of types; narrow them under `types`", max_kernels));
   };
   for (Program::Port& input : program_.inputs) renumber(input.type);
   for (Program::Port& output : program_.outputs) renumber(output.type);

@@ -13,6 +13,8 @@ struct Refusal : std::runtime_error {
   using std::runtime_error::runtime_error;
   /// The operator of the definition that it is about, if there is one.
   std::string op;
+  /// The first output of that node.
+  std::string output;
 };
 
 /// A term and the class of its type, or a constant that only names axes or an exponent.

@@ -62,6 +62,7 @@ class Call {
         }
       } catch (Refusal& refusal) {
         if (!caller_) refusal.op = node->op->name;
+        if (!caller_ && node->output(0)) refusal.output = node->outputs[0]->name;
         throw;
       }
     }
@@ -105,6 +106,7 @@ class Call {
     if (const Arithmetic* arithmetic = arithmetic_of(op)) return {elementwise(node, *arithmetic)};
     if (reductions.contains(op)) return {reduction(node, reductions.at(op))};
     if (op == "Softmax" || op == "LogSoftmax") return {softmax(node)};
+    if (op == "ReduceLogSumExp") return {log_sum_exp(node)};
     if (op == "Pow") return {power(node)};
     if (op == "Clip") return {clip(node)};
     if (op == "Gelu") return {gelu(node)};
@@ -176,14 +178,17 @@ class Call {
                       int{node.integer("detect_negative", 1) != 0}),
           {real(node.input(0))}, flag_type());
     }
+    if (node.op->is("Mod") && node.integer("fmod", 0) != 0) {
+      const Number dividend = real(node.input(0));
+      return out_.compute("fmodf({0}, {1})", {dividend, like(dividend, node.input(1))});
+    }
     if (node.op->is("Mean")) {
       Number total = real(node.input(0));
       for (size_t i = 1; i < node.inputs.size(); ++i)
         total = out_.compute("{0} + {1}", {total, like(total, node.input(i))});
       return out_.compute(fmt::format("{{0}} / {}", node.inputs.size()), {total});
     }
-    if (!node.op->is("Where"))
-      throw Refusal("it is no elementwise operator or reduction that kernels have");
+    if (!node.op->is("Where")) throw Refusal("kernels do not have that operator");
     const Number condition = value_of(node.input(0));
     out_.unite(condition.type, flag_type());
     const Number yes = value_of(node.input(1));
@@ -199,8 +204,12 @@ class Call {
     const double value = known && known->dims.empty() ? known->real_at(0) : 0;
     if (value == 2) return out_.compute("{0} * {0}", {base});
     if (value == 3) return out_.compute("{0} * {0} * {0}", {base});
-    if (value == 0.5) return out_.compute("sqrtf({0})", {base});
-    if (value == -0.5) return out_.compute("1 / sqrtf({0})", {base});
+    // A power differs from the root at minus infinity and minus zero.
+    if (value == 0.5 || value == -0.5) {
+      const Number root =
+          out_.compute("pick({0} == -INFINITY, INFINITY, sqrtf({0}) + 0.0F)", {base});
+      return value > 0 ? root : out_.compute("1 / {0}", {root});
+    }
     return out_.compute("powf({0}, {1})", {base, exponent});
   }
 
@@ -230,23 +239,42 @@ class Call {
       throw Refusal("a kernel reduces only the last axis, written as the constant -1");
   }
 
-  Number reduction(const Node& node, const Reduction& how) {
+  /// The operand of a reduction, which must be over its last axis.
+  Number rows_of(const Node& node) {
     const Attribute* listed = node.attribute("axes");
     const TensorPtr given = node.input(1) ? value_of(node.input(1)).constant : nullptr;
     require_last(listed && listed->get<std::vector<int64_t>>()
                      ? *listed->get<std::vector<int64_t>>()
                  : given && is_integer(given->type) ? given->integers()
                                                     : std::vector<int64_t>{});
-    const Number terms = out_.compute(how.before, {real(node.input(0))});
+    return real(node.input(0));
+  }
+
+  Number log_sum_exp(const Node& node) {
+    const Number x = rows_of(node);
+    const bool keeps_axis = node.integer("keepdims", 1) != 0;
+    const auto top = [&](bool with_axis) {
+      return out_.compute("pick(fabsf({0}) == INFINITY, 0, {0})",
+                          {out_.reduce("largest", x, with_axis)});
+    };
+    const Number shift = top(true);
+    const Number terms = out_.compute("exponential({0} - {1})", {x, shift});
+    return out_.compute("logarithm({0}) + {1}",
+                        {out_.reduce("sum", terms, keeps_axis), keeps_axis ? shift : top(false)});
+  }
+
+  Number reduction(const Node& node, const Reduction& how) {
+    const Number terms = out_.compute(how.before, {rows_of(node)});
     return out_.compute(how.after,
                         {out_.reduce(how.fold, terms, node.integer("keepdims", 1) != 0)});
   }
 
   Number softmax(const Node& node) {
-    require_last({node.integer("axis", -1)});
+    const bool is_old = function_.opsets.contains("") && function_.opsets.at("") < 13;
+    require_last({node.integer("axis", is_old ? 1 : -1)});
     const Number x = real(node.input(0));
     const Number shifted = out_.compute("{0} - {1}", {x, out_.reduce("largest", x)});
-    const Number weights = out_.compute("exp_of_negative({0})", {shifted});
+    const Number weights = out_.compute("quick_exponential({0})", {shifted});
     const Number total = out_.reduce("sum", weights);
     if (node.op->is("Softmax"))
       return out_.compute("{0} * {1}", {weights, out_.compute("1 / {0}", {total})});

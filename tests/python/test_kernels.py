@@ -54,7 +54,7 @@ UNARY = [
         "Identity",
     ],
 ]
-REDUCTIONS = ["Sum", "Mean", "Prod", "Max", "Min", "L1", "L2", "SumSquare", "LogSum"]
+REDUCTIONS = ["Sum", "Mean", "Prod", "Max", "Min", "L1", "L2", "SumSquare", "LogSum", "LogSumExp"]
 BINARY = [
     "Add",
     "Sub",
@@ -89,6 +89,17 @@ DEFINITIONS = [
     *in_eights("Unary", "a", [f"{op}(a)" for op in UNARY]),
     *in_eights("Binary", "a, b", [f"{op}(a, b)" for op in BINARY]),
     *in_eights("Reduce", "a", [f"Reduce{op}(a, last)" for op in REDUCTIONS], LAST),
+    *in_eights(
+        "Angle", "a", [f"{op}(a)" for op in ["Tan", "Asin", "Atan", "Sinh", "Cosh", "Asinh"]]
+    ),
+    definition("Rest", "a, b", ["Mod<fmod=1>(a, b)", "ReduceLogSumExp<keepdims=0>(a, last)"], LAST),
+    # Fused into the subtraction, one product would not round as the other does.
+    definition(
+        "Leg",
+        "a",
+        ["Sqrt(d)"],
+        "s = Sin(a)  t = Abs(s)  p = Mul(s, s)  q = Mul(t, t)  d = Sub(p, q)",
+    ),
     definition("Dropped", "a, b", ["ReduceSum<keepdims=0>(a, last)", "Mul(a, b)"], LAST),
     definition(
         "Logic",
@@ -187,6 +198,22 @@ def test_what_has_no_kernel_is_refused_with_its_place(tmp_path, body, types, cau
     assert done.stderr.startswith("pack.yaml:6:")
     assert "Mine cannot become a kernel" in done.stderr and cause in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_refusal_marks_the_node_and_not_its_like(tmp_path):
+    text = "Mine (a) => (y) { first = LogSoftmax(a)  y = Softmax<axis=0>(first) }"
+    pack = pack_of([text])
+    column = pack.splitlines()[5].index("Softmax<") + 1
+    assert kernels(tmp_path, pack, "--source", "out").stderr.startswith(f"pack.yaml:6:{column}:")
+
+
+def test_softmax_of_an_old_opset_is_not_over_the_last_axis(tmp_path):
+    text = '<opset_import: ["" : 12]> Mine (a) => (y) { y = Softmax(a) }'
+    assert "only the last axis" in kernels(tmp_path, pack_of([text]), "--source", "out").stderr
+
+
+def test_a_library_brings_its_own_cxx_library(library):
+    assert b"libstdc++.so" not in library.read_bytes()
 
 
 def test_sources_never_replace_another_project(tmp_path):
