@@ -96,6 +96,15 @@ std::optional<Miss> check_lines_differ(const Match& match) {
   return std::nullopt;
 }
 
+/// Counts the parts of a chain of `and` up to the first that fails. Returns whether none does.
+bool count_true_parts(const Expression& condition, const Environment& environment, size_t& count) {
+  if (condition.kind == Expression::Kind::binary && condition.word == "and") {
+    return count_true_parts(condition.operands[0], environment, count) &&
+           count_true_parts(condition.operands[1], environment, count);
+  }
+  return evaluate(condition, environment).boolean() == true && ++count > 0;
+}
+
 }  // namespace
 
 std::optional<Miss> check_operands(const Match& match, bool explain) {
@@ -130,8 +139,9 @@ std::optional<Miss> check_where(Match& match, std::span<const Statement> where, 
     const size_t earlier = match.rule->siblings && where.data() == match.rule->where.data()
                                ? match.rule->siblings->where.size()
                                : 0;
-    Miss miss{Stage::where, earlier + (&statement - where.data()), statement.span};
+    Miss miss{Stage::where, (earlier + (&statement - where.data())) << 16, statement.span};
     if (explain) {
+      count_true_parts(statement.expression, environment, miss.progress);
       const auto* unknown = value.get<Datum::Unknown>();
       const std::string values = describe_values(statement.expression, environment);
       miss.reason = unknown ? reason_of(*unknown) : "this is false";

@@ -46,11 +46,11 @@ bool leaves_range(const Node& node, std::span<const TensorPtr> inputs) {
 }
 
 /// Whether some row's mean is so far above its spread that a one-pass variance loses its digits.
-bool has_flat_row(const Tensor& tensor, int64_t axis) {
+bool has_flat_row(const Tensor& tensor, int64_t axis, int64_t least_width) {
   const auto first = std::clamp<int64_t>(axis < 0 ? axis + std::ssize(tensor.dims) : axis, 0,
                                          std::ssize(tensor.dims));
   const int64_t width = element_count(std::span(tensor.dims).subspan(first)).value_or(0);
-  for (int64_t row = 0; width > 1 && row < tensor.size(); row += width) {
+  for (int64_t row = 0; width >= least_width && row < tensor.size(); row += width) {
     double sum = 0;
     double squares = 0;
     for (int64_t i = row; i < row + width; ++i) {
@@ -81,10 +81,12 @@ bool joins_misfits(const Node& node, std::span<const TensorPtr> inputs) {
 }  // namespace
 
 bool is_imprecise(const Node& node, std::span<const TensorPtr> inputs) {
-  const auto is_flat = [&](size_t i) {
+  const auto is_flat = [&](size_t i, int64_t axis = -1, int64_t least_width = 2) {
     return i < inputs.size() && inputs[i] && inputs[i]->is_readable() &&
-           has_flat_row(*inputs[i], node.integer("axis", -1));
+           has_flat_row(*inputs[i], node.integer("axis", axis), least_width);
   };
+  if (node.op->is("InstanceNormalization") || node.op->is("GroupNormalization"))
+    return is_flat(0, 2, 1);
   if (node.op->name == "SkipLayerNormalization") return is_flat(0) || is_flat(1);
   return node.op->is("LayerNormalization") && is_flat(0);
 }

@@ -99,6 +99,12 @@ void attention(const Node& node, const Schema& /*schema*/) {
               std::equal(keys->begin(), keys->end() - 1, values->begin(), may_be_equal),
           "its keys and values differ in shape");
   const Shape* queries = shape_of_input(node, 0);
+  for (const Shape* other : {keys, values}) {
+    require(
+        !queries || !other || queries->empty() ||
+            (other->size() == queries->size() && may_be_equal(other->front(), queries->front())),
+        "its queries, keys and values differ in rank or batch");
+  }
   const Shape* mask = shape_of_input(node, 3);
   if (!queries || !keys || !mask || queries->size() < 3 || keys->size() < 3) return;
   const Dim heads = queries->size() == 4 ? (*queries)[1] : Dim(node.integer("q_num_heads", 1));

@@ -1,13 +1,12 @@
 #include "interpreter/language/builtins.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <ranges>
 
 #include "interpreter/facts/operators.h"
+#include "interpreter/language/glob.h"
 
 namespace rewrite {
 namespace {
@@ -149,9 +148,7 @@ Datum attribute(Arguments x) {
 Datum matches(Arguments x) {
   const auto* text = x[0].get<std::string>();
   const auto* glob = x[1].get<std::string>();
-  return text && glob
-             ? Datum::truth(*text == *glob || fnmatch(glob->c_str(), text->c_str(), 0) == 0)
-             : no_value;
+  return text && glob ? Datum::truth(*text == *glob || fits_glob(*glob, *text)) : no_value;
 }
 
 Datum trait(Arguments x) {

@@ -205,7 +205,7 @@ class Parser {
   Term literal() {
     Term term{.kind = Kind::literal, .span = tokens_.peek().span};
     term.approximate = tokens_.accept("~");
-    if (tokens_.at("[") && tokens_.peek(1).text() == "@") {
+    if (tokens_.at("[") && (tokens_.peek(1).text() == "@" || tokens_.peek(1).text() == "shape")) {
       throw PackError(
           tokens_.peek(1).span, "syntax",
           "a list in a pattern holds only constants; build this one with let, and write @name");

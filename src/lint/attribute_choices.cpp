@@ -26,7 +26,8 @@ constexpr Words words[]{
     {"", "approximate", "none tanh"},
     {"", "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER"},
     {"", "coordinate_transformation_mode",
-     "half_pixel asymmetric align_corners pytorch_half_pixel half_pixel_symmetric"},
+     "half_pixel asymmetric align_corners pytorch_half_pixel half_pixel_symmetric "
+     "tf_crop_and_resize"},
     {"", "direction", "forward reverse bidirectional"},
     {"", "keep_aspect_ratio_policy", "stretch not_larger not_smaller"},
     {"", "mode", "nearest linear cubic"},

@@ -63,9 +63,8 @@ const Formal& formal_of(const Site& site, size_t index) {
 }  // namespace
 
 int64_t Site::integer(std::string_view attribute, int64_t otherwise) const {
-  const auto found = std::ranges::find(step->attributes, attribute, &Attribute::name);
-  return found != step->attributes.end() && found->get<int64_t>() ? *found->get<int64_t>()
-                                                                  : otherwise;
+  const auto* number = get<int64_t>(attribute);
+  return number ? *number : otherwise;
 }
 
 std::vector<Datum> literals_of(const Rule& rule) {
@@ -227,10 +226,11 @@ int64_t Draws::integer(const Site& site, const AttributeSpec& spec) {
     return site.step->op->is("Flatten") ? random_.between(-rank, rank) : axis(rank);
   if (name == "start" || name == "end") return random_.between(-rank - 1, rank + 1);
   if (name == "num_outputs") return std::ssize(site.step->outputs);
-  if (name == "hidden_size" || name == "blocksize") return 2;
+  if (name == "hidden_size") return 2;
+  if (name == "blocksize" || name == "block_size") return random_.pick<int64_t>({2, 2, 2, 3, 4});
+  if (name == "p" || name == "num_groups") return random_.between(1, 4);
   if (name == "size") return random_.pick<int64_t>({1, 3, 3});
-  if (name == "group" || name == "p" || name.ends_with("heads") || name == "num_groups")
-    return random_.between(1, 2);
+  if (name == "group" || name.ends_with("heads")) return random_.between(1, 2);
   const auto literal = literal_where([](const Datum& each) { return each.get<Dim>() != nullptr; });
   // Most that are left are flags, for which other numbers mean nothing.
   const bool is_flag = spec.fallback && (Datum::of(*spec.fallback).integer().value_or(0) & ~1) == 0;
@@ -257,7 +257,9 @@ Sizes Draws::integers(const Site& site, const AttributeSpec& spec) {
 }
 
 std::optional<Attribute> Draws::attribute(const Site& site, const AttributeSpec& spec) {
-  if (spec.name == "output_shape" || spec.name == "broadcast") return std::nullopt;
+  if (spec.name == "broadcast") return std::nullopt;
+  if (spec.name == "output_shape" || spec.name == "activations")
+    return special_attribute(site, spec);
   switch (spec.kind) {
     case AttributeKind::integer: return Attribute::of(spec.name, integer(site, spec));
     case AttributeKind::integers: return Attribute::of(spec.name, integers(site, spec));
@@ -334,7 +336,8 @@ Sizes Draws::product_operand(const Site& site, size_t index) {
 
 Sizes Draws::shape_of(const Site& site, size_t index) {
   const std::string& op = site.step->op->name;
-  if (op == "MatMul" || op == "Gemm") return product_operand(site, index);
+  if (op == "MatMul" || op == "Gemm" || (op == "MatMulInteger" && index < 2))
+    return product_operand(site, index);
   if (op == "Range") return {};
   if (std::optional<Sizes> shape = special_shape(site, index)) return *shape;
   const auto settled =
@@ -342,15 +345,17 @@ Sizes Draws::shape_of(const Site& site, size_t index) {
   if (settled == site.inputs.end()) {
     if (has_trait(site.step->op, Trait::channels_first) &&
         (shape_.size() < 3 || random_.chance(0.5)))
-      return random_.pick<Sizes>({{1, 2, 3}, {2, 2, 3, 3}, {1, 2, 2, 2}, {1, 4, 4, 3}, {2, 1, 4}});
+      return random_.pick<Sizes>(
+          {{1, 2, 3}, {2, 2, 3, 3}, {1, 2, 2, 2}, {1, 4, 4, 3}, {2, 1, 4}, {1, 2, 2, 3, 2}});
     return random_.chance(0.8) ? shape_ : any_shape();
   }
   Sizes first = input_sizes(site, settled - site.inputs.begin());
   const int64_t group = std::max<int64_t>(1, site.integer("group", 1));
-  if (op.starts_with("Conv") && index == 1) {
+  if (op == "QLinearConv" && index == 8) return {size_at(input_sizes(site, 3), 0)};
+  if ((op.starts_with("Conv") && index == 1) || (op == "QLinearConv" && index == 3)) {
     const int64_t channels = size_at(first, 1);
-    Sizes weights = op == "Conv" ? Sizes{group * random_.between(1, 2), channels / group}
-                                 : Sizes{channels, random_.between(1, 2)};
+    Sizes weights = op != "ConvTranspose" ? Sizes{group * random_.between(1, 2), channels / group}
+                                          : Sizes{channels, random_.between(1, 2)};
     std::ranges::copy(repeat(std::ssize(first) - 2, {1, 2, 2, 3}), std::back_inserter(weights));
     return weights;
   }
@@ -404,7 +409,7 @@ std::optional<Sizes> Draws::indices(const Site& site, size_t index) {
   }
   if (name == "ends") return repeat(length, {INT64_MAX, 1, 2, 3, 4, -1, 0, -9, -INT64_MAX});
   if (name == "steps") return repeat(length, {1, 1, 2, -1, -2});
-  if (name == "K") return repeat(1, {1, 2});
+  if (name == "K") return repeat(1, {1, 2, size_at(shape, site.integer("axis", -1))});
   if (name != "axes") return std::nullopt;
   if (op == "Slice") return axes(rank, length);
   if (op == "Pad") return axes(rank, length / 2);

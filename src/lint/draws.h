@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -20,6 +21,12 @@ struct Site {
     return index < inputs.size() && inputs[index] ? &inputs[index].value() : nullptr;
   }
   int64_t integer(std::string_view attribute, int64_t otherwise) const;
+  /// Null if the node lacks it, or has it with another type.
+  template <class T>
+  const T* get(std::string_view attribute) const {
+    const auto found = std::ranges::find(step->attributes, attribute, &Attribute::name);
+    return found == step->attributes.end() ? nullptr : found->template get<T>();
+  }
 };
 
 /// The constants in a rule's patterns and guards, and the items of its lists.
@@ -57,6 +64,9 @@ class Draws {
   /// For operators whose operands must fit each other in a way of their own.
   std::optional<Instance::Slot> special_operand(const Site& site, size_t index, ElementType type);
   std::optional<Sizes> special_shape(const Site& site, size_t index);
+  std::optional<Attribute> special_attribute(const Site& site, const AttributeSpec& spec);
+  Instance::Slot resize_operand(const Site& site, size_t index);
+  Instance::Slot quantization_parameter(const Sizes& dims, ElementType type);
   Sizes product_operand(const Site& site, size_t index);
   std::optional<Sizes> indices(const Site& site, size_t index);
 

@@ -61,8 +61,7 @@ bool require_valid_shapes(const Node& node, const Schema* schema,
     const auto dims = facts.shape ? constants_of(*facts.shape) : std::nullopt;
     const bool is_sized =
         !facts.shape || (dims && element_count(*dims).value_or(INT64_MAX) <= max_elements);
-    if (!is_sized && (dims || node.op->is("Range")))
-      throw RuntimeError("a value is too large for the search", true);
+    if (!is_sized && (dims || node.op->is("Range"))) throw TooLarge();
   }
   return is_own;
 }
@@ -86,6 +85,16 @@ bool has_infinity(const TensorPtr& tensor) {
   if (!tensor || !is_real(tensor->type) || is_finite(*tensor)) return false;
   for (int64_t i = 0, count = tensor->size(); i < count; ++i) {
     if (std::isinf(tensor->real_at(i))) return true;
+  }
+  return false;
+}
+
+/// The runtime sums some integers as doubles, which round and saturate where integers wrap.
+bool is_past_exact_integers(const TensorPtr& tensor) {
+  if (!tensor || !is_integer(tensor->type) || bit_width(tensor->type) < 32) return false;
+  const double limit = std::min(0x1p53, largest_of(tensor->type));
+  for (int64_t i = 0, count = tensor->size(); i < count; ++i) {
+    if (std::abs(tensor->real_at(i)) >= limit) return true;
   }
   return false;
 }
@@ -131,8 +140,7 @@ TensorPtr Execution::tensor_of(const Value* value) const {
 
 void Execution::store(const Value& value, TensorPtr tensor) {
   if (!tensor) return;
-  if (tensor->size() > max_elements)
-    throw RuntimeError("a value is too large for the search", true);
+  if (tensor->size() > max_elements) throw TooLarge();
 
   tensors_[&value] = noise_ && is_real(tensor->type) && !only_rounds(value)
                          ? with_noise(*tensor, *noise_)
@@ -145,6 +153,7 @@ std::vector<TensorPtr> Execution::run_in_double(const Node& node, int64_t opset,
   try {
     results = runner_.run(node, opset, with_reals_as(inputs, ElementType::float64));
   } catch (const RuntimeError&) {
+    imprecise = imprecise || is_imprecise(node, inputs);
     results = runner_.run(node, opset, with_reals_as(std::move(inputs), ElementType::float32));
   }
   return with_reals_as(std::move(results), ElementType::float64);
@@ -167,10 +176,12 @@ std::vector<TensorPtr> Execution::run_kernel(const Node& node, Catalog& catalog,
   }
   imprecise =
       imprecise || is_imprecise(node, inputs) || gets_wrong(runner_.runtime(), node, opset, inputs);
+  if (meets_fault(runner_.runtime(), node, opset, inputs)) faulty = node.op->name;
   undefined = undefined || is_undefined(node, inputs) || has_trait(node.op, Trait::random);
   std::vector<TensorPtr> results = runner_.run(node, opset, inputs);
   undefined =
-      undefined || (is_foreign && way_ == Way::plain && contradicts_inference(node, results));
+      undefined || (is_foreign && way_ == Way::plain && contradicts_inference(node, results)) ||
+      (has_trait(node.op, Trait::sums) && std::ranges::any_of(results, is_past_exact_integers));
   overflowed = overflowed || (std::ranges::any_of(results, has_infinity) &&
                               std::ranges::none_of(inputs, has_infinity));
   return results;

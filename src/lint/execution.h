@@ -11,6 +11,10 @@
 
 namespace rewrite {
 
+struct TooLarge : RuntimeError {
+  TooLarge() : RuntimeError("a value is too large for the search", true) {}
+};
+
 /// Runs a model node by node, so that the runtime can merge nothing and every intermediate value
 /// can be looked at. A model with subgraphs or sequences is run whole.
 class Execution {
@@ -32,6 +36,8 @@ class Execution {
   bool undefined = false;
   /// The runtime is known to lose accuracy on some node's inputs.
   bool imprecise = false;
+  /// An operator that met a known fault of the runtime, if one did.
+  std::string faulty;
   /// Some node made an infinity of finite numbers.
   bool overflowed = false;
   /// The operators that have run as their functions.

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <set>
 
 #include "interpreter/codec/wire.h"
+#include "interpreter/language/glob.h"
 #include "src/lint/inline_tests.h"
 #include "src/lint/isolation.h"
 #include "src/lint/rule_checks.h"
@@ -203,9 +203,7 @@ std::string status_of(const Rule& rule, const Findings& findings) {
 LintReport lint(const RuleSet& rules, const LintOptions& options) {
   std::vector<const Rule*> chosen;
   for (const auto& rule : rules.rules) {
-    const auto selects = [&](const std::string& glob) {
-      return fnmatch(glob.c_str(), rule->id.c_str(), 0) == 0;
-    };
+    const auto selects = [&](const std::string& glob) { return fits_glob(glob, rule->id); };
     if (options.only.empty() || std::ranges::any_of(options.only, selects))
       chosen.push_back(rule.get());
   }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
+#include "interpreter/facts/operators.h"
 #include "src/lint/draws.h"
 #include "src/lint/edits.h"
 
@@ -21,6 +23,16 @@ int64_t limit_of(ElementType type) {
   return is_integer(type) && bit_width(type) <= 16
              ? int64_t{1} << (bit_width(type) - is_signed(type))
              : 0;
+}
+
+/// Whether its replacement has a sum of its own, which a long axis may take out of range.
+bool sums_narrow_type(const Rule& rule) {
+  std::set<const Operator*> sums;
+  for_each_term(rule.replace, [&](const Term& term) {
+    if (term.op && has_trait(term.op, Trait::sums)) sums.insert(term.op);
+  });
+  for_each_term(rule.match, [&](const Term& term) { sums.erase(term.op); });
+  return !sums.empty();
 }
 
 /// So that the rest of a tensor leaves room for the long axis.
@@ -58,6 +70,14 @@ void add_with_far_indices(std::vector<Instance>& all, const Instance& instance, 
   }
 }
 
+bool is_range_limit(const Instance& instance, size_t position) {
+  return instance.slots[position].role != Slot::Role::computed &&
+         std::ranges::any_of(instance.steps, [&](const Instance::Step& step) {
+           return step.op->is("Range") && step.inputs.size() > 1 &&
+                  std::cmp_equal(step.inputs[1], position);
+         });
+}
+
 }  // namespace
 
 Sizes telling_sizes(const Rule& rule) {
@@ -70,7 +90,10 @@ Sizes telling_sizes(const Rule& rule) {
       numbers.insert(number);
     const int64_t limit = literal.get<ElementType>() ? limit_of(*literal.get<ElementType>()) : 0;
     if (limit > 0) sizes.insert(limit + 2);
+    // A count of exactly that many wraps to 0.
+    if (limit > 0 && limit <= 256) sizes.insert(limit);
   }
+  if (sums_narrow_type(rule)) sizes.insert(limit_of(ElementType::float16) + 2);
   for (const int64_t number : numbers) {
     if (number > 4) sizes.insert({number - 1, number, number + 1});
     // A guard may ask for a multiple, too.
@@ -91,6 +114,8 @@ std::vector<Instance> with_long_axis(const Instance& instance, int64_t size) {
   }
   for (size_t position = 0; position < instance.slots.size(); ++position) {
     const Slot& slot = instance.slots[position];
+    if (is_range_limit(instance, position) && holds(slot.type, size))
+      all.emplace_back(instance).slots[position].data = tensor_of(slot.type, {}, Sizes{size});
     for (size_t axis = 0; axis < slot.dims.size() && !holds_indices(slot); ++axis) {
       Instance each = instance;
       Sizes dims = slot.dims;

@@ -68,6 +68,16 @@ FixedInputs fixed_inputs(const Instance& instance, Built& built) {
   return fixed;
 }
 
+/// The numbers of a rule that ordinary inputs do not reach, and activations may.
+std::vector<double> bounds_of(const Rule& rule) {
+  std::set<double> bounds;
+  for (const Datum& literal : literals_of(rule)) {
+    const double number = literal.list() ? 0 : std::abs(literal.number().value_or(0));
+    if (number >= 3 && number <= 30) bounds.insert(number / 2);
+  }
+  return {bounds.begin(), bounds.end()};
+}
+
 /// Its operators and element types.
 std::string kind_of(const Model& model) {
   std::string kind;
@@ -283,7 +293,7 @@ class Search {
     const int seen = ++kinds_[kind_of(before.model)];
     const Sampling sampling{identity,
                             !is_long && (seen <= 3 || random_.chance(share_of_thorough_trials)),
-                            seen <= 2 && exhausted_ < exhaustive_trials * options_.depth};
+                            seen <= 2 && exhausted_ < exhaustive_trials * options_.depth, bounds_};
     const std::optional<Outcome> outcome = trial(instance, before, sampling);
     if (!outcome) {
       if (result_.accepted.empty()) note_miss(instance, before);
@@ -291,7 +301,7 @@ class Search {
     }
     // Instances that the runtime refuses at once cost little, so they count for less.
     trials_left_ -= outcome->kind != Outcome::Kind::no_evidence || random_.chance(0.3);
-    if (outcome->kind == Outcome::Kind::no_evidence)
+    if (outcome->kind == Outcome::Kind::no_evidence && !outcome->reason.empty())
       obstacle_ = "no instance can run: " + outcome->reason;
     if (outcome->kind == Outcome::Kind::unsupported && result_.obstacle.empty())
       result_.obstacle = outcome->reason + "\n" + indented(print_model(before.model), "  ");
@@ -365,6 +375,7 @@ class Search {
   Generator generator_;
   SearchResult result_;
   Coverage coverage_{rule_};
+  std::vector<double> bounds_ = bounds_of(rule_);
   int64_t exhausted_ = 0;
   std::unordered_set<uint64_t> seen_;
   std::vector<Instance> near_misses_;

@@ -72,6 +72,15 @@ double relative_error(const Tensor& was, const Tensor& now) {
   return change == 0 ? 0 : std::sqrt(change / whole);
 }
 
+bool exceeds(Tolerance allowed, const Tensor& was, const Tensor& now) {
+  for (int64_t i = 0; i < was.size(); ++i) {
+    if (std::abs(was.real_at(i) - now.real_at(i)) >
+        allowed.absolute + allowed.relative * std::abs(was.real_at(i)))
+      return true;
+  }
+  return false;
+}
+
 struct Character {
   /// The operators that round, other than by adding.
   std::multiset<const Operator*> rounding;
@@ -153,11 +162,30 @@ class Comparison {
       if (outcome.kind >= Outcome::Kind::differs) return outcome;
       best.is_exhaustive = outcome.kind == Outcome::Kind::agrees;
     }
+    for (const double bound : sampling.thorough&& approximates_a_function()
+                                  ? sampling.bounds
+                                  : std::span<const double>()) {
+      Outcome outcome = sample(Values::large, [&] {
+        return scaled_feed(draw_feed(*before_.model().graph, Values::ordinary, {}, fixed, random_),
+                           bound);
+      });
+      if (outcome.kind >= Outcome::Kind::differs) return outcome;
+    }
     best.changes_sign_of_zero = changes_sign_of_zero_;
     return best;
   }
 
  private:
+  /// The error of a sum or a narrower type grows with its inputs, and no tolerance could cover
+  /// that. A function of one input is held to it wherever activations go.
+  bool approximates_a_function() const {
+    const auto casts = [](const Node* node) { return has_trait(node->op, Trait::casts); };
+    const Graph& graph = *before_.model().graph;
+    return allowed_ && after_ && graph.inputs.size() == 1 && is_elementwise(graph) &&
+           is_elementwise(*after_->model().graph) &&
+           std::ranges::none_of(sorted_nodes(*after_->model().graph), casts);
+  }
+
   std::vector<std::pair<Values, std::optional<int64_t>>> plan_samples(bool thorough) const {
     using enum Values;
     std::vector<Values> kinds{ordinary, positive};
@@ -174,8 +202,11 @@ class Comparison {
           return product(input->facts.shape.value_or(Shape{})).lower() > 100;
         }),
         {rising});
+    add(character_.sums && character_.largest_input > 100 && numerics_ != Numerics::lossy &&
+            (numerics_ == Numerics::close || !has_reals),
+        {heavy});
     add(thorough, {whole});
-    add(thorough && !allowed_, {large});
+    add(thorough && (!allowed_ || approximates_a_function()), {large});
     add(is_close || (thorough && allowed_), {small});
     add(is_close && has_reals, {huge, huge, huge, tiny, offset});
     add(is_close && has_input([](const Value* input) {
@@ -183,6 +214,7 @@ class Comparison {
         }),
         {masked, masked});
     add(thorough && numerics_ == Numerics::exact, {special, special, adjacent});
+    add(thorough && character_.sums && !has_reals && numerics_ != Numerics::lossy, {heavy});
     add(thorough && !character_.sums && (numerics_ == Numerics::exact || (is_close && !has_reals)),
         {extreme, extreme, adjacent});
     std::vector<std::pair<Values, std::optional<int64_t>>> plan;
@@ -223,6 +255,8 @@ class Comparison {
     if (!after_) return {Outcome::Kind::agrees};
     try {
       return compare(*expected, feed, values_count, is_far);
+    } catch (const TooLarge& error) {
+      return {Outcome::Kind::no_evidence, error.what()};
     } catch (const RuntimeError& error) {
       if (expected->undefined) return {Outcome::Kind::no_evidence, error.what()};
       // Where ONNX allows an empty tensor and a kernel does not, the rule is not at fault.
@@ -236,6 +270,7 @@ class Comparison {
     const Execution actual(*after_, feed, runner_);
     if (actual.imprecise && numerics_ == Numerics::close)
       return {Outcome::Kind::no_evidence, "the runtime is imprecise here"};
+    is_far |= expected.imprecise && numerics_ == Numerics::close;
     if (actual.outputs.size() != expected.outputs.size())
       return {Outcome::Kind::differs, "a sequence has another length", describe(feed)};
     Outcome outcome{Outcome::Kind::agrees};
@@ -252,7 +287,8 @@ class Comparison {
       changes_sign_of_zero_ |= numerics_ == Numerics::exact && !difference && !forgives_rounding_ &&
                                differ_in_sign_of_zero(was, now);
       if (!difference) continue;
-      if (expected.undefined) return no_result_defined();
+      if (expected.undefined || (is_out_of_range_ && has_form && !is_finite(was)))
+        return no_result_defined();
       if (!is_repeatable(expected, feed))
         return {Outcome::Kind::no_evidence, "the original gives another result on each run"};
       if (has_form && numerics_ == Numerics::close && !is_far && is_nearer_the_truth(now, i, feed))
@@ -260,7 +296,9 @@ class Comparison {
       outcome = {Outcome::Kind::differs, *difference,
                  fmt::format("{}  original:  {}\n  rewritten: {}", describe(feed),
                              print_tensor(was), print_tensor(now))};
-      if (const std::string kernels = kernels_at_fault(was, now, i, feed); !kernels.empty())
+      const std::string known = has_form ? std::max(expected.faulty, actual.faulty) : "";
+      if (const std::string kernels = known.empty() ? kernels_at_fault(was, now, i, feed) : known;
+          !kernels.empty())
         outcome.kind = Outcome::Kind::runtime_at_fault, outcome.reason = kernels;
       break;
     }
@@ -270,7 +308,8 @@ class Comparison {
   /// The original's result, with next to no rounding. Null where that cannot be had.
   TensorPtr truth_of(size_t output, const Feed& feed) {
     try {
-      return Execution(before_, feed, runner_, nullptr, Execution::Way::in_double).outputs[output];
+      const Execution run(before_, feed, runner_, nullptr, Execution::Way::in_double);
+      return run.imprecise ? nullptr : run.outputs[output];
     } catch (const RuntimeError&) {
       return nullptr;
     }
@@ -370,6 +409,7 @@ class Comparison {
   /// How far rounding can move the original's result is measured by disturbing its last bits.
   std::optional<std::string> beyond_rounding(const Tensor& was, const Tensor& now, size_t output,
                                              const Feed& feed) {
+    if (allowed_ && is_integer(was.type) && !exceeds(*allowed_, was, now)) return std::nullopt;
     Tolerance tolerance = rounding_of(was);
     if (allowed_)
       tolerance = {tolerance.relative + allowed_->relative,

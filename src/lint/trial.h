@@ -49,6 +49,8 @@ struct Sampling {
   bool thorough = true;
   /// Whether to try every value, where the graphs are elementwise and the types are narrow.
   bool exhaustive = false;
+  /// The rule's own numbers, past which a lossy one may go wrong.
+  std::span<const double> bounds;
 };
 
 /// Runs a model before and after a rewrite on the inputs that a rule of these numerics must get

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/operators.h"
@@ -70,6 +71,7 @@ class Drawer {
         return (scale_ % 2 == 0 ? sign : 1) * random_.uniform(1, 3) *
                (bit_width(type) > 16 ? shared({1e-6, 1e-9}) : 1e-3);
       case Values::offset: return range / shared({5.0, 40.0}) + random_.uniform(-3, 3);
+      case Values::heavy: return random_.uniform(30, 60);
       case Values::whole: return static_cast<double>(random_.between(-2, 2));
       case Values::positive: return random_.uniform(0.1, 3);
       case Values::large: return random_.uniform(-18, 18);
@@ -80,7 +82,7 @@ class Drawer {
   }
 
   int64_t integer(ElementType type) {
-    if (type == ElementType::boolean) return random_.between(0, 1);
+    if (type == ElementType::boolean) return kind_ == Values::heavy ? 1 : random_.between(0, 1);
     const auto largest =
         static_cast<int64_t>(~uint64_t{0} >> (64 - bit_width(type) + is_signed(type)));
     const auto fitted = [&](int64_t number) {
@@ -94,6 +96,8 @@ class Drawer {
     if (kind_ == Values::adjacent)
       return fitted(shared<int64_t>({1 << 25, 1 << 25, int64_t{1} << 54, 4096})) -
              random_.between(0, 2);
+    if (kind_ == Values::heavy)
+      return fitted(bit_width(type) == 64 ? (1 << 30) - 1 : 255) - random_.between(0, 2);
     if (kind_ == Values::positive) return random_.between(1, 2);
     const int64_t reach = kind_ == Values::large   ? 40
                           : kind_ == Values::huge  ? 120
@@ -178,6 +182,16 @@ Feed draw_feed(const Graph& graph, Values kind, std::optional<int64_t> shrunk,
     feed[name] = fixed.elements.contains(name)
                      ? fixed.elements.at(name)
                      : drawer.tensor(input->facts.type, dims, input == mask);
+  }
+  return feed;
+}
+
+Feed scaled_feed(Feed feed, double factor) {
+  for (TensorPtr& tensor : feed | std::views::values) {
+    if (!is_real(tensor->type)) continue;
+    std::vector<double> numbers(tensor->size());
+    for (int64_t i = 0; i < tensor->size(); ++i) numbers[i] = factor * tensor->real_at(i);
+    tensor = tensor_of(tensor->type, tensor->dims, numbers);
   }
   return feed;
 }

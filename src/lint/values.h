@@ -34,6 +34,8 @@ enum class Values : uint8_t {
   // These go to the ends of the range that `close` covers.
   huge,
   tiny,
+  /// Of one sign and not small, so that a long sum gets large.
+  heavy,
   /// Far from 0, and near each other.
   offset,
   /// One input that can be a mask holds the lowest numbers.
@@ -48,6 +50,9 @@ double close_range(ElementType type);
 /// `shrunk` gives one symbolic dimension that size. Throws RuntimeError.
 Feed draw_feed(const Graph& graph, Values kind, std::optional<int64_t> shrunk,
                const FixedInputs& fixed, Random& random);
+
+/// With its reals times `factor`.
+Feed scaled_feed(Feed feed, double factor);
 
 /// Whether a mask in this value stays one: nothing multiplies it or sums it up on its way to an
 /// output, or to an operator that turns it into 0.

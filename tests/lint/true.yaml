@@ -133,3 +133,34 @@ rules:
     match: y = Transpose<perm=@p>(PRelu(x, slope))
     where: size(slope) == 1
     replace: y = PRelu(Transpose<perm=@p>(x), slope)
+
+  - id: quantised-product-within-one-step
+    numerics: lossy
+    tolerance: {absolute: 1, relative: 0}
+    opset: {min: 13}
+    match: y = QLinearMatMul(a, @sa, @za, b, @sb, @zb, @sy, @zy)
+    types: {zy: [uint8], sa: [float], a: [uint8], b: [uint8]}
+    where: rank(sa) + rank(sb) + rank(sy) + rank(za) + rank(zb) + rank(zy) == 0 and min([sa, sb, sy]) > 0
+    replace: |
+      y = QuantizeLinear(
+        MatMul(DequantizeLinear(a, @sa, @za), DequantizeLinear(b, @sb, @zb)), @sy, @zy)
+
+  - id: write-out-instance-norm
+    doc: On a flat row the runtime's kernel is the less accurate.
+    numerics: close
+    match: y = InstanceNormalization<epsilon=@e>(x, @scale, @bias)
+    types: {x: [float]}
+    where: rank(x) == 4 and e > 0 and size(x) > 0
+    replace: |
+      d = Sub(x, GlobalAveragePool(x))
+      unit = Div(d, Sqrt(Add(GlobalAveragePool(Mul(d, d)), @e)))
+      y = Add(Mul(unit, Reshape(@scale, [-1, 1, 1])), Reshape(@bias, [-1, 1, 1]))
+
+  - id: sum-integers-by-matmul
+    match: y = ReduceSum(x, [-1])
+    types: {x: [int32, int64]}
+    where: |
+      const(shape(x)[-1]) and size(x) > 0
+      let column = [shape(x)[-1], 1]
+      let own = dtype(x)
+    replace: y = MatMul(x, Expand(Cast<to=@own>(1), @column))

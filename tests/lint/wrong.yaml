@@ -179,3 +179,39 @@ rules:
   - id: fill-of-any-value
     match: y = Add(x, ConstantOfShape<value=_>(Shape(x)))
     replace: y = x
+
+  - id: lossy-past-a-bound
+    doc: Activations go beyond 20.
+    numerics: lossy
+    tolerance: {absolute: 0.001, relative: 0.001}
+    match: y = Softplus(x)
+    types: {x: [float]}
+    replace: y = Log(Add(Exp(Min(x, 20)), 1))
+
+  - id: mean-by-sum-in-half
+    doc: The sum of a long axis overflows.
+    numerics: close
+    match: y = ReduceMean(x, [-1])
+    types: {x: [float16]}
+    where: |
+      const(shape(x)[-1]) and size(x) > 0
+      let n = float(shape(x)[-1])
+    replace: y = Div(ReduceSum(x, [-1]), @n)
+
+  - id: integer-product-in-float
+    doc: A long sum passes the whole numbers that a float holds.
+    match: y = MatMulInteger(a, b)
+    types: {a: [uint8], b: [uint8]}
+    replace: y = Cast<to=int32>(MatMul(Cast<to=float>(a), Cast<to=float>(b)))
+
+  - id: any-block-size
+    match: y = DepthToSpace<blocksize=_>(SpaceToDepth<blocksize=_>(x))
+    types: {x: [float]}
+    replace: y = x
+
+  - id: drop-activations
+    numerics: close
+    once: true
+    match: y = RNN<hidden_size=@n, activations=_>(x, @w, @r)
+    types: {x: [float]}
+    replace: y = RNN<hidden_size=@n>(x, @w, @r)
