@@ -16,6 +16,22 @@ define:
   factor(k): float(k) if present(k) else 1.0
   scale_of(a, b, c, d, e): factor(a) * factor(b) * factor(c) / factor(d) / factor(e)
   is_scale(scale): 1e-9 < scale < 1e9
+  # A division by a length makes NaN of a row of zeros, which a mask or a guard may be there to hide.
+  passing: [Cast, Concat, Expand, Mul, Reshape, Slice, Squeeze, Transpose, Unsqueeze]
+  earlier(xs): |
+    [i for x in xs for i in (inputs(x) if producer(x) in passing else [x]) if dtype(i) in floats]
+  is_floored(d): const(d) or producer(d) in [Add, Clip, Max]
+  may_divide_by_zero(x): |
+    producer(x) in [Div, Reciprocal] and not any(
+      is_floored(d) or (producer(d) in [Cast, Expand, Pow, Sqrt] and is_floored(inputs(d)[0]))
+      for d in inputs(x)[-1:])
+  stay_finite(q, kt): |
+    not known(not finite(q)) and not known(not finite(kt)) and not known(
+      any(may_divide_by_zero(x) for x in earlier(earlier(earlier(earlier(earlier([q, kt])))))))
+  # Through a scale and a mask at most.
+  leads_to_softmax(x): |
+    any(producer(a) == Softmax or any(producer(b) == Softmax or
+        any(producer(c) == Softmax for c in readers(b)) for b in readers(a)) for a in readers(x))
   # Whether q attends to the transposed keys and to v, with this many heads in each of the two.
   attends(q, kt, v, scores, heads): |
     rank(q) == 4 and rank(kt) == 4 and rank(v) == 4 and not known(size(q) * size(v) == 0)
@@ -125,8 +141,9 @@ rules:
     types: {weights: [float, float16]}
     where: |
       # Scores in float16 can overflow, which only a fused kernel that sums in float prevents.
-      dtype(weights) == float or ("onnxruntime" in targets and on_cuda)
-      not known(not finite(q)) and not known(not finite(kt))
+      let will_fuse = "onnxruntime" in targets and on_cuda and shape(v)[-1] == shape(q)[-1]
+      dtype(weights) == float or will_fuse
+      stay_finite(q, kt)
       rank(weights) > 1 and rank(v) > 1 and is_last(axis, weights)
       is_scale(factor(times) / factor(over)) and (not present(mask) or rank(mask) > 0)
     replace: |
@@ -134,6 +151,7 @@ rules:
       y = Where(empty_rows(mask), 0, mixed) | mixed
     tests:
       - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
           g (float[1,2,2,2] q, float[1,2,2,2] v, bool[2,2] keep) => (float[1,2,2,2] y)
           <float z = {0}, float low = {-inf}> {
             m = Where(keep, z, low)  s = MatMul(q, q)  t = Add(s, m)  p = Softmax<axis=-1>(t)
@@ -143,6 +161,7 @@ rules:
           m = Where(keep, 0, _)
           y = Where(empty_rows(m), 0, MatMul(Softmax(Add(MatMul(q, q), m)), v))
       - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
           g (float[1,2,2,2] q, float[1,2,2,2] v, bool[2,2] keep) => (float[1,2,2,2] y)
           <float z = {0}, float low = {-inf}> {
             m = Where(keep, z, low)  s = MatMul(q, q)  t = Add(s, m)  p = Softmax<axis=2>(t)
@@ -253,10 +272,11 @@ rules:
     where: |
       opset >= 23 or "onnxruntime" in targets
       let fill = float(first) if present(first) else float(second)
-      fill < -1e30 and is_scale(factor(times) / factor(over))
-      not known(not finite(q)) and not known(not finite(kt))
+      # A row that is hidden throughout gives the mean with either number, unless more is added.
+      fill < -1e30 or (fill <= -1e9 and not present(padding))
+      is_scale(factor(times) / factor(over)) and stay_finite(q, kt)
     replace: |
-      mask = Where(test, @first | 0, @second | 0)
+      mask = Where(test, Min(@first, -1e30) | 0, Min(@second, -1e30) | 0)
       y = Softmax<axis=@axis>(Add(scores, Add(mask, padding) | mask))
     tests:
       - given: |
@@ -266,9 +286,21 @@ rules:
         expect: y = Softmax<axis=-1>(Add(MatMul(x, x), Where(h, -1e38, 0)))
       - given: |
           <ir_version: 10, opset_import: ["" : 23]>
+          g (float[3,3] x, bool[3,3] h) => (float[3,3] y) <float low = {-1e9}>
+          { s = MatMul(x, x)  a = Where(h, s, low)  y = Softmax(a) }
+        expect: y = Softmax<axis=-1>(Add(MatMul(x, x), Where(h, 0, -1e30)))
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
           g (float[3,3] x, bool[3,3] h) => (float[3,3] y) <float low = {-100}>
           { s = MatMul(x, x)  a = Where(h, low, s)  y = Softmax(a) }
         blocked_by: fill <
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[3,3] x, bool[3] h) => (float[3,3] y) <float low = {-inf}, int64[1] last = {-1}> {
+            n = ReduceL2(x, last)  k = Div(x, n)  kt = Transpose(k)  s = MatMul(x, kt)
+            a = Where(h, s, low)  y = Softmax(a)
+          }
+        blocked_by: stay_finite
 
   - id: merge-bias-into-mask
     doc: A relative bias and a mask are one term, which layers can often share.
@@ -313,6 +345,44 @@ rules:
         blocked_by: shape(windows)
 
   # Heads
+
+  - id: multiply-heads-by-matmul
+    doc: An equation with two batch axes that sums one axis is a MatMul between Transposes.
+    kind: other
+    priority: 49
+    match: y = Einsum<equation=@straight>(a, b) | Einsum<equation=@crossed>(b, a)
+    types: {a: [float]}
+    where: |
+      (opset >= 23 or "onnxruntime" in targets) and (producer(a) == Softmax or leads_to_softmax(y))
+      let sides = split(default(straight, crossed), "->")
+      let terms = [[c for c in term if c != " "] for term in split(sides[0], ",") + [sides[1]]]
+      all(len(term) == 4 and distinct(term) and "." not in term for term in terms)
+      let left = terms[0] if present(straight) else terms[1]
+      let right = terms[1] if present(straight) else terms[0]
+      let batch = [c for c in terms[2] if c in left and c in right]
+      let rows = [c for c in terms[2] if c not in right]
+      let columns = [c for c in terms[2] if c not in left]
+      let summed = [c for c in left if c not in terms[2]]
+      len(batch) == 2 and index(terms[2], rows[0]) < index(terms[2], columns[0])
+      # Einsum would broadcast a summed axis of size 1.
+      shape(a)[index(left, summed[0])] == shape(b)[index(right, summed[0])]
+      let p = [index(left, c) for c in batch + rows + summed]
+      let q = [index(right, c) for c in batch + summed + columns]
+      let r = [index(batch + rows + columns, c) for c in terms[2]]
+    replace: y = Transpose<perm=@r>(MatMul(Transpose<perm=@p>(a), Transpose<perm=@q>(b)))
+    tests:
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[N,5,2,4] k, float[N,3,2,4] q) => (float[N,2,3,5] y)
+          { s = Einsum<equation="aecd,abcd->acbe">(k, q)  y = Softmax(s) }
+        expect: |
+          y = Softmax(Transpose<perm=[0,1,2,3]>(
+            MatMul(Transpose<perm=[0,2,1,3]>(q), Transpose<perm=[0,2,3,1]>(k))))
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[2,2,3,1] q, float[2,2,5,4] k) => (float[2,2,3,5] y)
+          { s = Einsum<equation="bhid,bhjd->bhij">(q, k)  y = Softmax(s) }
+        blocked_by: summed[0]
 
   - id: measure-before-projection
     doc: A size can be read from an earlier tensor that has it, where the reader blocks no fusion.
@@ -640,11 +710,11 @@ rules:
       q, k, v = Split<...parts>(x, sizes)
       q1 = Cast<to=float>(RotaryEmbedding<...q_turn>(q, cos, sin))
       k1 = Cast<to=float>(RotaryEmbedding<...k_turn>(k, cos, sin))
-      y = Attention<...rest>(q1, k1, Cast<to=float>(v), more...)
+      y, keys?, values? = Attention<...rest>(q1, k1, Cast<to=float>(v), more...)
     types: {x: [float16]}
     replace: |
       a, b, c = Split<...parts>(Cast<to=float>(x), sizes)
-      y = Attention<...rest>(
+      y, keys?, values? = Attention<...rest>(
         RotaryEmbedding<...q_turn>(a, Cast<to=float>(cos), Cast<to=float>(sin)),
         RotaryEmbedding<...k_turn>(b, Cast<to=float>(cos), Cast<to=float>(sin)), c, more...)
     tests:

@@ -479,7 +479,7 @@ rules:
     shared: [t]
     where: |
       len(dropped) > 0 if present(dropped) else rank(pick) == 0
-      let axes = permuted(p, default(dropped, [axis]))
+      let axes = sorted(permuted(p, default(dropped, [axis])))  # Before opset 11 they must be.
       let op = producer(y)
       let along = axes[0] if present(pick) else axis
       let q = without(p, [index(p, a) for a in axes])

@@ -33,6 +33,26 @@ rules:
           { y = ScatterND(x, rows, u) }
         blocked_by: values(listed)
 
+  - id: remove-unit-resize
+    doc: With every scale 1, each element is its own nearest neighbour.
+    kind: eliminate
+    priority: 100
+    match: |
+      y = Resize<mode="nearest", coordinate_transformation_mode=@how, ..._>(x, _, @scales)
+    where: |
+      len(scales) > 0 and all(scale == 1 for scale in scales)
+      how in ["half_pixel", "asymmetric", "pytorch_half_pixel"]
+    replace: y = x
+    tests:
+      - given: |
+          g (float[N,1,2,3] x) => (float[N,1,2,3] y) <float[4] s = {1, 1, 1, 1}>
+          { r = Resize(x, "", s)  y = Relu(r) }
+        expect: y = Relu(x)
+      - given: |
+          g (float[N,1,2,3] x) => (float[N,1,2,3] y) <float[4] s = {1, 1, 1, 1.25}>
+          { y = Resize(x, "", s) }
+        blocked_by: scale == 1
+
   - id: resize-by-scales
     doc: Sizes that are whole multiples of the input's are constant scales, and need no computing.
     kind: eliminate

@@ -253,7 +253,9 @@ rules:
 
   - id: fuse-group-query-attention
     doc: GroupQueryAttention repeats heads, extends the cache and hides later keys by itself.
-    assumes: The masks of attention with a cache are causal, with no padding, window or bias.
+    assumes: |
+      The masks of attention with a cache are causal, with no padding, window or bias. A step that
+      adds several tokens to a cache that is not empty has a batch of 1.
     priority: 21
     match: |
       keys = Concat<axis=@k_axis>(past_k, k)
@@ -268,6 +270,7 @@ rules:
       only_causal and suits_groups(q, k, v, mask) and extends(past_k, k_axis, k)
       repeats_heads(all_k, keys, k_picks, k5) and repeats_heads(all_v, values, v_picks, v5)
       extends(past_v, v_axis, v)
+      not known(shape(q)[0] > 1 and shape(q)[1] > 1 and shape(past_k)[2] > 0)
       let n = shape(k)[1]
     replace: |
       y, keys, values = com.microsoft.GroupQueryAttention<

@@ -50,5 +50,6 @@ patterns:
   maybe_cast(x): Cast<to=_>(x) | x
   squared(x): Pow(x, 2) | Mul(x, x)
   # x / sqrt(v)
-  over_root(x, v): Div(x, Sqrt(v)) | Mul(x, Reciprocal(Sqrt(v)) | Div(1, Sqrt(v)) | Pow(v, -0.5))
+  over_root(x, v): |
+    Div(x, Sqrt(v) | Pow(v, 0.5)) | Mul(x, Reciprocal(Sqrt(v)) | Div(1, Sqrt(v)) | Pow(v, -0.5))
   silu(x): Mul(x, Sigmoid(x))

@@ -6,12 +6,13 @@ targets:
   quantize-int4:
     doc: Weights in 4 bits.
 parameters:
-  int4_block: 32       # A power of two, from 16 on.
+  int4_block: 32       # 16, 32, 64, 128 or 256.
   int4_smallest: 4096  # Weights with fewer elements stay as they are.
 defaults: {target: quantize-int4, numerics: lossy, kind: other, optimizes: [compute, memory], opset: {min: 11}}
 
 define:
-  is_weight(w): rank(w) == 2 and size(w) >= int4_smallest and finite(w)
+  has_kernel: int4_block in [16, 32, 64, 128, 256]
+  is_weight(w): has_kernel and rank(w) == 2 and size(w) >= int4_smallest and finite(w)
   in_blocks: "[0, -1, int4_block]"
   bytes_in_blocks: "[0, -1, int4_block // 2]"
   # A 16 x 8 matrix that puts two codes in a byte, the first in its low half.
@@ -45,6 +46,19 @@ ops:
       }
 
 rules:
+  - id: check-int4-block
+    doc: The runtime has kernels for few sizes of block.
+    kind: analysis
+    match: y = MatMul(_, _) | Gemm<..._>(_, _, _)
+    where: not has_kernel
+    error: int4_block is {int4_block}, and must be 16, 32, 64, 128 or 256
+    tests:
+      - set: {int4_block: 24}
+        given: g (float[2,2] x) => (float[2,2] y) { y = MatMul(x, x) }
+        expect: int4_block is 24
+      - given: g (float[2,2] x) => (float[2,2] y) { y = MatMul(x, x) }
+        blocked_by: has_kernel
+
   - id: quantize-matmul-to-int4
     doc: The kernel quantises each block of the activations to 8 bits, and multiplies integers.
     priority: -1000

@@ -171,6 +171,44 @@ rules:
           }
         blocked_by: missing
 
+  - id: cancel-concat-split
+    doc: Cutting where the parts were joined gives them back.
+    kind: eliminate
+    match: |
+      whole = Concat<axis=@join>(parts...)
+      pieces... = Split<axis=@axis, ..._>(whole, _)
+    shared: [whole]
+    where: |
+      same_axis(join, axis, whole) and len(parts) == len(pieces)
+      all(shape(part) == shape(piece) for part, piece in zip(parts, pieces))
+    replace: pieces... = parts...
+    tests:
+      - given: |
+          g (float[N,2] a, float[N,3] b) => (float[N,2] y, float[N,3] z) <int64[2] s = {2, 3}>
+          { c = Concat<axis=1>(a, b)  p, q = Split<axis=-1>(c, s)  y = Relu(p)  z = Abs(q) }
+        expect: |
+          y = Relu(a)
+          z = Abs(b)
+      - given: |
+          g (float[N,2] a, float[N,3] b) => (float[N,3] p, float[N,2] q) <int64[2] s = {3, 2}>
+          { c = Concat<axis=1>(a, b)  p, q = Split<axis=1>(c, s) }
+        blocked_by: shape(part)
+
+  - id: merge-constant-gathers
+    doc: Picking from what was picked is picking once, by the indices that were picked.
+    match: y = Gather<axis=@outer>(Gather<axis=@inner>(x, @first), @second)
+    where: rank(first) == 1 and same_axis(inner, outer, x)
+    replace: y = Gather<axis=@inner>(x, Gather(@first, @second))
+    tests:
+      - given: |
+          g (float[9,N] x) => (float[2,N] y) <int64[3] a = {5, 1, 7}, int64[2] b = {-1, 0}>
+          { t = Gather(x, a)  y = Gather(t, b) }
+        expect: y = Gather(x, [7, 5])
+      - given: |
+          g (float[3,3] x) => (float[2,2] y) <int64[2] a = {2, 0}>
+          { t = Gather(x, a)  y = Gather<axis=1>(t, a) }
+        blocked_by: same_axis
+
   - id: join-slices-by-gather
     doc: Two Slices of an axis, joined as in a roll, are one Gather, which is fast for long blocks.
     match: y = Concat<axis=@axis>(sliced(x, @a, @b, @axes), sliced(x, @c, @d, @axes))

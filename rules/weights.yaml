@@ -592,7 +592,7 @@ rules:
     where: |
       let full = full_pads(p, axes, rank(w))
       let pads = joined(own, full)
-      is_spatial(full) and is_explicit(auto, own) and size(w) > 0
+      is_spatial(full) and is_explicit(auto, own) and size(w) > 0 and not known(size(x) == 0)
     replace: y = Conv<pads=@pads, ...attrs>(x, w, b)
     tests:
       - given: |
@@ -614,7 +614,7 @@ rules:
     where: |
       let full = full_pads(p, axes, rank(w))
       let pads = joined(own, full)
-      is_spatial(full) and is_explicit(auto, own) and size(w) > 0
+      is_spatial(full) and is_explicit(auto, own) and size(w) > 0 and not known(size(x) == 0)
     replace: y = ConvInteger<pads=@pads, ...attrs>(x, w, "", zero)
     tests:
       - given: |

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "interpreter/codec/type_codec.h"
 #include "interpreter/engine/folder.h"
 #include "interpreter/facts/inference.h"
 #include "interpreter/facts/operators.h"
@@ -38,8 +39,7 @@ class Unrolling {
         loop_.inputs.end());
     std::vector<std::vector<Value*>> scanned(loop_.outputs.size() - carried.size());
     for (int64_t trip = 0; trip < trips; ++trip) {
-      std::vector<Value*> inputs{constant(*body.inputs[0].value, trip),
-                                 constant(*body.inputs[1].value, 1)};
+      std::vector<Value*> inputs{constant(body.inputs[0], trip), constant(body.inputs[1], 1)};
       std::ranges::copy(carried, std::back_inserter(inputs));
       const Patch copy = expand_body(model_, loop_, body, std::move(inputs));
       for (Node* node : copy.nodes) add(*node);
@@ -55,8 +55,10 @@ class Unrolling {
   }
 
  private:
-  Value* constant(const Value& input, int64_t number) {
-    const std::vector<int64_t> dims(input.facts.shape ? input.facts.shape->size() : 0, 1);
+  Value* constant(const Port& port, int64_t number) {
+    const Value& input = *port.value;
+    const auto shape = input.facts.shape ? input.facts.shape : declared_facts(port.source).shape;
+    const std::vector<int64_t> dims(shape ? shape->size() : 0, 1);
     return model_.new_constant(input.name, tensor_of(input.facts.type, dims, std::vector{number}));
   }
 
@@ -116,7 +118,7 @@ class Loops final : public DescribedPass {
     // Copies of a random node would each start its seed anew.
     const auto can_be_copied = [&](const Node* each) {
       return catalog.schema(each->op) && each->bodies().empty() && !each->kept &&
-             !is_random(*each, catalog.opset());
+             !each->has_reference() && !is_random(*each, catalog.opset());
     };
     if (trips < (scanned > 0 ? 1 : 0) || trips > std::max(most_trips_, most_free_trips) ||
         !body.sparse_initializers.empty() || !std::ranges::all_of(nodes, can_be_copied))

@@ -214,7 +214,8 @@ std::set<std::string> convert_opset(Model& model, int64_t opset, const Declarati
           return !function.opsets.contains("") ||
                  changing_nodes(*function.body, function.opsets.at(""), opset).empty();
         });
-    if (!functions_carry_over) inline_functions(model);
+    // Before opset 9 a Constant node holds only reals, and a function has no initializers.
+    if (!functions_carry_over || (opset < 9 && from >= 9)) inline_functions(model);
     Catalog catalog(model, declarations);
     infer_model(catalog);
     convert_nodes(model, changing_nodes(*model.graph, from, opset), {from, opset});

@@ -42,7 +42,10 @@ bool loses_negative_axes(Conversion conversion) {
 bool counts_from_the_end(const Node& node) {
   const Attribute* axes = node.attribute("axes");
   const auto* listed = axes ? axes->get<std::vector<int64_t>>() : nullptr;
-  const auto indices = node.op->is("Gather") ? operand_integers(node, 1) : std::nullopt;
+  // Or axes, from the opset in which they became an input.
+  const bool has_indices = node.op->is("Gather") || node.op->is("Squeeze") ||
+                           node.op->is("Unsqueeze") || has_trait(node.op, Trait::reduction);
+  const auto indices = has_indices ? operand_integers(node, 1) : std::nullopt;
   const auto is_negative = [](int64_t number) { return number < 0; };
   return node.integer("axis", 0) < 0 || (listed && std::ranges::any_of(*listed, is_negative)) ||
          (indices && std::ranges::any_of(*indices, is_negative));

@@ -59,6 +59,8 @@ TEST_CASE("a conversion that would change the meaning is refused, and names the 
            {13, 11, on_cube("Softmax<axis = 1>(x)"), "only along the last axis"},
            {10, 13, resizing("Resize", "0.75, 1.5"), "rounds up along one axis"},
            {11, 10, on_cube("Concat<axis = -1>(x)"), "cannot be negative"},
+           {13, 10, "g (float[3] x) => (float[3,1] y) <int64[1] a = {-1}> { y = Unsqueeze(x, a) }",
+            "cannot be negative"},
            {19, 18, "g (float[3] x, int64[2] p) => (float[?] y) { y = Pad<mode = \"wrap\">(x, p) }",
             "mode cannot be \"wrap\""},
            {9, 13, "g (float[3] x) => (float[3] m) { y, m = Dropout(x) }", "would be bool[3]"},
