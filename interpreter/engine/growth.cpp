@@ -38,8 +38,10 @@ int64_t freed_bytes(const Replacement& replacement, const HashSet<const Value*>&
 
 }  // namespace
 
-GrowthBudget::GrowthBudget(int64_t bytes)
-    : left_(std::min(bytes, unlimited)), reserve_(std::min(bytes / 16, largest_reserve)) {}
+GrowthBudget::GrowthBudget(int64_t bytes, bool keeps_savings)
+    : left_(std::min(bytes, unlimited)),
+      most_(keeps_savings ? unlimited : left_),
+      reserve_(std::min(bytes / 16, largest_reserve)) {}
 
 int64_t GrowthBudget::cost_of(const Replacement& replacement, int64_t more) {
   HashSet<const Value*> read;

@@ -128,6 +128,12 @@ void infer_foreign(const Node& node, std::vector<Facts>& outputs) {
     if (const Value* typed = node.input(likeness->typed_as)) outputs[0].type = typed->facts.type;
     outputs[0].shape = shape_like(node, *likeness);
   }
+  if (node.op == Operator::get("MatMulNBits", "com.microsoft") && node.input(0) &&
+      !outputs.empty() && node.integer("N", 0) > 0) {
+    outputs[0] = {node.inputs[0]->facts.type, node.inputs[0]->facts.shape};
+    if (outputs[0].shape && !outputs[0].shape->empty())
+      outputs[0].shape->back() = node.integer("N", 0);
+  }
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Value* output = node.outputs[i];
     // A graph output's declaration is too often stale.

@@ -21,6 +21,12 @@ constexpr size_t max_shown_bytes = 1 << 16;
 /// The registry's lookups write to it, so even they need this.
 std::mutex registry_mutex;
 
+/// Made here and before any lookup, as ThreadSanitizer cannot see libonnx's own guard for it.
+const auto& opset_ranges() {
+  static const auto& ranges = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();
+  return ranges;
+}
+
 Formal mirror(const onnx::OpSchema::FormalParameter& parameter) {
   Formal formal{.name = parameter.GetName(),
                 .type_variable = parameter.GetIsHomogeneous() ? parameter.GetTypeStr() : ""};
@@ -170,6 +176,7 @@ void load_onnx_schemas() { schema_history(Operator::get("Identity")); }
 
 std::span<const Schema> schema_history(const Operator* op) {
   static std::map<const Operator*, std::vector<Schema>> histories;
+  opset_ranges();
   const std::scoped_lock lock(registry_mutex);
   const auto [found, fresh] = histories.try_emplace(op);
   if (fresh) {
@@ -184,7 +191,7 @@ std::span<const Schema> schema_history(const Operator* op) {
 }
 
 int64_t newest_opset(std::string_view domain) {
-  const auto& ranges = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();
+  const auto& ranges = opset_ranges();
   const auto found = ranges.find(std::string(domain));
   return found == ranges.end() ? 0 : found->second.second;
 }

@@ -120,6 +120,7 @@ Report rewrite_bytes(const Packs& packs, std::string_view input, std::string& ou
       return std::ssize(bytes);
     });
     output = std::move(bytes);
+    summary.is_in_memory = true;
     return Access::report(std::move(summary));
   });
 }

@@ -68,7 +68,7 @@ ModelComparison compare_models(std::array<ModelSource, 2>& sources, const Option
   Model a = runnable_original(first);
   Model b = runnable_original({declarations, sources[1], options});
   order_outputs_as(a, b);
-  const Reference::Verdict verdict = reference.judge(b);
+  const Reference::Verdict verdict = reference.judge(b, sources[1].name());
   result.runtime = runtime.version;
   result.check = {reference.labels(), reference.seeded_count(), verdict.largest_error,
                   reference.tolerance()};
@@ -80,7 +80,6 @@ ModelComparison compare_models(std::array<ModelSource, 2>& sources, const Option
     const Reference::Verdict inner =
         Reference(runtime, a, {reference.sample(verdict.sample)}, reference.tolerance()).judge(b);
     result.first_value = inner.output;
-
   } catch (const RuntimeError&) {
     // The outputs are then all that can be told.
     result.first_value = verdict.output;

@@ -6,6 +6,7 @@
 #include "interpreter/facts/inference.h"
 #include "interpreter/graph/hash_map.h"
 #include "interpreter/graph/traversal.h"
+#include "src/passes/preparation.h"
 
 namespace rewrite {
 namespace {
@@ -40,11 +41,19 @@ std::vector<Weight> weights_of(const Model& model) {
       }
     }
   };
-  add_graph(*model.graph);
-  for_each_node(*model.graph, [&](const Node& node) {
-    std::ranges::for_each(node.inputs, add);
-    for (const Graph* body : node.bodies()) add_graph(*body);
-  });
+  const auto add_whole = [&](const Graph& graph) {
+    add_graph(graph);
+    for_each_node(graph, [&](const Node& node) {
+      std::ranges::for_each(node.inputs, add);
+      // In a function these stay nodes.
+      const Attribute* value = node.op->is("Constant") ? node.attribute("value") : nullptr;
+      if (value && value->tensor() && node.output(0))
+        weights.push_back({node.outputs[0]->name, value->tensor().get()});
+      for (const Graph* body : node.bodies()) add_graph(*body);
+    });
+  };
+  add_whole(*model.graph);
+  for (const Function& function : model.functions) add_whole(*function.body);
   std::ranges::sort(weights, {},
                     [](const Weight& each) { return std::pair(-each.bytes(), each.name); });
   return weights;
@@ -105,8 +114,6 @@ std::vector<Inspection::Tensor> described(const std::vector<Port>& ports) {
 Inspection inspect(ModelSource& source, bool with_chains) {
   Model model = source.decode();
   model.trusts_dim_names = true;
-  Catalog catalog(model, {});
-  infer_model(catalog);
   Inspection result{source.name(),
                     source.size(),
                     model.ir_version,
@@ -123,6 +130,9 @@ Inspection inspect(ModelSource& source, bool with_chains) {
           {std::string(weight.name), facts_of(*weight.tensor), weight.bytes()});
   }
   result.duplicates = find_duplicates(weights);
+  inline_functions(model);
+  Catalog catalog(model, {});
+  infer_model(catalog);
   result.multiply_adds = count_multiply_adds(model);
   if (with_chains) result.chains = commonest_chains(catalog);
   source.require_intact();

@@ -84,13 +84,12 @@ Summary::Timing timing_of(std::vector<double> times) {
 
 }  // namespace
 
-Summary::Bench bench_result(const Task& task, Rewriting& rewriting) try {
+Summary::Bench bench_result(const Task& task, Rewriting& rewriting, const Sample* given) try {
   task.announce("timing");
   const Options& options = task.options;
   const Runtime& runtime = rewriting.runner().runtime();
   Model original = runnable_original(task);
   require_known_sizes(original, options.bench_dims);
-  const std::vector<Sample> given = given_samples(original, options);
   const Runnable before(original);
   const Runnable after = [&] {
     const WithDefinitions complete(rewriting.catalog());
@@ -100,9 +99,8 @@ Summary::Bench bench_result(const Task& task, Rewriting& rewriting) try {
       .threads = static_cast<int>(std::min<int64_t>(options.bench_threads.value_or(1), 1024)),
       .optimised = true};
   std::array sessions{before.open(runtime, setup), after.open(runtime, setup)};
-  const Sample sample =
-      given.empty() ? make_runnable_sample(original, options, sessions[0]) : given[0];
-  const std::array feeds{sample.feed, feed_for(rewriting.model(), sample.feed)};
+  const Sample sample = given ? *given : make_runnable_sample(original, options, sessions[0]);
+  const std::array feeds{feed_for(original, sample.feed), feed_for(rewriting.model(), sample.feed)};
 
   // In turns, so that a load that drifts weighs on both alike. The first round only warms up.
   std::array<std::vector<double>, 2> times;
@@ -116,7 +114,7 @@ Summary::Bench bench_result(const Task& task, Rewriting& rewriting) try {
   Summary::Bench bench{sample.label, setup.threads, std::ssize(times[0]), timing_of(times[0]),
                        timing_of(times[1])};
   sessions = {};
-  bench.before.by_operator = time_by_operator(before, runtime, setup, sample.feed);
+  bench.before.by_operator = time_by_operator(before, runtime, setup, feeds[0]);
   bench.after.by_operator = time_by_operator(after, runtime, setup, feeds[1]);
   return bench;
 } catch (const RuntimeError& error) {

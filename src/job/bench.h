@@ -1,11 +1,12 @@
 #pragma once
 
 #include "src/job/rewriting.h"
+#include "src/runtime/feeds.h"
 
 namespace rewrite {
 
 /// Times the original and the rewritten model in the runtime, as a user would run them. Throws
-/// Error if one cannot run.
-Summary::Bench bench_result(const Task& task, Rewriting& rewriting);
+/// Error if one cannot run. Without a sample, one is made up.
+Summary::Bench bench_result(const Task& task, Rewriting& rewriting, const Sample* given);
 
 }  // namespace rewrite

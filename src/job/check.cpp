@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/inference.h"
 #include "src/passes/surgery.h"
@@ -21,8 +23,25 @@ double tolerance_of(const Task& task, const Model& original) {
       Reference::tolerance_for(original, task.selection.numerics() == Numerics::exact));
 }
 
+void require_room(const Task& task, const Bridge::Link& link, const Sample& sample) {
+  const auto found = sample.feed.find(link.source);
+  if (found == sample.feed.end() || found->second->type == link.type) return;
+  const Tensor& given = *found->second;
+  const TensorPtr taken = converted(found->second, link.type);
+  for (int64_t i = 0, count = given.size(); i < count; ++i) {
+    const double was = given.real_at(i);
+    const double now = taken->real_at(i);
+    if (is_real(link.type) ? std::isfinite(was) == std::isfinite(now) : was == now) continue;
+    throw Error(
+        Error::Kind::finding,
+        fmt::format("error: {}: check failed: array \"{}\" of {} has {}, which {} cannot hold",
+                    task.source.name(), link.source, sample.label, was, name_of(link.type)));
+  }
+}
+
 /// From the model as it was before its interface changed, so that the change is checked too.
-/// Nothing if the given arrays are for the new interface, or if what was cut off cannot run.
+/// Nothing if the given arrays are for the new interface, if what was cut off cannot run, or if
+/// what it computes cannot be handed over as it is.
 std::optional<Reference> reference_before_surgery(const Task& task, const Runtime& runtime,
                                                   const Model& changed) {
   std::map<std::string, std::string> old_names;
@@ -43,11 +62,23 @@ std::optional<Reference> reference_before_surgery(const Task& task, const Runtim
   complete(whole, task);
   cut_model(whole, probes);
   whole.graph->inputs = inputs;
+  if (std::ranges::any_of(whole.graph->outputs, [&](const Port& port) {
+        const std::string name(port.value->name);
+        return std::ranges::count(task.options.from, name) > 0 &&
+               (port.value->facts.container || task.options.input_types.contains(name));
+      }))
+    return std::nullopt;
+  std::vector<Sample> given;
   try {
-    return Reference(runtime, whole, given_samples(whole, task.options), tolerance_of(task, whole),
-                     &bridge);
+    given = given_samples(whole, task.options);
   } catch (const InputError&) {
     return std::nullopt;
+  }
+  for (const Sample& sample : given) {
+    for (const Bridge::Link& each : bridge.inputs) require_room(task, each, sample);
+  }
+  try {
+    return Reference(runtime, whole, std::move(given), tolerance_of(task, whole), &bridge);
   } catch (const RuntimeError&) {
     return std::nullopt;
   }

@@ -53,9 +53,10 @@ void warn_of_broken_bodies(const Model& model, Summary& summary) {
 
 /// ONNX Runtime lags behind ONNX, so a newer opset can make a model that it does not load.
 void warn_of_missing_kernels(const Model& model, NodeRunner& runner, Summary& summary) {
-  std::set<const Operator*> seen;
+  std::set<std::pair<const Operator*, ElementType>> seen;
   for_each_node(*model.graph, [&](const Node& node) {
-    const Schema* schema = node.op->domain.empty() && seen.insert(node.op).second
+    const ElementType type = node.input(0) ? node.inputs[0]->facts.type : ElementType::unknown;
+    const Schema* schema = node.op->domain.empty() && seen.emplace(node.op, type).second
                                ? onnx_schema(node.op, model.opset())
                                : nullptr;
     if (!schema || schema->since <= summary.opset_before ||

@@ -19,7 +19,7 @@ void require_sound(const Options& options) {
                                      options.bench_threads},
                           [](std::optional<int64_t> limit) { return limit.value_or(0) < 0; }) ||
       !(options.tolerance.value_or(0) >= 0) || !(options.max_error.value_or(0) >= 0))
-    throw InputError("a limit cannot be negative");
+    throw InputError("a limit must be a number, and cannot be negative");
   const int ways = int{options.float16 || options.float16_io} + int{!options.quantize.empty()};
   if (ways > 1) throw InputError("choose one of --quantize and --float16");
   if (options.max_error && ways == 0)
@@ -72,7 +72,11 @@ Summary run_task(const Task& task, absl::FunctionRef<int64_t(const Model&)> writ
   review_result(task, *rewriting, summary);
   summarise(task, *rewriting, summary);
   if (reference && !task.narrows()) check_result(task, *rewriting, *reference, summary);
-  if (options.bench || !options.bench_dims.empty()) summary.bench = bench_result(task, *rewriting);
+  if (options.bench || !options.bench_dims.empty()) {
+    const bool takes_sample = reference && has_samples && options.bench_dims.empty();
+    summary.bench = bench_result(
+        task, *rewriting, takes_sample ? &reference->sample(reference->labels()[0]) : nullptr);
+  }
   if (reference) rewriting->runner().runtime();
   if (const Runtime* runtime = rewriting->runner().runtime_if_used())
     summary.runtime = runtime->version;

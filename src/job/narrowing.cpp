@@ -24,6 +24,12 @@ NarrowingSite site_of(std::span<Node* const> nodes) {
   return site;
 }
 
+bool is_wide_weight(const Value* value) {
+  return value && value->constant && is_real(value->constant->type) &&
+         value->constant->size() >= worth_of_a_node &&
+         std::ranges::count_if(value->constant->dims, [](int64_t size) { return size > 1; }) > 1;
+}
+
 /// While this lives, no rule takes these nodes.
 class Sparing {
  public:
@@ -57,8 +63,13 @@ Narrowed narrow(const Task& task, Rewriting& rewriting, const std::set<uint32_t>
         narrowed.sites.push_back(site_of(matched));
     });
     for_each_node(*rewriting.model().graph, [&](const Node& node) {
-      if (node.kept && node.bodies().empty() && !spared.contains(node.id))
+      if (!node.bodies().empty() || spared.contains(node.id)) return;
+      if (node.kept) {
         narrowed.wide["it is kept"].push_back(node.describe());
+      } else if (node.id < first_new_id && std::ranges::any_of(node.inputs, is_wide_weight)) {
+        narrowed.wide["no rule of the scheme fits its operator, type, sizes or opset"].push_back(
+            node.describe());
+      }
     });
     return narrowed;
   }

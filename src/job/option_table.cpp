@@ -111,12 +111,12 @@ bool read(std::string_view text, std::vector<int64_t>& sizes) {
   return true;
 }
 
+/// A name in a model may hold a `=` of its own, as may the value of a parameter.
 template <Map Entries>
-bool read(std::string_view text, Entries& entries) {
+bool read(std::string_view text, Entries& entries, bool names_a_parameter = false) {
   typename Entries::mapped_type value{};
-  // Where the value is no text, the name may hold a `=` of its own.
   constexpr bool is_text = std::is_same_v<decltype(value), std::string>;
-  const size_t equals = is_text ? text.find('=') : text.rfind('=');
+  const size_t equals = names_a_parameter ? text.find('=') : text.rfind('=');
   if (equals == std::string_view::npos || !read(text.substr(equals + 1), value)) return false;
   const auto entry = entries.try_emplace(std::string(text.substr(0, equals)), value).first;
   if (entry->second != value)
@@ -136,7 +136,10 @@ bool OptionSpec::is_repeatable() const {
 }
 
 void OptionSpec::apply(Options& options, const std::string& text) const {
-  if (std::visit([&](auto field) { return read(text, options.*field); }, member)) return;
+  if (member == decltype(member)(&Options::set)
+          ? read(text, options.set, true)
+          : std::visit([&](auto field) { return read(text, options.*field); }, member))
+    return;
   const std::string_view wanted = is_repeatable() ? value
                                   : value == "N"  ? "a whole number"
                                                   : "a number";

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/inference.h"
 #include "interpreter/graph/traversal.h"
 #include "src/job/growth_limit.h"
@@ -24,11 +25,23 @@ void naming_the_model(const Task& task, absl::FunctionRef<void()> step) {
   }
 }
 
+void warn_of_unknown_ranks(const Model& model, Summary& summary) {
+  for (const auto* ports : {&model.graph->inputs, &model.graph->outputs}) {
+    for (const Port& port : *ports) {
+      if (const Facts facts = declared_facts(port.source); facts.shape || facts.container) continue;
+      summary.warn("unknown-rank",
+                   fmt::format("the rank of \"{}\" is not known; runtimes accept that, and ONNX's "
+                               "checker does not",
+                               port.value->name));
+    }
+  }
+}
+
 Model prepare_model(const Task& task, Summary* summary) {
   const Options& options = task.options;
   Model model = read_original(task, summary);
   naming_the_model(task, [&] {
-    keep_named(model, options.keep);
+    keep_named(model, options.keep, task.narrows());
     // What a target lacks must go from the bodies too, and one body cannot serve two types.
     if (options.inline_functions || task.selection.is_restricted() || task.narrows())
       inline_functions(model);
@@ -52,6 +65,7 @@ Model read_original(const Task& task, Summary* summary) {
       Catalog catalog(model, task.selection.declarations());
       infer_model(catalog);
       cut_model(model, cut);
+      if (summary) warn_of_unknown_ranks(model, *summary);
     }
     if (!options.input_types.empty()) retype_inputs(model, options.input_types);
     if (!options.rename.empty()) rename_values(model, options.rename);
@@ -105,13 +119,15 @@ Rewriting::Rewriting(const Task& task, std::optional<int64_t> max_rewrites, Summ
 
 void Rewriting::start_driver(std::vector<Pass*> passes) {
   const Options& options = task_.options;
-  DriverOptions setup{.growth = GrowthBudget(growth_limit(
-                          options, task_.source.size(),
-                          options.external_data || !task_.source.store().files().empty())),
-                      .keep_examples = true,
-                      .watch = [this](const auto&... change) {
-                        if (watch_) watch_(change...);
-                      }};
+  const bool is_external = options.external_data || !task_.source.store().files().empty();
+  // Whoever asks for smaller numbers wants the file to shrink by them.
+  DriverOptions setup{
+      .growth =
+          GrowthBudget(growth_limit(options, task_.source.size(), is_external), !task_.narrows()),
+      .keep_examples = true,
+      .watch = [this](const auto&... change) {
+        if (watch_) watch_(change...);
+      }};
   if (max_rewrites_) setup.max_changes = *max_rewrites_;
   if (options.progress)
     setup.progress = [&](int64_t count) {

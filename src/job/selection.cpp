@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <ranges>
 
 #include "interpreter/graph/error.h"
+#include "interpreter/language/glob.h"
 #include "src/passes/passes.h"
 
 namespace rewrite {
@@ -19,7 +19,7 @@ bool selects(const std::string& pattern, const Description& description) {
   if (pattern.starts_with("kind:")) return pattern.substr(5) == description.kind;
   if (pattern.starts_with("optimizes:"))
     return std::ranges::count(description.optimizes, pattern.substr(10)) > 0;
-  return fnmatch(pattern.c_str(), description.id.c_str(), 0) == 0;
+  return fits_glob(pattern, description.id);
 }
 
 size_t choice(std::string_view option, std::string_view text,

@@ -63,6 +63,8 @@ struct Summary {
   std::string input;  /// Empty after a dry run.
   std::string output;
   std::string data_file;
+  /// The caller got the bytes, and no file.
+  bool is_in_memory = false;
   int64_t opset_before = 0;
   int64_t opset_after = 0;
   OperatorCounts operators_before;

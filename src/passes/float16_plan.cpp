@@ -15,6 +15,7 @@ constexpr float largest_half = 65504;
 constexpr float smallest_normal_half = 0x1p-14F;
 /// How far a value that may be out of range is followed toward what brings it back.
 constexpr int longest_risk = 6;
+constexpr int64_t most_sizes = 16;
 
 bool is_float(const Value* value) { return value && value->facts.type == ElementType::float32; }
 
@@ -53,7 +54,18 @@ class Planner {
 
   HalfPlan plan() {
     HalfPlan plan;
-    for (Node* node : all_sorted_nodes(*catalog_.model().graph)) {
+    find_sizing_nodes();
+    add_graph(*catalog_.model().graph, plan);
+    return plan;
+  }
+
+ private:
+  void add_graph(const Graph& graph, HalfPlan& plan) {
+    for (Node* node : sorted_nodes(graph)) {
+      for (const Graph* body : node->bodies()) {
+        pass_counts_in(*node, *body);
+        add_graph(*body, plan);
+      }
       if (std::ranges::none_of(node->inputs, is_float) &&
           std::ranges::none_of(node->outputs, is_float))
         continue;
@@ -62,26 +74,69 @@ class Planner {
       if (reason) wide_.insert(node->outputs.begin(), node->outputs.end());
       if (reason && *reason != '\0') plan.wide.push_back({node, reason});
     }
-    return plan;
   }
 
- private:
+  /// The few numbers that become a size must not round.
+  void find_sizing_nodes() {
+    const std::vector<Node*> nodes = all_sorted_nodes(*catalog_.model().graph);
+    for (const Node* node : nodes | std::views::reverse) {
+      const bool scales = is_one_of(node, {"Resize", "Upsample"});
+      if (!scales && !node->op->is("Range") && !sizing_.contains(node)) continue;
+      for (const Value* input : node->inputs | std::views::drop(int{scales})) {
+        if (is_float(input) && input->producer && input->facts.shape &&
+            product(*input->facts.shape).upper() <= most_sizes)
+          sizing_.insert(input->producer);
+      }
+    }
+  }
+
+  /// A body's last inputs are those of its node.
+  void pass_counts_in(const Node& owner, const Graph& body) {
+    for (size_t back = 1; back <= std::min(owner.inputs.size(), body.inputs.size()); ++back) {
+      if (counts_.contains(owner.inputs[owner.inputs.size() - back]))
+        counts_.insert(body.inputs[body.inputs.size() - back].value);
+    }
+  }
+
+  /// Whether a count goes into or out of one of its bodies.
+  bool passes_counts(const Node& owner) {
+    const auto is_count = [&](const Port& port) { return counts_.contains(port.value); };
+    bool passes = false;
+    for (const Graph* body : owner.bodies()) {
+      passes |= std::ranges::any_of(body->inputs, is_count);
+      for (size_t back = 1; back <= std::min(owner.outputs.size(), body->outputs.size()); ++back) {
+        if (!is_count(body->outputs[body->outputs.size() - back])) continue;
+        counts_.insert(owner.outputs[owner.outputs.size() - back]);
+        passes = true;
+      }
+    }
+    return passes;
+  }
+
   /// Null if it has none, and empty if it is not worth telling.
   const char* reason_to_stay(const Node& node) {
     const Schema* schema = catalog_.schema(node.op);
     if (node.kept) return "it is kept";
+    if (node.input(0) && node.inputs[0]->facts.type == ElementType::unknown &&
+        !node.inputs[0]->facts.container)
+      return "the type of its input is not known";
     if (!schema || node.invalid || !takes_half(node, *schema))
       return "its operator takes no float16 here";
     if (const char* reason = check_constants(node)) return mark_at_risk(node, longest_risk), reason;
     if (saturates_) return nullptr;
-    if (counts(node)) return "it counts, and float16 holds whole numbers only up to 2048";
+    if (sizing_.contains(&node)) return "it computes a size";
+    if (node.bodies().empty() ? counts(node) : passes_counts(node))
+      return "it counts, and float16 holds whole numbers only up to 2048";
     if (const int steps = risk_of(node); steps > 0)
       return mark_at_risk(node, steps - 1), "it may overflow";
     return only_moves_wide_data(node) ? "" : nullptr;
   }
 
   bool takes_half(const Node& node, const Schema& schema) const {
-    if (has_trait(node.op, Trait::random | Trait::quantization)) return false;
+    // The first reads bits, and the second keeps its state in a type that its schema leaves open.
+    if (has_trait(node.op, Trait::random | Trait::quantization) ||
+        is_one_of(&node, {"BitCast", "LinearAttention"}))
+      return false;
     const auto is_container = [](const Value* value) { return value && value->facts.container; };
     if (node.bodies().empty() && (std::ranges::any_of(node.inputs, is_container) ||
                                   std::ranges::any_of(node.outputs, is_container)))
@@ -114,6 +169,15 @@ class Planner {
                                ? check(*node.inputs[i]->constant)
                                : nullptr;
       if (reason) return reason;
+    }
+    for (const Graph* body : node.bodies()) {
+      for (const Port& port : body->outputs) {
+        const Value* result = port.value;
+        while (is_one_of(result->producer, {"Identity"})) result = result->producer->inputs[0];
+        if (const char* reason =
+                is_float(result) && result->constant ? check(*result->constant) : nullptr)
+          return reason;
+      }
     }
     const Attribute* fill = node.op->is("ConstantOfShape") ? node.attribute("value") : nullptr;
     return fill && fill->tensor() ? check(*fill->tensor()) : nullptr;
@@ -182,6 +246,7 @@ class Planner {
   HashMap<const Tensor*, Range> ranges_;
   HashSet<const Value*> wide_;
   HashSet<const Value*> counts_;
+  HashSet<const Node*> sizing_;
   HashMap<const Value*, int> at_risk_;
   /// The node that is being looked at makes a mask, which must be narrowed here to stay finite.
   bool saturates_ = false;

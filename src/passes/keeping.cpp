@@ -1,11 +1,11 @@
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <set>
 
 #include "interpreter/graph/error.h"
 #include "interpreter/graph/traversal.h"
+#include "interpreter/language/glob.h"
 #include "interpreter/language/source.h"
 #include "src/passes/preparation.h"
 
@@ -15,8 +15,11 @@ namespace {
 class Keeper {
  public:
   /// With `as_globs`, the names are patterns.
-  Keeper(Model& model, const std::vector<std::string>& names, bool as_globs)
-      : model_(model), wanted_(names.begin(), names.end()), as_globs_(as_globs) {}
+  Keeper(Model& model, const std::vector<std::string>& names, bool as_globs, bool with_readers)
+      : model_(model),
+        wanted_(names.begin(), names.end()),
+        as_globs_(as_globs),
+        with_readers_(with_readers) {}
 
   std::vector<std::string> missing() const {
     std::vector<std::string> names;
@@ -33,6 +36,7 @@ class Keeper {
       if (!value || !value->constant || !wants(value->name) || value->kept) return;
       value->kept = true;
       value->scope->unread_constants.push_back(value);
+      keep_readers(*value);
     };
     std::ranges::for_each(std::vector(graph.unread_constants), visit_constant);
     for (Node* node : sorted_nodes(graph)) {
@@ -54,7 +58,7 @@ class Keeper {
     if (!as_globs_) return wanted_.contains(text) && (found_.insert(text), true);
     bool any = false;
     for (const std::string& glob : wanted_)
-      any |= fnmatch(glob.c_str(), text.c_str(), 0) == 0 && (found_.insert(glob), true);
+      any |= fits_glob(glob, text) && (found_.insert(glob), true);
     return any;
   }
 
@@ -71,6 +75,11 @@ class Keeper {
     for (Node* holder = &node; holder; holder = holder->scope->owner) holder->kept = true;
   }
 
+  void keep_readers(const Value& weight) const {
+    if (!with_readers_) return;
+    for (const Use& use : weight.uses) keep(*use.node);
+  }
+
   /// Makes a constant the Constant node that it was.
   void restore(Node& node) {
     Value& value = *node.outputs[0];
@@ -78,23 +87,25 @@ class Keeper {
     value.constant = nullptr;
     value.producer = &node;
     model_.link(node);
+    keep_readers(value);
   }
 
   Model& model_;
   std::set<std::string> wanted_;
   bool as_globs_;
+  bool with_readers_;
   std::set<std::string> found_;
   std::vector<std::string> seen_;
 };
 
 }  // namespace
 
-void keep_named(Model& model, const std::vector<std::string>& names) {
+void keep_named(Model& model, const std::vector<std::string>& names, bool with_readers) {
   if (names.empty()) return;
-  Keeper exact(model, names, false);
+  Keeper exact(model, names, false, with_readers);
   exact.visit(*model.graph);
   if (const std::vector<std::string> globs = exact.missing(); !globs.empty()) {
-    Keeper loose(model, globs, true);
+    Keeper loose(model, globs, true, with_readers);
     loose.visit(*model.graph);
     loose.require_all_found();
   }

@@ -11,8 +11,9 @@
 // What is done to a model on request, before any rule runs. All of these throw InputError.
 namespace rewrite {
 
-/// Pins nodes and values, by name or else by glob, with their producers.
-void keep_named(Model& model, const std::vector<std::string>& names);
+/// Pins nodes and values, by name or else by glob, with their producers. `with_readers` pins the
+/// nodes that read such a weight too.
+void keep_named(Model& model, const std::vector<std::string>& names, bool with_readers);
 
 /// Fixes the shapes of inputs, and symbolic dimensions, in the declared interface. A symbol that
 /// an input shape fixes is fixed everywhere.

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <set>
@@ -11,6 +10,7 @@
 #include "interpreter/graph/error.h"
 #include "interpreter/graph/hash_map.h"
 #include "interpreter/graph/traversal.h"
+#include "interpreter/language/glob.h"
 #include "interpreter/language/source.h"
 
 namespace rewrite {
@@ -50,9 +50,11 @@ class Directory {
     std::vector<Value*> found;
     if (!values_.contains(glob)) {
       std::ranges::copy_if(in_order_, std::back_inserter(found), [&](const Value* value) {
-        return value->producer && fnmatch(glob.c_str(), std::string(value->name).c_str(), 0) == 0;
+        return value->producer && fits_glob(glob, std::string(value->name));
       });
     }
+    if (found.empty() && !values_.contains(glob) && glob.find('*') != std::string::npos)
+      throw InputError(fmt::format("--{}: no value that a node computes fits \"{}\"", flag, glob));
     return found.empty() ? std::vector{&named(flag, glob)} : found;
   }
 
@@ -154,8 +156,9 @@ void cut_model(Model& model, const Cut& cut) {
     inputs.push_back(port);
   }
   if (!lacked.empty())
-    throw InputError(fmt::format("the cut also needs the input \"{}\"; add --from {}",
-                                 fmt::join(lacked, "\" and \""), fmt::join(lacked, " --from ")));
+    throw InputError(fmt::format("the cut also needs the input{} \"{}\"; add --from {}",
+                                 lacked.size() > 1 ? "s" : "", fmt::join(lacked, "\" and \""),
+                                 fmt::join(lacked, " --from ")));
   graph.inputs = std::move(inputs);
 }
 

@@ -12,6 +12,8 @@ namespace {
 std::vector<std::string> narrowing_remarks(const Summary::Narrowing& narrowing) {
   constexpr size_t most = 4;
   std::vector<std::string> all{fmt::format("Narrowed {}.", counted(narrowing.narrowed, "node"))};
+  if (narrowing.narrowed == 0 && narrowing.wide.empty())
+    all[0] += " Only the type float is narrowed, and only large weights are quantised.";
   for (const auto& [reason, nodes] : narrowing.wide) {
     all.push_back(fmt::format("  {} stayed wide, as {}: {}{}", nodes.size(), reason,
                               fmt::join(std::span(nodes).first(std::min(nodes.size(), most)), ", "),
@@ -165,6 +167,7 @@ std::string text_report(const Summary& summary, bool colour) {
                                       "after", colour) +
                     "\n" + rule_table(summary, colour) + "\n";
   for (const std::string& remark : remarks(summary)) out += printable(remark) + "\n";
+  if (summary.is_in_memory) return out;
   if (summary.output.empty()) return out + "Dry run: nothing was written.\n";
   return out + printable(fmt::format("Wrote {}{}\n", summary.output,
                                      summary.data_file.empty() ? "" : " and " + summary.data_file));

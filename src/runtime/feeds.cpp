@@ -176,15 +176,18 @@ Sample fitted(const Model& model, Sample sample) {
   for (const Port& port : model.graph->inputs) {
     const auto found = sample.feed.find(std::string(port.value->name));
     if (found == sample.feed.end()) {
-      if (port.fallback) continue;
+      if (port.fallback || !port.value->is_read()) continue;
       throw InputError(fmt::format(
           "{}: it has no array for the input \"{}\"{}", sample.label, port.value->name,
           unused.empty()
               ? ""
               : fmt::format("; the model has no use for its {}", fmt::join(unused, ", "))));
     }
-    const Facts given = facts_of(*found->second);
-    if (const Facts wanted = declared_facts(port.source); contradicts(wanted, given)) {
+    const Facts wanted = declared_facts(port.source);
+    // As the result of --float16-io takes them.
+    if (found->second->type == ElementType::float16 && wanted.type == ElementType::float32)
+      found->second = converted(found->second, wanted.type);
+    if (const Facts given = facts_of(*found->second); contradicts(wanted, given)) {
       throw InputError(fmt::format("{}: array \"{}\" is {}, and the model takes {}", sample.label,
                                    found->first, given.text(), wanted.text()));
     }

@@ -48,7 +48,9 @@ struct Squares {
 /// A model made fit to be compared, for as long as this lives.
 class Instrumented {
  public:
-  Instrumented(const Runtime& runtime, Model& model) : runtime_(runtime), model_(model) {
+  /// With `rounds_halves`, float16 is rounded after each node, as on a GPU.
+  Instrumented(const Runtime& runtime, Model& model, bool rounds_halves = false)
+      : runtime_(runtime), model_(model) {
     std::vector<Node*> nodes = all_sorted_nodes(*model.graph);
     for (const Function& function : model.functions)
       std::ranges::copy(all_sorted_nodes(*function.body), std::back_inserter(nodes));
@@ -57,6 +59,13 @@ class Instrumented {
       if (node->op->is("Cast") && node->input(0) && node->inputs[0]->producer &&
           node->inputs[0]->producer->op->is("Cast"))
         separate(*node);
+    }
+    for (Node* node : nodes) {
+      for (Value* output : node->outputs) {
+        if (rounds_halves && output && output->facts.type == ElementType::float16 &&
+            !output->facts.container && !output->uses.empty())
+          round(*output);
+      }
     }
     runnable_.emplace(model);
   }
@@ -93,12 +102,27 @@ class Instrumented {
     seeded_.push_back(&node);
   }
 
+  /// An Identity of the value, which is not linked yet.
+  Node& new_spacer(Value& value, const Node& beside) {
+    Node& spacer = *model_.new_node(Operator::get("Identity"), {&value}, beside.scope);
+    spacer.order = beside.order;
+    model_.add_output(spacer, "spacer");
+    return *spacers_.emplace_back(&spacer);
+  }
+
   void separate(Node& cast) {
-    Node* spacer = model_.new_node(Operator::get("Identity"), {cast.inputs[0]}, cast.scope);
-    spacer->order = cast.order;
-    model_.link(*spacer);
-    Model::set_input(cast, 0, model_.add_output(*spacer, "between_casts"));
-    spacers_.push_back(spacer);
+    Node& spacer = new_spacer(*cast.inputs[0], cast);
+    model_.link(spacer);
+    Model::set_input(cast, 0, spacer.outputs[0]);
+  }
+
+  /// The CPU provider computes in float from one node to the next, and past a lone Identity too.
+  void round(Value& value) {
+    for (int i = 0; i < 2; ++i) {
+      Node& spacer = new_spacer(value, *value.producer);
+      Model::move_uses(value, *spacer.outputs[0]);
+      model_.link(spacer);
+    }
   }
 
   const Runtime& runtime_;
@@ -188,7 +212,7 @@ void Reference::cross(const Bridge& bridge, Run& run) {
 }
 
 double Reference::error_of(Model& model) const {
-  Instrumented instrumented(runtime_, model);
+  Instrumented instrumented(runtime_, model, true);
   std::vector<Squares> sums(model.graph->outputs.size());
   for (const Run& run : runs_) {
     if (run.sample.is_apart) continue;
@@ -233,7 +257,7 @@ void Reference::compare(const Run& run, const std::vector<Session::Output>& actu
   }
 }
 
-Reference::Verdict Reference::judge(Model& model) const {
+Reference::Verdict Reference::judge(Model& model, std::string_view name) const {
   Instrumented instrumented(runtime_, model);
   Verdict verdict;
   for (const Run& run : runs_) {
@@ -246,7 +270,7 @@ Reference::Verdict Reference::judge(Model& model) const {
         continue;
       }
       verdict.difference =
-          fmt::format("the rewritten model does not run at {}: {}", run.sample.label, error.what());
+          fmt::format("{} does not run at {}: {}", name, run.sample.label, error.what());
     }
     if (verdict.difference) {
       verdict.sample = run.sample.label;

@@ -28,8 +28,7 @@ struct Bridge {
 class Reference {
  public:
   /// Runs the model on the samples `given`, or else on seeded inputs at several sizes. The model
-  /// must
-  /// have its facts. Throws RuntimeError if it cannot run.
+  /// must have its facts. Throws RuntimeError if it cannot run.
   Reference(const Runtime& runtime, Model& model, std::vector<Sample> given, double tolerance,
             const Bridge* bridge = nullptr);
 
@@ -48,10 +47,11 @@ class Reference {
     std::string output;
   };
 
-  Verdict judge(Model& model) const;
+  Verdict judge(Model& model, std::string_view name = "the rewritten model") const;
 
   /// The norm of an output's change over its norm, on all samples, for the output where that is
-  /// largest. Infinite if a shape differs. Throws RuntimeError.
+  /// largest, with float16 rounded after each node. Infinite if a shape differs. Throws
+  /// RuntimeError.
   double error_of(Model& model) const;
 
   /// The sample with this label.
@@ -73,7 +73,6 @@ class Reference {
   void compare(const Run& run, const std::vector<Session::Output>& actual, Verdict& verdict) const;
 
   const Runtime& runtime_;
-
   std::vector<Run> runs_;
   double tolerance_ = 0;
   int64_t seeded_count_ = 0;

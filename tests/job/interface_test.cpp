@@ -41,6 +41,37 @@ TEST_CASE("names and types of the interface change") {
                         "--drop-unused-inputs") == "tokens:int32 extra:float | odds:float | ");
 }
 
+TEST_CASE("an input that a cut makes can change its type") {
+  CHECK(interface_after("--from mixed --input-type mixed=float16") == "mixed:float16 | y:float | ");
+}
+
+TEST_CASE("a name may hold an equals sign, and a glob counts characters") {
+  const Scratch scratch(Files{{"m.onnxtxt", R"(
+      g (float[2] "a=b") => (float[2] y) { "é" = Neg("a=b")  y = Exp("é") })"}});
+  scratch.succeed("m.onnxtxt --input-type a=b=double --rename a=b=x --expose '?' -o out.onnx");
+  const Json model = Json::parse(scratch.succeed("inspect out.onnx --format json"));
+  CHECK(model.at("inputs").at(0).at("name") == "x");
+  CHECK(model.at("inputs").at(0).at("type") == "double");
+  CHECK(model.at("outputs").size() == 2);
+}
+
+TEST_CASE("a cut at a value of unknown rank gets a warning") {
+  const Scratch scratch(Files{{"m.onnxtxt", R"(
+      g (float[6] x, int64[n] s) => (float y) { r = Reshape(x, s)  y = ReduceMax<keepdims=0>(r) })"}});
+  CHECK_HAS(scratch.run("m.onnxtxt --to r --dry-run").err, "unknown-rank");
+}
+
+TEST_CASE("inspect counts the work and the weights in functions") {
+  const Scratch scratch(Files{{"m.onnxtxt", R"(
+      <ir_version: 10, opset_import: ["" : 18, "own" : 1]>
+      g (float[n,2] x) => (float[n,2] y) { t = own.Layer(x)  y = own.Layer(t) }
+      <domain: "own", opset_import: ["" : 18]>
+      Layer (a) => (b) { w = Constant<value = float[2,2] {1, 2, 3, 4}>()  b = MatMul(a, w) })"}});
+  const std::string text = scratch.succeed("inspect m.onnxtxt");
+  CHECK_HAS(text, "8*n");
+  CHECK_HAS(text, "float[2,2]");
+}
+
 TEST_CASE("a wrong name or a cut that lacks an input writes nothing") {
   const Scratch scratch(models);
   CHECK_HAS(scratch.refuse(2, "m.onnxtxt --to hiden"), "did you mean hidden");

@@ -64,6 +64,34 @@ TEST_CASE("a kept node stays wide") {
   CHECK(operator_counts(result.model).at("MatMulInteger") == 1);
 }
 
+TEST_CASE("the reader of a kept weight stays wide") {
+  const Rewritten result =
+      rewritten(built_in_packs(), two_layers, {.keep = {"v"}, .quantize = "int8"});
+  CHECK(operator_counts(result.model).at("MatMul") == 1);
+  CHECK(result.model.size() < 0.7 * two_layers.size());
+}
+
+TEST_CASE("a weight that no rule fits is named, and a block that no kernel takes is refused") {
+  const std::string model = model_of(fmt::format(
+      "g (float[n,72] x) => (float[n,64] y) <{}> {{ y = MatMul(x, w) }}", matrix("w", 72, 64)));
+  CHECK_HAS(precision_of(rewritten(built_in_packs(), model, {.quantize = "int4"})).dump(),
+            "no rule of the scheme fits");
+  Options options{.quantize = "int4"};
+  options.set["int4_block"] = "24";
+  CHECK_HAS(failure_of(Error::Kind::finding, built_in_packs(), model, options), "must be 16");
+}
+
+TEST_CASE("an activation that overflows float16 is found, although the CPU would hide it") {
+  const std::string model = model_of(R"(
+      g (float[64] x) => (float[64] y) <float k = {30000}> {
+        a = Mul(x, k)  b = Abs(a)  c = Sqrt(b)  y = Add(c, x) })");
+  CHECK_HAS(
+      failure_of(Error::Kind::finding, built_in_packs(), model, {.check = true, .float16 = true}),
+      "no longer finite");
+  const Rewritten result = rewritten(built_in_packs(), model, {.float16 = true, .max_error = 0.01});
+  CHECK_HAS(precision_of(result).at("wide").dump(), "Mul");
+}
+
 TEST_CASE("a tied weight is stored once") {
   const std::string model = model_of(
       fmt::format("g (int64[n] ids) => (float[n,512] y) <{}> "
@@ -72,6 +100,8 @@ TEST_CASE("a tied weight is stored once") {
   // As for a table of real size, whose Transpose is too large to fold.
   const Options unfolded{.check = true, .max_growth = "0", .quantize = "int8"};
   CHECK(rewritten(built_in_packs(), model, unfolded).model.size() < 0.35 * model.size());
+  CHECK(rewritten(built_in_packs(), model, {.max_growth = "0", .float16 = true}).model.size() <
+        0.55 * model.size());
   CHECK(rewritten(built_in_packs(), model, {.check = true, .quantize = "int4"}).model.size() <
         0.22 * model.size());
 }
@@ -101,6 +131,27 @@ TEST_CASE("a constant that float16 cannot hold keeps its node wide") {
       "}");
   const Rewritten result = rewritten(built_in_packs(), model, {.check = true, .float16 = true});
   CHECK_HAS(precision_of(result).at("wide").dump(), "a constant is too large");
+}
+
+TEST_CASE("what float16 cannot hold stays wide as it leaves a body or becomes a size") {
+  for (const char* text : {
+           R"(g (float[3] x, bool c) => (float[3] y) {
+                k = If(c) <then_branch = t () => (float a) { a = Constant<value = float {1e6}>() },
+                           else_branch = e () => (float b) { b = Constant<value = float {2e6}>() }>
+                y = Div(x, k) })",
+           R"(g (int64[3] x, bool c) => (int64[3] y) <int64 far = {4099}> {
+                i = Add(x, far)
+                k = If(c) <then_branch = t () => (float[3] a) { a = Cast<to = 1>(i) },
+                           else_branch = e () => (float[3] b) { n = Neg(i)  b = Cast<to = 1>(n) }>
+                y = Cast<to = 7>(k) })",
+           R"(g (bool[1,1,30,2] x, float[4] k) => (int64[4] y)
+              <float[4] tenth = {1, 1, 0.1, 1}, float one = {1}> {
+                unit = Clip(k, one, one)  scales = Mul(unit, tenth)  f = Cast<to = 1>(x)
+                r = Resize(f, "", scales)  y = Shape(r) })"}) {
+    CAPTURE(text);
+    const Options options{.check = true, .float16 = true};
+    CHECK(precision_of(rewritten(built_in_packs(), model_of(text), options)).at("error") == 0);
+  }
 }
 
 TEST_SUITE_END();

@@ -46,6 +46,27 @@ def operators(model):
     return [node.op_type for node in model.graph.node]
 
 
+def test_arrays_must_fit_the_new_type_of_an_input(model):
+    def check(number):
+        x = np.full((2, 3), number, np.float32)
+        return onnx_rewrite.rewrite(model, input_type={"x": "uint8"}, inputs={"x": x})
+
+    assert "Check passed" in check(3).summary
+    with pytest.raises(onnx_rewrite.Error, match="uint8 cannot hold"):
+        check(-3)
+
+
+def test_arrays_serve_for_either_interface(model):
+    x = np.ones((2, 3), np.float32)
+    result = onnx_rewrite.rewrite(model, rename={"x": "z"}, inputs={"x": x}, bench=True)
+    assert "Timed" in result.summary and "Dry run" not in result.summary
+    result = onnx_rewrite.rewrite(model, float16_io=True, inputs={"x": x.astype(np.float16)})
+    assert "Check passed" in result.summary
+    idle = model_of("g (float[2,3] x, float[1] idle) => (float[2,3] y) { y = Exp(x) }")
+    result = onnx_rewrite.rewrite(idle, drop_unused_inputs=True, inputs={"x": x})
+    assert "Check passed" in result.summary
+
+
 def test_inspect_and_compare_take_protos(model):
     assert onnx_rewrite.inspect(model)["operators"] == {"Exp": 1, "Neg": 2}
     assert not onnx_rewrite.compare(model, onnx_rewrite.rewrite(model).model)["differ"]

@@ -42,5 +42,7 @@ def inspect(model: Any, *, patterns: bool = False) -> Account:
 
 def compare(a: Any, b: Any, **options: Any) -> Account:
     """Run two models. `differ` tells whether they do, and `first_value` where they part."""
+    for keyword in options.keys() - {"inputs", "tolerance", "input_shape", "dim", "runtime"}:
+        raise TypeError(f"compare has no option {keyword}")
     with as_file(a) as first, as_file(b) as second:
         return Account(_native.compare_files(first, second, native_options(options)))

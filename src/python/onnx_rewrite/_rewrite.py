@@ -65,6 +65,8 @@ def npy_bytes(array: Any) -> bytes:
 
 def native_options(keywords: dict[str, Any]) -> Any:
     arrays = {}
+    if any(isinstance(sample, Mapping) for sample in listed(keywords.get("inputs"))):
+        raise TypeError("inputs is one dict of arrays; give several samples as .npz files")
     if isinstance(keywords.get("inputs"), Mapping):
         arrays = {name: npy_bytes(array) for name, array in keywords.pop("inputs").items()}
         keywords["check"] = True
