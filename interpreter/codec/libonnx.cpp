@@ -8,12 +8,16 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 #include <set>
 
 namespace rewrite {
 namespace {
 
 constexpr int max_bracket_nesting = 256;
+
+/// The parser makes its tables on first use, behind guards that ThreadSanitizer cannot see.
+std::mutex parser_mutex;
 
 class Parser : public onnx::OnnxParser {
  public:
@@ -22,6 +26,7 @@ class Parser : public onnx::OnnxParser {
   template <class Proto>
   Proto parse_all() {
     require_shallow();
+    const std::scoped_lock lock(parser_mutex);
     Proto proto;
     std::string cause;
     try {
