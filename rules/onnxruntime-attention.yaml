@@ -166,7 +166,8 @@ rules:
       y = MatMul(wide_softmax(masked, @axis), v)
     types: {q: floats, k: floats}
     where: |
-      attends(q, kt, v, masked, heads_of(q)) and has_kernel(v) and default(wide, float) == float
+      attends(q, kt, v, masked, heads_of(kt)) and has_kernel(v) and default(wide, float) == float
+      heads_of(kt) in [heads_of(q), 1]
       let scale = scale_of(a, b, c, d, e)
       let split = [0, 0, heads_of(q), shape(q)[3]]
       is_scale(scale) and is_last(axis, masked) and const(split) and shape(v)[3] == split[3]
@@ -174,11 +175,13 @@ rules:
       let flat = [0, 0, heads * split[3]]
       let perm = [p[0], p[1], p[3], p[2]]
       let short = short_axes(mask, q, v)
+      # One head of keys for all is repeated here, and queue-grouped-heads takes that back.
+      let spread = [1, 1 if heads_of(kt) == heads else heads, 1, 1]
     replace: |
       queries = Reshape(swap_heads(q), @flat)
-      keys = Transpose<perm=@perm>(k)
+      keys = Expand(Transpose<perm=@perm>(k), @spread)
       mixed = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
-        Cast<to=@wide>(queries) | queries, Cast<to=@wide>(keys) | keys, v, "", "",
+        Cast<to=@wide>(queries) | queries, Cast<to=@wide>(keys) | keys, Expand(v, @spread), "", "",
         expanded_mask(Expand(mask, [1, 1, 1, 1]), @short, q, v) | "")
       y = swap_heads(Reshape(mixed, @split))
     tests:
@@ -190,8 +193,16 @@ rules:
           }
         expect: |
           a = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(
-            Reshape(swap_heads(q), [0, 0, 8]), Transpose<perm=[0,1,2,3]>(k), v, "", "",
-            expanded_mask(Expand(m, [1, 1, 1, 1]), [1, 0], q, v))
+            Reshape(swap_heads(q), [0, 0, 8]), Expand(Transpose<perm=[0,1,2,3]>(k), [1, 1, 1, 1]),
+            Expand(v, [1, 1, 1, 1]), "", "", expanded_mask(Expand(m, [1, 1, 1, 1]), [1, 0], q, v))
+          y = swap_heads(Reshape(a, [0, 0, 2, 4]))
+      - given: |
+          g (float[2,2,3,4] q, float[2,1,5,4] k) => (float[2,2,3,4] y)
+          { t = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, k) }
+        expect: |
+          a = com.microsoft.MultiHeadAttention<num_heads=2, scale=1.0>(
+            Reshape(swap_heads(q), [0, 0, 8]), Expand(Transpose<perm=[0,1,2,3]>(k), [1, 2, 1, 1]),
+            Expand(k, [1, 2, 1, 1]))
           y = swap_heads(Reshape(a, [0, 0, 2, 4]))
       - given: |
           g (float[2,2,3,4] q, float[1,2,5,4] k, float[2,2,5,4] v) => (float[2,2,3,4] y)

@@ -31,6 +31,8 @@ patterns:
   joined(split): Reshape(split, Concat<axis=0>([0, 0], ReduceProd(Gather(Shape(split), [2, 3]))))
   doubled(half, @table): Concat<axis=_>(half, half) | @table
   without_heads(x): Squeeze(Expand(x, [1, 1, 1, 1]), [1])
+  # Each entry of a table twice in a row.
+  stuttered(half): Reshape<..._>(Tile(half, [1, 1, 1, 1, 2]) | Expand(half, [1, 1, 1, 1, 2]), _)
   positions_of(x): Concat<axis=0>(Gather(Shape(x), [0, 2]), [1])
   # A [batch, length, half] table for the 4-D x. All layers share it.
   rotary_cache(half, x): Expand(without_heads(half), positions_of(x))
@@ -163,6 +165,62 @@ rules:
             c = Concat<axis=-1>(t, t)  a = Mul(x, c)  b = Mul(r, c)  y = Add(a, b)
           }
         blocked_by: fits_positions
+
+  - id: fuse-interleaved-rotary-embedding
+    doc: GPT-J turns each pair of neighbours by one angle, before the heads move to the front.
+    numerics: close
+    opset: {min: 23}
+    match: |
+      x, _rest = Split<axis=@axis, ..._>(whole, _)
+      even = Slice(whole, [0], _, @along, [2])
+      odd = Slice(whole, [1], _, @along, [2])
+      pairs = Concat<axis=@join>(Unsqueeze(Neg(odd), @last), Unsqueeze(even, @last))
+      swapped = Reshape<..._>(pairs, _)
+      cos = stuttered(c)
+      sin = stuttered(s)
+      y = Add(Mul(x, cos), Mul(swapped, sin))
+    types: {x: [float, float16]}
+    shared: [x, _rest, cos, sin]
+    where: |
+      rank(x) == 4 and is_last(axis, x) and len(along) == 1 and is_last(along[0], x)
+      len(last) == 1 and is_last(last[0], pairs) and is_last(join, pairs)
+      const(shape(x)[2:]) and has_fixed_heads(x) and 2 * shape(even)[3] == shape(x)[3]
+      shape(swapped) == shape(x) and shape(s) == shape(c) and shape(sin) == shape(cos)
+      shape(c)[2:] == [1, shape(even)[3], 1] and shape(cos) == shape(c)[:3] + shape(x)[3:]
+      broadcasts_to(by_name(shape(cos)), by_name(shape(x)))
+    replace: |
+      heads = swap_heads(x)
+      y = swap_heads(RotaryEmbedding<interleaved=1>(heads,
+        Expand(Squeeze(c, [2, 4]), positions_of(heads)),
+        Expand(Squeeze(s, [2, 4]), positions_of(heads))))
+    tests:
+      - given: |
+          g (float[1,3,2,6] w, float[1,3,1,2,1] c, float[1,3,1,2,1] s) => (float[1,3,2,4] y)
+          <int64[2] n = {4, 2}, int64[1] z = {0}, int64[1] o = {1}, int64[1] e = {4},
+           int64[1] a = {-1}, int64[1] t = {2}, int64[5] r = {1, 1, 1, 1, 2},
+           int64[4] d = {0, 0, 0, 4}> {
+            x, rest = Split<axis=3>(w, n)  ev = Slice(w, z, e, a, t)  od = Slice(w, o, e, a, t)
+            ng = Neg(od)  u = Unsqueeze(ng, a)  v = Unsqueeze(ev, a)  p = Concat<axis=-1>(u, v)
+            f = Reshape(p, d)  ct = Tile(c, r)  st = Tile(s, r)  co = Reshape(ct, d)
+            si = Reshape(st, d)  l = Mul(x, co)  m = Mul(f, si)  y = Add(l, m)
+          }
+        expect: |
+          x, _rest = Split<axis=3>(w, [4, 2])
+          h = swap_heads(x)
+          y = swap_heads(RotaryEmbedding<interleaved=1>(h,
+            Expand(Squeeze(c, [2, 4]), positions_of(h)),
+            Expand(Squeeze(s, [2, 4]), positions_of(h))))
+      - given: |
+          g (float[1,3,2,6] w, float[1,3,2,2,1] c, float[1,3,2,2,1] s) => (float[1,3,2,4] y)
+          <int64[2] n = {4, 2}, int64[1] z = {0}, int64[1] o = {1}, int64[1] e = {4},
+           int64[1] a = {-1}, int64[1] t = {2}, int64[5] r = {1, 1, 1, 1, 2},
+           int64[4] d = {0, 0, 0, 4}> {
+            x, rest = Split<axis=3>(w, n)  ev = Slice(w, z, e, a, t)  od = Slice(w, o, e, a, t)
+            ng = Neg(od)  u = Unsqueeze(ng, a)  v = Unsqueeze(ev, a)  p = Concat<axis=-1>(u, v)
+            f = Reshape(p, d)  ct = Tile(c, r)  st = Tile(s, r)  co = Reshape(ct, d)
+            si = Reshape(st, d)  l = Mul(x, co)  m = Mul(f, si)  y = Add(l, m)
+          }
+        blocked_by: shape(c)[2:]
 
   - id: absorb-unrotated-part
     doc: RotaryEmbedding can turn the front of each head and pass the rest through.
