@@ -29,6 +29,30 @@ bool admits_half(const Formal* formal, const Schema& schema) {
          (schema.native || (schema.input(0) && schema.input(0)->types != TypeSet::all()));
 }
 
+bool moves_data(const Node& node) {
+  return has_trait(node.op, Trait::reshapes) ||
+         is_one_of(&node, {"Transpose", "Slice", "Split", "Concat", "Gather", "Expand", "Tile",
+                           "Shape", "Size", "Cast"});
+}
+
+/// The CPU provider fuses such a Transpose into the product when it loads a model.
+bool moves_batch_for_product(const Node& node) {
+  const Attribute* perm = node.op->is("Transpose") ? node.attribute("perm") : nullptr;
+  const auto* axes = perm ? perm->get<std::vector<int64_t>>() : nullptr;
+  return axes && axes->size() > 2 && axes->front() == 1 && node.output(0) &&
+         std::ranges::any_of(node.outputs[0]->uses,
+                             [](const Use& use) { return use.node->op->is("MatMul"); });
+}
+
+/// The small constant that a value is, or that these nodes only spread out. Null for others.
+const Value* small_constant_behind(const Value* value, std::vector<const Node*>& nodes) {
+  for (int step = 0; step < longest_risk && value->producer && moves_data(*value->producer) &&
+                     is_float(value->producer->input(0));
+       ++step)
+    value = nodes.emplace_back(value->producer)->inputs[0];
+  return value->constant && value->constant->size() <= 4096 ? value : nullptr;
+}
+
 struct Range {
   float lowest = 0;
   float highest = 0;
@@ -56,6 +80,7 @@ class Planner {
     HalfPlan plan;
     find_sizing_nodes();
     add_graph(*catalog_.model().graph, plan);
+    std::erase_if(plan.narrowed, [&](const Node* node) { return frequencies_.contains(node); });
     return plan;
   }
 
@@ -125,6 +150,8 @@ class Planner {
     if (const char* reason = check_constants(node)) return mark_at_risk(node, longest_risk), reason;
     if (saturates_) return nullptr;
     if (sizing_.contains(&node)) return "it computes a size";
+    if (moves_batch_for_product(node))
+      return "ONNX Runtime crashes on it in float16 before a MatMul";
     if (node.bodies().empty() ? counts(node) : passes_counts(node))
       return "it counts, and float16 holds whole numbers only up to 2048";
     if (const int steps = risk_of(node); steps > 0)
@@ -186,14 +213,15 @@ class Planner {
   /// Positions and sizes, and all that is computed from them alone.
   bool counts(const Node& node) {
     const auto is_count = [&](const Value* value) { return counts_.contains(value); };
+    std::vector<const Node*> spreading;
     const auto fits = [&](const Value* value) {
-      return !is_float(value) || is_count(value) ||
-             (value->constant && value->constant->size() <= 4096);
+      return !is_float(value) || is_count(value) || small_constant_behind(value, spreading);
     };
     const bool starts = node.op->is("Cast") && is_integer(node.inputs[0]->facts.type) &&
                         bit_width(node.inputs[0]->facts.type) > 8;
     const bool result = starts || (std::ranges::any_of(node.inputs, is_count) &&
                                    std::ranges::all_of(node.inputs, fits));
+    if (result) frequencies_.insert(spreading.begin(), spreading.end());
     // A sine is small, however large its angle.
     if (result && !is_one_of(&node, {"Sin", "Cos"})) counts_.insert(node.outputs[0]);
     return result;
@@ -233,10 +261,7 @@ class Planner {
 
   /// Narrowing it would only put a Cast before it.
   bool only_moves_wide_data(const Node& node) const {
-    const bool moves = has_trait(node.op, Trait::reshapes) ||
-                       is_one_of(&node, {"Transpose", "Slice", "Split", "Concat", "Gather",
-                                         "Expand", "Tile", "Shape", "Size", "Cast"});
-    return moves && std::ranges::any_of(node.inputs, is_float) &&
+    return moves_data(node) && std::ranges::any_of(node.inputs, is_float) &&
            std::ranges::all_of(node.inputs, [&](const Value* input) {
              return !is_float(input) || wide_.contains(input);
            });
@@ -247,6 +272,8 @@ class Planner {
   HashSet<const Value*> wide_;
   HashSet<const Value*> counts_;
   HashSet<const Node*> sizing_;
+  /// They bring a constant to a count, which would magnify its rounding.
+  HashSet<const Node*> frequencies_;
   HashMap<const Value*, int> at_risk_;
   /// The node that is being looked at makes a mask, which must be narrowed here to stay finite.
   bool saturates_ = false;

@@ -154,6 +154,24 @@ TEST_CASE("what float16 cannot hold stays wide as it leaves a body or becomes a 
   }
 }
 
+TEST_CASE("rotary angles stay in float, frequencies and all") {
+  const std::string model = model_of(R"(
+      g (int64[n,1,3] at) => (float[n,2,3] y)
+      <float[1,2,1] rate = {0.7314, 0.1129}, int64 far = {4001}, int64[3] ones = {1, 0, 0}> {
+        size = Shape(at)  batch = Pow(size, ones)  rates = Expand(rate, batch)
+        late = Add(at, far)  time = Cast<to = 1>(late)  angle = MatMul(rates, time)  y = Cos(angle) })");
+  const Options options{.check = true, .float16 = true};
+  CHECK(precision_of(rewritten(built_in_packs(), model, options)).at("error") < 1e-3);
+}
+
+TEST_CASE("a float16 model loads with the runtime's own fusions on") {
+  const Scratch scratch(Files{{"m.onnx", model_of(fmt::format(R"(
+      g (float[2,3,64] x) => (float[3,2,64] y) <{}>
+      {{ r = Tanh(x)  t = Transpose<perm = [1, 0, 2]>(r)  y = MatMul(t, w) }})",
+                                                              matrix("w", 64, 64)))}});
+  CHECK_HAS(scratch.succeed("m.onnx --float16 --bench --dry-run"), "Timed");
+}
+
 TEST_SUITE_END();
 
 }  // namespace
