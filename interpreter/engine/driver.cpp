@@ -181,13 +181,13 @@ void Driver::fail_endless(const Node& node) const {
 
   if (ids.size() == 1) {
     throw NeverEnds(fmt::format("this rule never ends, as it matches its own result or grows the "
-                                "graph without bound: {} (at a {} node); "
+                                "graph without bound: {} (at a node of {}); "
                                 "if it wraps what it matches, give it \"once: true\"",
                                 *ids.begin(), node.op->full_name()),
                     {*ids.begin()});
   }
   throw NeverEnds(fmt::format("these rules never end, as they undo each other or grow the graph "
-                              "without bound: {} (at a {} node)",
+                              "without bound: {} (at a node of {})",
                               fmt::join(ids, ", "), node.op->full_name()),
                   {ids.begin(), ids.end()});
 }

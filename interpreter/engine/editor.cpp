@@ -10,6 +10,9 @@
 namespace rewrite {
 namespace {
 
+constexpr size_t free_steps = 64;
+constexpr size_t long_steps_per_node = 256;
+
 /// No pattern reads one value more often, so with more readers it still blocks its match.
 constexpr size_t few_readers = 16;
 
@@ -69,7 +72,10 @@ bool Editor::replace(const Replacement& replacement, std::span<Node* const> matc
   if (std::ranges::any_of(replacement.roots, &Node::kept) || changes_nothing(replacement) ||
       !has_legal_outputs(replacement, model_.opset()))
     return false;
-  const Placement placement(replacement);
+  // All long searches together get steps in proportion to the graph, which keeps a run linear.
+  if (!steps_left_) steps_left_ = long_steps_per_node * model_.node_id_bound();
+  const Placement placement(replacement, free_steps + *steps_left_);
+  if (placement.steps() > free_steps) *steps_left_ -= std::min(*steps_left_, placement.steps());
   const int64_t cost = GrowthBudget::cost_of(replacement);
   if (placement.makes_cycle() || !affords(*replacement.roots[0], cost) ||
       !listener_.before_change(replacement, matched))

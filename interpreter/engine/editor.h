@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -70,6 +71,8 @@ class Editor {
   EditListener& listener_;
   GrowthBudget growth_;
   bool may_overdraw_ = false;
+  /// For the long searches for a cycle.
+  std::optional<size_t> steps_left_;
   std::vector<Node*> doomed_;
   std::vector<Value*> released_;
 };

@@ -58,6 +58,7 @@ void Matcher::start(const Rule& rule, Node& root, std::vector<Miss>* misses) {
   match_.roots.assign(1, &root);
   match_.absorbed = nullptr;
   cut_ = nullptr;
+  given_roots_ = {};
   probe_.reset();
   partners_left_ = max_partners;
   match_.root = &root;
@@ -84,6 +85,12 @@ bool Matcher::match_at(const Rule& rule, Node& root, const Cut& cut, Accept acce
   start(rule, root, nullptr);
   cut_ = &cut;
   match_.absorbed = cut.absorbed;
+  return roots(0, [&] { return passes_guards() && accept(match_); });
+}
+
+bool Matcher::match_roots(const Rule& rule, std::span<Node* const> nodes, Accept accept) {
+  start(rule, *nodes[0], nullptr);
+  given_roots_ = nodes;
   return roots(0, [&] { return passes_guards() && accept(match_); });
 }
 
@@ -114,7 +121,8 @@ bool Matcher::roots(size_t index, Next next) {
   };
   if (index == 0) return match_line();
   const std::vector<Node*> partners =
-      find_partners(match_, rule.roots[index].links, Reach::nearest);
+      given_roots_.empty() ? find_partners(match_, rule.roots[index].links, Reach::nearest)
+                           : std::vector{given_roots_[index]};
   for (size_t i = 0; i < partners.size() && partners_left_-- > 0; ++i) {
     steps_left_ += steps_per_partner;
     match_.roots.push_back(partners[i]);

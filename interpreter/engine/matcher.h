@@ -34,6 +34,9 @@ class Matcher {
   /// For a rule with a `Splice`: the matches whose middle starts at the cut.
   bool match_at(const Rule& rule, Node& root, const Cut& cut, Accept accept);
 
+  /// The matches that have these roots, in the order of the rule's.
+  bool match_roots(const Rule& rule, std::span<Node* const> nodes, Accept accept);
+
   /// For telling what a newer opset would bring.
   void ignore_opsets() { match_.at_any_opset = true; }
 
@@ -109,6 +112,7 @@ class Matcher {
   size_t progress_ = 0;
   int partners_left_ = 0;
   const Cut* cut_ = nullptr;
+  std::span<Node* const> given_roots_;
   /// While a range of lengths is being tried: whether a match may lie in it.
   std::optional<bool> probe_;
   /// The members of large groups that were refused, and the count of nodes at which to ask again.

@@ -15,7 +15,7 @@ Replacement Replacement::of(Node& root, const Patch& patch) {
   return replacement;
 }
 
-Placement::Placement(const Replacement& replacement)
+Placement::Placement(const Replacement& replacement, size_t most_steps)
     : order_(std::ranges::min(replacement.roots, {}, &Node::order)->order) {
   // With one root, all that can be read comes before it.
   if (replacement.roots.size() == 1) return;
@@ -35,7 +35,8 @@ Placement::Placement(const Replacement& replacement)
   std::ranges::for_each(replacement.roots, reach);
   for (size_t i = 0; i < overtaken_.size() && !makes_cycle_; ++i) {
     const Node& node = *overtaken_[i];
-    makes_cycle_ = sources.contains(&node);
+    steps_ += i >= replacement.roots.size();
+    makes_cycle_ = sources.contains(&node) || steps_ > most_steps;
     if (node.scope != replacement.roots[0]->scope && node.scope->owner) reach(node.scope->owner);
     for (const Value* output : node.outputs) {
       if (output) std::ranges::for_each(output->uses, reach, &Use::node);

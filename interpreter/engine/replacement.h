@@ -28,9 +28,12 @@ struct Replacement {
 /// Where a replacement goes in the order of nodes.
 class Placement {
  public:
-  explicit Placement(const Replacement& replacement);
+  explicit Placement(const Replacement& replacement, size_t most_steps = SIZE_MAX);
 
-  /// Whether the new nodes would read something that depends on what they replace.
+  /// The nodes that it has looked at, besides the roots.
+  size_t steps() const { return steps_; }
+  /// Whether the new nodes would read something that depends on what they replace, or it takes
+  /// more than `most_steps` to rule that out.
   bool makes_cycle() const { return makes_cycle_; }
   /// Gives the new nodes their order, and moves the readers that came earlier behind them.
   void apply(const Replacement& replacement) const;
@@ -38,6 +41,7 @@ class Placement {
  private:
   uint32_t order_;
   std::vector<Node*> overtaken_;
+  size_t steps_ = 0;
   bool makes_cycle_ = false;
 };
 

@@ -45,6 +45,17 @@ void for_each_place(std::span<const Rule* const> rules, const Model& model,
   }
 }
 
+std::vector<Node*> roots_in_graph_order(const Match& match) {
+  std::vector<Node*> sorted = match.roots;
+  std::ranges::sort(sorted, {}, [](const Node* node) { return std::pair(node->order, node->id); });
+  std::vector<Node*> ordered;
+  for (const Root& root : match.rule->roots) {
+    const auto is_earlier = [&](const Root& other) { return other.line < root.line; };
+    ordered.push_back(sorted[std::ranges::count_if(match.rule->roots, is_earlier)]);
+  }
+  return ordered;
+}
+
 bool matches(Matcher& matcher, const Rule& rule, Node& node) {
   return matcher.match(rule, node, [](const Match& /*match*/) { return true; });
 }
@@ -91,7 +102,7 @@ bool RulePass::run(Node& node, Editor& editor) {
     if (const auto spliced = splice_inputs(rule, node, matcher_, catalog_, folder_))
       return editor.replace(*spliced);
   }
-  return matcher_.match(rule, node, [&](const Match& match) {
+  const auto rewrite = [&](const Match& match) {
     std::variant<Replacement, Miss> built = build_replacement(match, catalog_, folder_);
     if (const auto* replacement = std::get_if<Replacement>(&built))
       return editor.replace(*replacement, match.nodes);
@@ -99,6 +110,13 @@ bool RulePass::run(Node& node, Editor& editor) {
     if (miss.stage == Miss::Stage::contradiction && !dropped_)
       dropped_ = {node.describe(), std::move(miss)};
     return false;
+  };
+  if (rule.roots.size() < 2) return matcher_.match(rule, node, rewrite);
+  // Where the lines could take each other's nodes, earlier lines get earlier nodes.
+  return matcher_.match(rule, node, [&](const Match& match) {
+    const std::vector<Node*> ordered = roots_in_graph_order(match);
+    return (ordered != match.roots && Matcher(catalog_).match_roots(rule, ordered, rewrite)) ||
+           rewrite(match);
   });
 }
 
@@ -144,8 +162,14 @@ MatchCount count_matches(std::span<const Rule* const> rules, Catalog& catalog) {
 }
 
 Attempt attempt_rule(const Rule& rule, Node& node, Catalog& catalog, Folder& folder) {
+  Matcher matcher(catalog);
+  return attempt_rule(rule, node, catalog, folder, matcher);
+}
+
+Attempt attempt_rule(const Rule& rule, Node& node, Catalog& catalog, Folder& folder,
+                     Matcher& matcher) {
   Attempt attempt;
-  attempt.fires = Matcher(catalog).match(
+  attempt.fires = matcher.match(
       rule, node,
       [&](const Match& match) {
         attempt.message = format_message(match, catalog.model());

@@ -69,5 +69,8 @@ struct Attempt {
 };
 
 Attempt attempt_rule(const Rule& rule, Node& node, Catalog& catalog, Folder& folder);
+/// One matcher for many nodes gathers a large group of siblings that it refuses only once.
+Attempt attempt_rule(const Rule& rule, Node& node, Catalog& catalog, Folder& folder,
+                     Matcher& matcher);
 
 }  // namespace rewrite

@@ -227,7 +227,11 @@ std::string onnx_function_body(const Node& node, const Schema& schema, int64_t o
   try {
     onnx::FunctionProto built;
     const onnx::FunctionProto* body = native.HasFunction() ? native.GetFunction(version) : nullptr;
-    if (!body && native.HasContextDependentFunction() &&
+    // Such a body is made for the types of the inputs.
+    const bool has_types = std::ranges::all_of(node.inputs, [](const Value* input) {
+      return !input || input->facts.container || input->facts.type != ElementType::unknown;
+    });
+    if (!body && has_types && native.HasContextDependentFunction() &&
         native.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(call, types), built,
                                              version)) {
       fill_unmade_outputs(built);

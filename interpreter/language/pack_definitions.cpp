@@ -1,5 +1,7 @@
 #include "interpreter/language/pack_definitions.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -62,6 +64,15 @@ std::optional<Datum> converted(const Datum& value, Type wanted) {
 Datum set_value(const std::string& name, const std::string& given, const Datum& fallback,
                 const Text& place) {
   if (fallback.get<std::string>()) return given;
+  // A shell takes the quotes off the items.
+  if (Type::of(fallback) == Type{Type::Base::string, 1} && given.size() > 2 &&
+      given.starts_with('[') && given.ends_with(']') &&
+      given.find_first_of("\"'") == std::string::npos) {
+    Datum::List items;
+    for (const auto item : absl::StrSplit(given.substr(1, given.size() - 2), ','))
+      items.emplace_back(std::string(absl::StripAsciiWhitespace(item)));
+    return items;
+  }
   std::optional<Datum> value;
   try {
     const Text text{place.file, given};

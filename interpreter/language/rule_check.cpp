@@ -276,7 +276,10 @@ class ReplaceChecker {
       default:
         throw PackError(
             current.span, "syntax",
-            fmt::format("{} has no meaning here in a replacement", current.span.view()));
+            fmt::format("{} has no meaning here in a replacement{}", current.span.view(),
+                        rule_.siblings ? "; to pass on a constant of each sibling, match it as w, "
+                                         "guard it with const(w), and write w..."
+                                       : ""));
     }
   }
 

@@ -13,6 +13,7 @@ namespace rewrite {
 namespace {
 
 constexpr size_t most_listed_nodes = 20;
+constexpr int64_t opset_of_definitions = 18;
 /// The CUDA provider gains the versions of later opsets one by one, over several releases.
 constexpr int64_t settled_cuda_opset = 18;
 
@@ -27,6 +28,9 @@ void report_lacked_operators(Catalog& catalog, Summary& summary) {
       lines.push_back("  " + node->describe());
     if (nodes.size() > lines.size())
       lines.push_back(fmt::format("  and {} more", nodes.size() - lines.size()));
+    if (catalog.opset() < opset_of_definitions)
+      lines.push_back(fmt::format("ONNX defines more operators as functions with --opset {}.",
+                                  opset_of_definitions));
     summary.warnings.push_back(
         {Severity::error,
          "lacked-operator",

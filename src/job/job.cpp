@@ -15,11 +15,16 @@ namespace rewrite {
 namespace {
 
 void require_sound(const Options& options) {
-  if (std::ranges::any_of(std::array{options.max_rewrites, options.max_fold_bytes, options.unroll,
-                                     options.bench_threads},
-                          [](std::optional<int64_t> limit) { return limit.value_or(0) < 0; }) ||
-      !(options.tolerance.value_or(0) >= 0) || !(options.max_error.value_or(0) >= 0))
-    throw InputError("a limit must be a number, and cannot be negative");
+  const auto require_limit = [](const std::string& flag, const auto& limit) {
+    if (!(limit.value_or(0) >= 0))
+      throw InputError("--" + flag + ": a limit must be a number, and cannot be negative");
+  };
+  require_limit("max-rewrites", options.max_rewrites);
+  require_limit("max-fold-bytes", options.max_fold_bytes);
+  require_limit("unroll", options.unroll);
+  require_limit("bench-threads", options.bench_threads);
+  require_limit("tolerance", options.tolerance);
+  require_limit("max-error", options.max_error);
   const int ways = int{options.float16 || options.float16_io} + int{!options.quantize.empty()};
   if (ways > 1) throw InputError("choose one of --quantize and --float16");
   if (options.max_error && ways == 0)

@@ -198,7 +198,12 @@ void Rewriting::finish() {
 }
 
 std::vector<Diagnostic> Rewriting::diagnostics() {
-  std::vector<Diagnostic> found = run_analyses(analyses_, catalog_);
+  std::vector<Diagnostic> found;
+  const auto analyse = [&] {
+    std::ranges::move(run_analyses(analyses_, catalog_), std::back_inserter(found));
+  };
+  analyse();
+  if (!analyses_.empty()) visit_function_bodies(catalog_, analyse);
   for (const RulePass& pass : rule_passes_) {
     const std::string& id = pass.description().id;
     if (const auto& dropped = pass.dropped()) {

@@ -8,6 +8,7 @@
 
 #include "interpreter/graph/traversal.h"
 #include "src/job/rewriting.h"
+#include "src/passes/function_bodies.h"
 #include "src/passes/passes.h"
 #include "src/report/report.h"
 
@@ -48,11 +49,21 @@ struct Survey {
   std::vector<std::pair<Miss, std::string>> misses;
 
   Survey(const Rule& rule, Rewriting& rewriting) {
+    look(rule, rewriting);
+    visit_function_bodies(rewriting.catalog(), [&] { look(rule, rewriting); });
+    std::ranges::stable_sort(
+        misses, [](const auto& a, const auto& b) { return a.first.is_nearer_than(b.first); });
+  }
+
+  void look(const Rule& rule, Rewriting& rewriting) {
     std::set<std::set<Node*>> seen;
+    std::set<const Node*> gathered;
+    Matcher matcher(rewriting.catalog());
     for (Node* node : all_sorted_nodes(*rewriting.model().graph)) {
-      if (!may_start_at(rule, *node)) continue;
-      Attempt attempt = attempt_rule(rule, *node, rewriting.catalog(), rewriting.folder());
+      if (!may_start_at(rule, *node) || gathered.contains(node)) continue;
+      Attempt attempt = attempt_rule(rule, *node, rewriting.catalog(), rewriting.folder(), matcher);
       if (attempt.fires) {
+        if (rule.siblings) gathered.insert(attempt.nodes.begin(), attempt.nodes.end());
         // A match with several roots may be found from each of them.
         if (!seen.emplace(attempt.nodes.begin(), attempt.nodes.end()).second) continue;
         matches.push_back(
@@ -62,8 +73,6 @@ struct Survey {
         misses.emplace_back(std::move(attempt.misses.front()), node->describe());
       }
     }
-    std::ranges::stable_sort(
-        misses, [](const auto& a, const auto& b) { return a.first.is_nearer_than(b.first); });
   }
 
   std::string text(size_t most) const {

@@ -15,8 +15,11 @@ constexpr int64_t oldest_opset = 13;
 
 class Bodies {
  public:
-  explicit Bodies(Catalog& catalog)
-      : catalog_(catalog), model_(catalog.model()), callees_(model_.functions.size()) {
+  Bodies(Catalog& catalog, bool only_looks)
+      : catalog_(catalog),
+        model_(catalog.model()),
+        only_looks_(only_looks),
+        callees_(model_.functions.size()) {
     for (size_t i = 0; i < callees_.size(); ++i)
       positions_[{model_.functions[i].op, model_.functions[i].overload}] = i;
     for (size_t i = 0; i < callees_.size(); ++i)
@@ -83,9 +86,9 @@ class Bodies {
     };
     // A definition from a pack must stay as the pack has it.
     const Schema* declared = catalog_.schema(function.op);
-    return callee.inputs && !callee.lacks_input && !declared &&
-           schema_history(function.op).empty() && model_.opset() >= oldest_opset &&
-           std::ranges::all_of(function.opsets, is_the_models);
+    if (!callee.inputs || declared || !schema_history(function.op).empty()) return false;
+    return only_looks_ || (!callee.lacks_input && model_.opset() >= oldest_opset &&
+                           std::ranges::all_of(function.opsets, is_the_models));
   }
 
   /// With its constants as such, which the engine needs.
@@ -141,6 +144,7 @@ class Bodies {
 
   Catalog& catalog_;
   Model& model_;
+  bool only_looks_;
   std::vector<Callee> callees_;
   std::map<std::pair<const Operator*, std::string_view>, size_t> positions_;
 };
@@ -148,7 +152,12 @@ class Bodies {
 }  // namespace
 
 void rewrite_function_bodies(Catalog& catalog, absl::FunctionRef<bool()> rewrite) {
-  if (!catalog.model().functions.empty()) Bodies(catalog).rewrite_all(rewrite);
+  if (!catalog.model().functions.empty()) Bodies(catalog, false).rewrite_all(rewrite);
+}
+
+void visit_function_bodies(Catalog& catalog, absl::FunctionRef<void()> visit) {
+  if (!catalog.model().functions.empty())
+    Bodies(catalog, true).rewrite_all([&] { return visit(), false; });
 }
 
 }  // namespace rewrite

@@ -51,6 +51,44 @@ TEST_CASE("two roots become one node") {
   CHECK(operators_of(result.model) == "MatMul 1, Relu 1, Split 1");
 }
 
+TEST_CASE("lines of one form take their nodes in the order of the graph") {
+  const Rewritten result = rewritten(packs_of(projections), model_of(R"(
+      g (float[n,1] x) => (float[n,1] first, float[n,2] second)
+      <float[1,1] a = {1}, float[1,2] b = {2,3}> { first = MatMul(x, a)  second = MatMul(x, b) })"));
+  CHECK_HAS(nodes_of(result.model), "first, second = Split");
+}
+
+TEST_CASE("an error rule and explain look inside functions") {
+  const Scratch scratch(
+      Files{{"p.yaml", pack_text("  - {id: no-exp, match: y = Exp(_), error: forbidden}\n")},
+            {"m.onnxtxt", R"(<ir_version: 10, opset_import: ["" : 11, "own" : 1]>
+          g (float[2] x) => (float[2] y) { y = own.Grow(x) }
+          <domain: "own", opset_import: ["" : 11]> Grow (a) => (b) { b = Exp(a) })"}});
+  CHECK_HAS(scratch.refuse(1, "m.onnxtxt --rules p.yaml"), "forbidden");
+  CHECK_HAS(scratch.succeed("explain no-exp m.onnxtxt --rules p.yaml"), "Matches at 1 node");
+}
+
+TEST_CASE("a definition is not written out for an input of unknown type") {
+  const Packs packs = text_pack("targets: {chip: {lacks: [LayerNormalization]}}\n");
+  CHECK_HAS(failure_of(Error::Kind::finding, packs, model_of(R"(
+                <ir_version: 10, opset_import: ["" : 18, "own" : 1]>
+                g (float[4,4] x, float[4] w) => (float[4,4] y)
+                { t = own.Mystery(x)  y = LayerNormalization(t, w) })"),
+                       {.target = "chip"}),
+            "lacks LayerNormalization");
+}
+
+TEST_CASE("a list of strings is set without quotes") {
+  const Packs packs = text_pack(R"(
+parameters: {names: '["none"]'}
+rules:
+  - {id: drop, numerics: lossy, match: y = Exp(x), where: name(y) in names, replace: y = Abs(x)}
+)");
+  Options options{.numerics = "lossy"};
+  options.set["names"] = "[other, inner]";
+  CHECK(operators_of(rewritten(packs, model_of(exp_model), options).model) == "Abs 1, Exp 1");
+}
+
 TEST_CASE("a rewrite that would make a cycle is not made") {
   const Packs packs = packs_of(R"(
   - id: stack
