@@ -23,6 +23,12 @@ define:
   permuted(items, perm): "[items[i] for i in perm]"
   inverse(perm): "[index(perm, i) for i in range(len(perm))]"
 
+  # Whether the rows y of a table bear rounding: a mask among them would swamp the other numbers,
+  # and indices must stay whole.
+  is_embedding(table, y): |
+    magnitude(table) < 1e4 and not known(any(
+      producer(r) == Cast and dtype(r) in integers for r in readers(y)))
+
   # Whether k is one number, which leaves the shape of x alone when the two broadcast.
   acts_as_scalar(k, x): size(k) == 1 and (rank(k) == 0 or rank(k) <= rank(x))
   # Whether k varies only along the channels of a tensor of rank r that has them on axis 1.

@@ -2,6 +2,7 @@
 # weights takes the time, as in a decoding step. For another scheme, copy this pack and give its
 # target and its rules other names.
 version: 1
+import: [prelude]
 targets:
   quantize-int4:
     doc: Weights in 4 bits.
@@ -99,7 +100,7 @@ rules:
     match: y = Gather(@table, ids)
     types: {table: [float]}
     where: |
-      is_weight(table) and shape(table)[1] % int4_block == 0
+      is_weight(table) and is_embedding(table, y) and shape(table)[1] % int4_block == 0
       let per_block = [0] * (rank(ids) + 1) + [int4_block]
       let target = [0] * rank(ids) + [shape(table)[1]]
     replace: |

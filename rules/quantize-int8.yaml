@@ -1,6 +1,7 @@
 # --quantize int8: weights in 8 bits with a scale for each channel, and activations quantised as the
 # model runs. For another scheme, copy this pack and give its target and its rules other names.
 version: 1
+import: [prelude]
 targets:
   quantize-int8:
     doc: Weights in 8 bits.
@@ -9,7 +10,13 @@ parameters:
 defaults: {target: quantize-int8, numerics: lossy, kind: other, optimizes: [compute, memory], opset: {min: 11}}
 
 define:
-  is_weight(w): rank(w) == 2 and size(w) >= int8_smallest and finite(w)
+  is_weight(w): rank(w) == 2 and size(w) >= int8_smallest and magnitude(w) < 1e38
+  # Longer sums overflow int32. The runtime takes a constant that is added to the product y for its
+  # bias, even one that broadcasts it to more columns or axes.
+  fits_kernel(depth, columns, y): |
+    depth <= 65536 and columns > 1 and not known(any(
+      producer(r) == Add and any(const(c) and rank(c) > 1 and not known(rank(c) <= rank(y)) for c in inputs(r))
+      for r in readers(y)))
   # Whether an output layer reads this table too.
   is_tied(table): known(any(producer(r) in [Transpose, Gemm] for r in readers(table)))
 
@@ -18,7 +25,6 @@ patterns:
   step(w, @axes): Div(Max(ReduceMax(w, @axes), Neg(ReduceMin(w, @axes)), 1e-30), 127)
   # Unsigned: without VNNI the runtime's products with signed weights saturate, and these do not.
   codes(w, scale): Cast<to=uint8>(Add(Div(w, scale), 128.5))
-  
 
 rules:
   - id: quantize-matmul-to-int8
@@ -29,7 +35,10 @@ rules:
       y = MatMul(x, turned | @w)
     types: {x: [float]}
     shared: [turned]
-    where: is_weight(w) if present(w) else is_weight(table)
+    where: |
+      is_weight(w) if present(w) else is_weight(table)
+      let sizes = shape(w) if present(w) else reversed(shape(table))
+      fits_kernel(sizes[0], sizes[1], y)
     replace: |
       matrix = w | Transpose(table?)
       scale = step(matrix, [0])
@@ -46,6 +55,12 @@ rules:
       - given: |
           g (float[n,2] x) => (float[n,2] y) <float[2,2] w = {1, 2, 3, 4}> { y = MatMul(x, w) }
         blocked_by: is_weight
+      - set: {int8_smallest: 4}
+        given: |
+          g (float[n,2] x) => (float[1,n,2] y) <float[2,2] w = {1, 2, 3, 4}, float[1,1,2] c = {5, 6}> {
+            t = MatMul(x, w)  y = Add(t, c)
+          }
+        blocked_by: fits_kernel
 
   - id: quantize-gemm-to-int8
     doc: With its factors in the weights and the bias, a Gemm is a MatMul and an Add.
@@ -53,8 +68,9 @@ rules:
     match: y = Gemm<alpha=@alpha, beta=@beta, transB=@flipped>(x, @w, c?)
     types: {x: [float]}
     where: |
-      is_weight(w)
+      is_weight(w) and (beta != 0 or not present(c))
       let perm = [1, 0] if flipped != 0 else [0, 1]
+      fits_kernel(shape(w)[perm[0]], shape(w)[perm[1]], y)
     replace: |
       matrix = Transpose<perm=@perm>(w)
       scale = step(matrix, [0])
@@ -72,6 +88,10 @@ rules:
           bytes, scale, zero = DynamicQuantizeLinear(x)
           sums = MatMulInteger(bytes, [255, 128, 127, 255], zero, 128)
           y = Add(Mul(Cast<to=float>(sums), Mul(scale, [2, 4])), [3, 4])
+      - set: {int8_smallest: 4}
+        given: |
+          g (float[n,2] x, float[2] c) => (float[n,2] y) <float[2,2] w = {1, 2, 3, 4}> { y = Gemm<beta=0.0>(x, w, c) }
+        blocked_by: beta != 0
 
   - id: quantize-tied-table-to-int8
     doc: The table is stored as its output layer is, column by column, so the two share one copy.
@@ -80,7 +100,7 @@ rules:
     match: y = Gather(@table, ids)
     types: {table: [float]}
     where: |
-      is_weight(table) and is_tied(table)
+      is_weight(table) and is_tied(table) and is_embedding(table, y)
       let perm = range(1, rank(ids) + 1) + [0]
     replace: |
       matrix = Transpose(table)
@@ -108,7 +128,7 @@ rules:
     match: y = Gather(@table, ids)
     types: {table: [float]}
     where: |
-      is_weight(table)
+      is_weight(table) and is_embedding(table, y)
       let width = 32 if shape(table)[1] % 32 == 0 else shape(table)[1]
       let cut = [0, -1, width]
       let target = [0] * rank(ids) + [shape(table)[1]]
@@ -124,3 +144,11 @@ rules:
         expect: |
           rows = Sub(Cast<to=float>(Gather([255, 127, 128, 255], ids)), 128)
           y = Reshape(Mul(rows, Unsqueeze(Gather([1, 2], ids), [-1])), [0, 2])
+      - set: {int8_smallest: 4}
+        given: |
+          g (int64[n] ids) => (float[n,2] y) <float[2,2] t = {0.5, -10000, 0, 1}> { y = Gather(t, ids) }
+        blocked_by: is_embedding
+      - set: {int8_smallest: 4}
+        given: |
+          g (int64[n] ids) => (int64[n,2] y) <float[2,2] t = {1, 2, 3, 900}> { e = Gather(t, ids)  y = Cast<to=7>(e) }
+        blocked_by: is_embedding

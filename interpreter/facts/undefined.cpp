@@ -109,6 +109,8 @@ bool is_undefined(const Node& node, std::span<const TensorPtr> inputs) {
   if (inputs.empty() || !inputs[0]) return false;
   if (node.op->is("Concat")) return joins_misfits(node, inputs);
   if (would_trap(node, inputs)) return true;
+  // The runtime looks at no index where it has nothing to copy.
+  if (node.op->is("GatherND") && inputs[0]->size() == 0) return true;
   if (has_trait(node.op, Trait::casts)) return leaves_range(node, inputs);
   // A sequence of no steps has no last state, and the runtime reads one from out of bounds.
   if (node.op->is("RNN") && inputs.size() > 4 && inputs[4])

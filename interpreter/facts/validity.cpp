@@ -105,6 +105,8 @@ void attention(const Node& node, const Schema& /*schema*/) {
             (other->size() == queries->size() && may_be_equal(other->front(), queries->front())),
         "its queries, keys and values differ in rank or batch");
   }
+  require(!queries || !keys || queries->size() != 4 || may_be_equal(queries->back(), keys->back()),
+          "its queries and keys differ in the size of a head");
   const Shape* mask = shape_of_input(node, 3);
   if (!queries || !keys || !mask || queries->size() < 3 || keys->size() < 3) return;
   const Dim heads = queries->size() == 4 ? (*queries)[1] : Dim(node.integer("q_num_heads", 1));
@@ -133,6 +135,35 @@ void chunk(const Node& node, const Schema& /*schema*/) {
   const int64_t least = shape && shape->empty() ? 1 : 0;
   require(!lengths || std::ranges::all_of(*lengths, [&](int64_t each) { return each >= least; }),
           "its chunks have no length");
+}
+
+/// libonnx reads the first element of the depth without looking.
+void one_hot(const Node& node, const Schema& /*schema*/) {
+  const Shape* depth = shape_of_input(node, 1);
+  require(!depth || may_be_equal(product(*depth), 1), "its depth is not one number");
+}
+
+void per_channel(const Node& node, const Schema& /*schema*/) {
+  for (const Shape* each : {shape_of_input(node, 1), shape_of_input(node, 2)})
+    require(!each || each->size() == 1, "its scale and bias are not vectors");
+}
+
+/// The runtime looks up each n-gram of the pool in `ngram_indexes` without looking at its length.
+void grams(const Node& node, const Schema& /*schema*/) {
+  const auto integers = [&](std::string_view name) {
+    const Attribute* attribute = node.attribute(name);
+    const auto* list = attribute ? attribute->get<std::vector<int64_t>>() : nullptr;
+    return list ? *list : std::vector<int64_t>();
+  };
+  const Attribute* words = node.attribute("pool_strings");
+  const auto* strings = words ? words->get<std::vector<std::string>>() : nullptr;
+  std::vector<int64_t> starts = integers("ngram_counts");
+  starts.push_back(strings && !strings->empty() ? std::ssize(*strings)
+                                                : std::ssize(integers("pool_int64s")));
+  require(starts[0] >= 0 && std::ranges::is_sorted(starts), "its ngram_counts leave its pool");
+  int64_t count = 0;
+  for (int64_t n = 1; n < std::ssize(starts); ++n) count += (starts[n] - starts[n - 1]) / n;
+  require(count <= std::ssize(integers("ngram_indexes")), "an n-gram of its pool has no index");
 }
 
 void rnn(const Node& node, const Schema& /*schema*/) { check_recurrence(node, 1); }

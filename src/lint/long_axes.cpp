@@ -1,6 +1,8 @@
 #include "src/lint/long_axes.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -70,6 +72,30 @@ void add_with_far_indices(std::vector<Instance>& all, const Instance& instance, 
   }
 }
 
+/// Where a size is on more than two axes, it may be by chance: only some of them must be equal.
+void add_with_two_axes(std::vector<Instance>& all, const Instance& instance, int64_t size) {
+  if (instance.steps.size() > 2) return;
+  std::map<int64_t, std::vector<std::pair<size_t, size_t>>> places;
+  for (size_t position = 0; position < instance.slots.size(); ++position) {
+    const Slot& slot = instance.slots[position];
+    for (size_t axis = 0; axis < slot.dims.size() && !holds_indices(slot); ++axis)
+      places[std::abs(slot.dims[axis])].emplace_back(position, axis);
+  }
+  for (const auto& equal : places | std::views::values) {
+    for (size_t i = 0; i < equal.size() && equal.size() > 2; ++i) {
+      for (size_t k = i + 1; k < equal.size(); ++k) {
+        if (equal[i].first == equal[k].first) continue;
+        Instance& each = all.emplace_back(instance);
+        for (const auto& [position, axis] : {equal[i], equal[k]}) {
+          Sizes dims = each.slots[position].dims;
+          dims[axis] = size;
+          reshape(each.slots[position], std::move(dims));
+        }
+      }
+    }
+  }
+}
+
 bool is_range_limit(const Instance& instance, size_t position) {
   return instance.slots[position].role != Slot::Role::computed &&
          std::ranges::any_of(instance.steps, [&](const Instance::Step& step) {
@@ -112,6 +138,7 @@ std::vector<Instance> with_long_axis(const Instance& instance, int64_t size) {
     resize(each, old, old < 0 ? -size : size, false);
     add_with_far_indices(all, each, size);
   }
+  add_with_two_axes(all, instance, size);
   for (size_t position = 0; position < instance.slots.size(); ++position) {
     const Slot& slot = instance.slots[position];
     if (is_range_limit(instance, position) && holds(slot.type, size))

@@ -152,7 +152,7 @@ class Neighbours {
     }
   }
 
-  /// Two groups need twice the input channels for the same weights.
+  /// Two groups need twice the input channels, and an even number of filters.
   void regroup(size_t step) {
     const Instance::Step& old = centre_.steps[step];
     if (!has_trait(old.op, Trait::convolution) || old.inputs[0] < 0 ||
@@ -163,6 +163,12 @@ class Neighbours {
     Sizes dims = each.slots[old.inputs[0]].dims;
     dims[1] *= old.op->is("Conv") ? 2 : 1;
     reshape(each.slots[old.inputs[0]], std::move(dims));
+    for (const int input : std::span(old.inputs).subspan(1)) {
+      if (!old.op->is("Conv") || input < 0 || each.slots[input].dims.empty()) continue;
+      dims = each.slots[input].dims;
+      dims[0] += dims[0] % 2;
+      reshape(each.slots[input], std::move(dims));
+    }
   }
 
   /// A mask or bias tends to be shaped much like the data.

@@ -15,6 +15,7 @@
 #include "src/lint/generator.h"
 #include "src/lint/long_axes.h"
 #include "src/lint/neighbours.h"
+#include "src/lint/refusals.h"
 #include "src/lint/trial.h"
 
 namespace rewrite {
@@ -37,6 +38,8 @@ constexpr int64_t long_elements = 2'000'000;
 /// Random variations stay below this many, as larger ones only take longer.
 constexpr int64_t usual_elements = 20'000;
 constexpr int64_t exhaustive_trials = 6;
+/// The most large sizes that a `where` can ask for at once, and be met.
+constexpr int large_sizes = 3;
 
 uint64_t hash_text(std::string_view text) {
   uint64_t hash = 0xcbf29ce484222325;
@@ -173,10 +176,15 @@ class Search {
     for (size_t i = 0; i < 12 && !result_.accepted.empty(); ++i)
       centres.insert(centres.begin(), result_.accepted[random_.below(result_.accepted.size())]);
     centres.insert(centres.begin(), seeds.begin(), seeds.end());
-    const Sizes sizes = telling_sizes(rule_);
-    for (const int64_t size : sizes) {
+    lengthen(centres);
+    for (int round = 0; round < large_sizes; ++round) lengthen(refusals_.take());
+    keeps_refusals_ = false;
+  }
+
+  void lengthen(const std::vector<Instance>& centres) {
+    for (const int64_t size : long_sizes_) {
       // Each instance costs something, however small it is.
-      int64_t allowance = options_.depth * long_elements / std::ssize(sizes);
+      int64_t allowance = options_.depth * long_elements / std::ssize(long_sizes_);
       for (size_t i = 0; i < centres.size() && allowance > 0 && !result_.counterexample; ++i) {
         for (const Instance& each : with_long_axis(centres[i], size)) {
           if (allowance < 0 || !may_run_()) break;
@@ -220,16 +228,28 @@ class Search {
       precedents_.push_back(std::move(precedent));
   }
 
-  /// Until the guards accept something, the search climbs from what got furthest.
-  void note_miss(const Instance& instance, Built& built) {
+  std::vector<Miss> misses_of(Built& built) {
     Folder folder(built.catalog, runner_);
-    const Attempt attempt =
-        attempt_rule(rule_, *built.model.graph->nodes.back(), built.catalog, folder);
-    if (attempt.misses.empty() || (nearest_ && nearest_->is_nearer_than(attempt.misses[0]))) return;
-    if (!nearest_ || attempt.misses[0].is_nearer_than(*nearest_)) near_misses_.clear();
-    nearest_ = attempt.misses[0];
+    return attempt_rule(rule_, *built.model.graph->nodes.back(), built.catalog, folder).misses;
+  }
+
+  void note_miss(const Instance& instance, Built& built, bool is_lengthened) {
+    const bool is_wanted = keeps_refusals_ && (is_lengthened || refusals_.wants(instance));
+    if (!is_wanted && !result_.accepted.empty()) return;
+    const std::vector<Miss> misses = misses_of(built);
+    if (misses.empty()) return;
+    if (is_wanted && misses[0].stage == Miss::Stage::where)
+      refusals_.add(instance, misses[0].progress);
+    if (result_.accepted.empty()) climb(instance, misses[0]);
+  }
+
+  /// Until the guards accept something, the search climbs from what got furthest.
+  void climb(const Instance& instance, const Miss& miss) {
+    if (nearest_ && nearest_->is_nearer_than(miss)) return;
+    if (!nearest_ || miss.is_nearer_than(*nearest_)) near_misses_.clear();
+    nearest_ = miss;
     obstacle_ = fmt::format("no instance got past {}: {}; add a test in which the rule fires",
-                            attempt.misses[0].span.view(), attempt.misses[0].reason);
+                            miss.span.view(), miss.reason);
     if (near_misses_.size() == max_near_misses) near_misses_.erase(near_misses_.begin());
     near_misses_.push_back(instance);
   }
@@ -240,10 +260,7 @@ class Search {
   }
 
   void note_refusals(Built& built) {
-    Folder folder(built.catalog, runner_);
-    for (const Miss& miss :
-         attempt_rule(rule_, *built.model.graph->nodes.back(), built.catalog, folder).misses)
-      coverage_.note_refusal(miss);
+    for (const Miss& miss : misses_of(built)) coverage_.note_refusal(miss);
   }
 
   void note_outcome(const Instance& instance, const Built& before, const Outcome& outcome) {
@@ -287,18 +304,14 @@ class Search {
     });
     if (!precedent) {
       if (options_.coverage) note_refusals(before);
-      if (result_.accepted.empty()) note_miss(instance, before);
-      return;
+      return note_miss(instance, before, may_be_long);
     }
     const int seen = ++kinds_[kind_of(before.model)];
     const Sampling sampling{identity,
                             !is_long && (seen <= 3 || random_.chance(share_of_thorough_trials)),
                             seen <= 2 && exhausted_ < exhaustive_trials * options_.depth, bounds_};
     const std::optional<Outcome> outcome = trial(instance, before, sampling);
-    if (!outcome) {
-      if (result_.accepted.empty()) note_miss(instance, before);
-      return;
-    }
+    if (!outcome) return note_miss(instance, before, may_be_long);
     // Instances that the runtime refuses at once cost little, so they count for less.
     trials_left_ -= outcome->kind != Outcome::Kind::no_evidence || random_.chance(0.3);
     if (outcome->kind == Outcome::Kind::no_evidence && !outcome->reason.empty())
@@ -331,7 +344,7 @@ class Search {
       return compare_runs(before.catalog, &after.catalog, Claim::of(rule_), fixed, runner_,
                           sampling);
     const Outcome original =
-        compare_runs(before.catalog, nullptr, {Numerics::lossy}, fixed, runner_, sampling);
+        compare_runs(before.catalog, nullptr, {Numerics::exact}, fixed, runner_, sampling);
     return original.kind == Outcome::Kind::agrees
                ? Outcome{Outcome::Kind::differs, application.contradiction.value_or("")}
                : original;
@@ -376,6 +389,9 @@ class Search {
   SearchResult result_;
   Coverage coverage_{rule_};
   std::vector<double> bounds_ = bounds_of(rule_);
+  Sizes long_sizes_ = telling_sizes(rule_);
+  Refusals refusals_;
+  bool keeps_refusals_ = !long_sizes_.empty();
   int64_t exhausted_ = 0;
   std::unordered_set<uint64_t> seen_;
   std::vector<Instance> near_misses_;

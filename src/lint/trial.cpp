@@ -86,6 +86,8 @@ struct Character {
   std::multiset<const Operator*> rounding;
   bool sums = false;
   bool approximates = false;
+  /// The most by which attributes magnify the error of an approximated function, as Elu's does.
+  double gain = 1;
   /// The symbolic sizes of the inputs.
   std::set<std::string> symbols;
   /// No sum has more terms.
@@ -108,7 +110,15 @@ struct Character {
       if (const Function* function = catalog.function(node); function && depth < 4)
         add(*function->body, catalog, depth + 1);
       sums |= has_trait(node.op, Trait::sums);
-      approximates |= has_trait(node.op, Trait::approximates);
+      if (has_trait(node.op, Trait::approximates)) {
+        approximates = true;
+        double factor = 1;
+        for (const Attribute& attribute : node.attributes) {
+          if (const auto* number = attribute.get<float>(); number && std::isfinite(*number))
+            factor *= std::max(1.0F, std::abs(*number));
+        }
+        gain = std::max(gain, factor);
+      }
       // A replacement folds these, so they would be missed there.
       if (std::ranges::all_of(node.inputs,
                               [&](const Value* input) {
@@ -145,20 +155,26 @@ class Comparison {
 
   Outcome run(const FixedInputs& fixed, Sampling sampling) {
     Outcome best;
+    std::optional<Outcome> runtime_fault;
     const auto plan = plan_samples(sampling.thorough);
     for (size_t i = 0; i < plan.size(); ++i) {
       const auto& [kind, shrunk] = plan[i];
       Outcome outcome = sample(
           kind, [&] { return draw_feed(*before_.model().graph, kind, shrunk, fixed, random_); });
+      // The rule may be wrong as well, on other inputs.
+      if (outcome.kind == Outcome::Kind::runtime_at_fault) {
+        runtime_fault = std::move(outcome);
+        continue;
+      }
       if (outcome.kind >= Outcome::Kind::unsupported ||
           (outcome.kind == Outcome::Kind::agrees && !after_))
         return outcome;
       if (best.kind != Outcome::Kind::agrees) best = std::move(outcome);
       if (i == 2 && !ran_) break;
     }
-    if (const std::optional<Feed> all = sampling.exhaustive ? every_input(fixed) : std::nullopt) {
-      Outcome outcome = sample(numerics_ == Numerics::exact ? Values::extreme : Values::huge,
-                               [&] { return *all; });
+    if (runtime_fault) return *runtime_fault;
+    if (sampling.exhaustive && can_be_exhausted(fixed)) {
+      Outcome outcome = sample_every_value();
       if (outcome.kind >= Outcome::Kind::differs) return outcome;
       best.is_exhaustive = outcome.kind == Outcome::Kind::agrees;
     }
@@ -226,15 +242,24 @@ class Comparison {
     return plan;
   }
 
-  std::optional<Feed> every_input(const FixedInputs& fixed) const {
-    const Graph& graph = *before_.model().graph;
-    if (!after_ || numerics_ == Numerics::lossy || !fixed.elements.empty() ||
-        !is_elementwise(graph) || !is_elementwise(*after_->model().graph) ||
-        std::ranges::any_of(after_->model().graph->outputs,
-                            [](const Port& port) { return port.value->constant != nullptr; }))
-      return std::nullopt;
-    return exhaustive_feed(
-        graph, numerics_ == Numerics::exact ? INFINITY : close_range(ElementType::float16));
+  bool can_be_exhausted(const FixedInputs& fixed) const {
+    return after_ && numerics_ != Numerics::lossy && fixed.elements.empty() &&
+           is_elementwise(*before_.model().graph) && is_elementwise(*after_->model().graph) &&
+           std::ranges::none_of(after_->model().graph->outputs,
+                                [](const Port& port) { return port.value->constant != nullptr; });
+  }
+
+  Outcome sample_every_value() {
+    const auto up_to = [&](double limit, Values kind) {
+      const std::optional<Feed> all = exhaustive_feed(*before_.model().graph, limit);
+      return all ? sample(kind, [&] { return *all; }) : Outcome{};
+    };
+    if (numerics_ == Numerics::exact) return up_to(INFINITY, Values::extreme);
+    // Far out only gross errors count, so the ordinary numbers are held to more on their own.
+    const Outcome near = up_to(3, Values::ordinary);
+    return near.kind >= Outcome::Kind::differs
+               ? near
+               : up_to(close_range(ElementType::float16), Values::huge);
   }
 
   Outcome sample(Values kind, absl::FunctionRef<Feed()> make_feed) {
@@ -389,8 +414,11 @@ class Comparison {
                               ? std::max(1.0, std::sqrt(character_.largest_input) / 8)
                               : 1;
     // The runtime's Sigmoid, Tanh and Erf are accurate relative to 1, and not to their result.
+    const double floor = numerics_ == Numerics::exact    ? 5e-7
+                         : bit_width(result.type) == 16 ? character_.gain * epsilon_of(result.type)
+                                                        : character_.gain * 5e-7;
     return {relative,
-            growth * relative * typical_magnitude(result) + (character_.approximates ? 5e-7 : 0)};
+            growth * relative * typical_magnitude(result) + (character_.approximates ? floor : 0)};
   }
 
   /// On some shapes that ONNX forbids, a kernel returns memory that it never wrote. That shows when

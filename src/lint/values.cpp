@@ -138,7 +138,7 @@ bool can_be_mask(const Value& value) {
     const bool passes =
         has_trait(op, Trait::reshapes) || (op->is("Sub") && use.index == 0) ||
         is_one_of({"Add", "Where", "Max", "Min", "ReduceMax", "Transpose", "Slice", "Concat",
-                   "Expand", "Gather", "Split", "Tile", "Pad", "MaxPool"});
+                   "Expand", "Gather", "Split", "Tile", "Pad", "MaxPool", "Trilu"});
     return passes && std::ranges::all_of(use.node->outputs, [](const Value* output) {
              return !output || can_be_mask(*output);
            });

@@ -273,6 +273,21 @@ TEST_CASE("an empty result is folded without the runtime, which would crash") {
   CHECK(operators_of(rewritten(packs_of(""), model).model) == "");
 }
 
+TEST_CASE("a node that would crash ONNX or the runtime is left as it is") {
+  const auto left = [](std::string_view graph) {
+    return operators_of(rewritten(packs_of(""), model_of(graph)).model);
+  };
+  CHECK(left(R"(
+    g (int64[3] x) => (float[3,?] y) <int64[0] depth = {}, float[2] values = {0, 1}> {
+      y = OneHot(x, depth, values)
+    })") == "OneHot 1");
+  CHECK(left(R"(
+    g () => (float[?] y) <int64[2] x = {5, 6}> {
+      y = TfIdfVectorizer<mode = "TF", min_gram_length = 1, max_gram_length = 1, max_skip_count = 0,
+                          ngram_counts = [0], ngram_indexes = [0], pool_int64s = [5, 6]>(x)
+    })") == "TfIdfVectorizer 1");
+}
+
 TEST_CASE("a subgraph that can never run is warned of") {
   const std::string model = model_of(R"(
     g (float[2,6] x, bool c) => (float[?,?] y) {

@@ -57,6 +57,18 @@ TEST_CASE("the budget leaves the harmful node wide, and only that") {
   CHECK_HAS(precision_of(result).at("wide").at(0).at("node"), "\"a\"");
 }
 
+TEST_CASE("a sum that would overflow int32 stays wide") {
+  const auto quantised = [](int depth) {
+    const std::string model =
+        model_of(fmt::format("g (float[n,{}] x) => (float[n,2] y) <{}> {{ y = MatMul(x, w) }}",
+                             depth, matrix("w", depth, 2)));
+    return operator_counts(rewritten(built_in_packs(), model, {.quantize = "int8"}).model)
+        .contains("MatMulInteger");
+  };
+  CHECK(quantised(65536));
+  CHECK(!quantised(66400));
+}
+
 TEST_CASE("a kept node stays wide") {
   const Rewritten result =
       rewritten(built_in_packs(), two_layers, {.keep = {"a"}, .quantize = "int8"});

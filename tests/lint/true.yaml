@@ -164,3 +164,37 @@ rules:
       let column = [shape(x)[-1], 1]
       let own = dtype(x)
     replace: y = MatMul(x, Expand(Cast<to=@own>(1), @column))
+
+  - id: tanh-by-sigmoid
+    numerics: close
+    match: y = Tanh(x)
+    replace: y = Sub(Mul(Sigmoid(Mul(x, 2)), 2), 1)
+
+  - id: write-out-selu
+    numerics: close
+    match: y = Selu<alpha=@a, gamma=@g>(x)
+    opset: {min: 9}
+    replace: y = Mul(Where(Less(x, 0), Mul(Sub(Exp(x), 1), @a), x), @g)
+
+  - id: write-out-attention
+    numerics: close
+    match: y = Attention<scale=@s>(q, k, v)
+    types: {q: [float], v: [float]}
+    where: rank(q) == 4 and shape(q)[1] == shape(k)[1] and s > 0
+    replace: y = MatMul(Softmax(Mul(MatMul(q, Transpose<perm=[0, 1, 3, 2]>(k)), @s)), v)
+
+  - id: write-out-group-norm
+    numerics: close
+    opset: {min: 21}
+    match: y = GroupNormalization<num_groups=1, epsilon=@e>(x, scale, bias)
+    types: {x: [float]}
+    where: rank(x) == 3 and e > 0 and size(x) > 0
+    replace: |
+      d = Sub(x, ReduceMean(x, [1, 2]))
+      unit = Div(d, Sqrt(Add(ReduceMean(Mul(d, d), [1, 2]), @e)))
+      y = Add(Mul(unit, Unsqueeze(scale, [1])), Unsqueeze(bias, [1]))
+
+  - id: gather-nd-by-gather
+    match: y = GatherND(x, i)
+    where: rank(i) >= 1 and shape(i)[-1] == 1
+    replace: y = Gather(x, Squeeze(i, [-1]))

@@ -215,3 +215,32 @@ rules:
     match: y = RNN<hidden_size=@n, activations=_>(x, @w, @r)
     types: {x: [float]}
     replace: y = RNN<hidden_size=@n>(x, @w, @r)
+
+  - id: split-wide-conv-of-any-group
+    numerics: close
+    match: y = Conv<...rest>(x, @w, @c)
+    where: |
+      shape(w)[0] > 1024
+      let half = [shape(w)[0] // 2]
+    replace: |
+      a = Conv<...rest>(x, Slice(@w, [0], @half, [0]), Slice(@c, [0], @half, [0]))
+      b = Conv<...rest>(x, Slice(@w, @half, [1000000], [0]), Slice(@c, @half, [1000000], [0]))
+      y = Concat<axis=1>(a, b)
+
+  - id: split-wide-gemm-of-any-layout
+    numerics: close
+    match: y = Gemm<...rest>(x, @w)
+    where: |
+      shape(w)[1] > 4096
+      let half = [shape(w)[1] // 2]
+    replace: |
+      a = Gemm<...rest>(x, Slice(@w, [0], @half, [1]))
+      b = Gemm<...rest>(x, Slice(@w, @half, [1000000], [1]))
+      y = Concat<axis=1>(a, b)
+
+  - id: mask-by-trilu
+    numerics: close
+    match: y = Softmax(Add(x, Trilu(m)))
+    types: {x: [float]}
+    where: rank(m) == 2 and const(size(m))
+    replace: y = Softmax(Add(x, Mul(m, Trilu(Expand(CastLike(1.0, m), Shape(m))))))
