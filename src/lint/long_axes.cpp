@@ -17,6 +17,15 @@ using Slot = Instance::Slot;
 
 constexpr int64_t longest_axis = max_instance_elements / 4;
 constexpr size_t most_numbers = 8;
+/// Sizes up to this are reached by drawing.
+constexpr int64_t drawn_size = 16;
+
+/// 0 if no axis can be that long.
+int64_t as_size(const Datum& literal) {
+  const int64_t number =
+      literal.get<Dim>() ? std::abs(std::max(literal.integer().value_or(0), -INT64_MAX)) : 0;
+  return number < longest_axis ? number : 0;
+}
 
 /// The last whole number up to which a type holds them all; 0 if no axis gets that far.
 int64_t limit_of(ElementType type) {
@@ -106,14 +115,16 @@ bool is_range_limit(const Instance& instance, size_t position) {
 
 }  // namespace
 
+bool names_large_size(const Rule& rule) {
+  return std::ranges::any_of(literals_of(rule),
+                             [](const Datum& literal) { return as_size(literal) > drawn_size; });
+}
+
 Sizes telling_sizes(const Rule& rule) {
   std::set<int64_t> numbers;
   std::set<int64_t> sizes;
   for (const Datum& literal : literals_of(rule)) {
-    const int64_t number =
-        literal.get<Dim>() ? std::abs(std::max(literal.integer().value_or(0), -INT64_MAX)) : 0;
-    if (number > 1 && number < longest_axis && numbers.size() < most_numbers)
-      numbers.insert(number);
+    if (as_size(literal) > 1 && numbers.size() < most_numbers) numbers.insert(as_size(literal));
     const int64_t limit = literal.get<ElementType>() ? limit_of(*literal.get<ElementType>()) : 0;
     if (limit > 0) sizes.insert(limit + 2);
     // A count of exactly that many wraps to 0.

@@ -5,6 +5,8 @@
 
 namespace rewrite {
 
+bool names_large_size(const Rule& rule);
+
 /// Sizes on both sides of each number in a rule, and past the limit of each narrow type in it.
 Sizes telling_sizes(const Rule& rule);
 

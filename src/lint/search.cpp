@@ -391,7 +391,7 @@ class Search {
   std::vector<double> bounds_ = bounds_of(rule_);
   Sizes long_sizes_ = telling_sizes(rule_);
   Refusals refusals_;
-  bool keeps_refusals_ = !long_sizes_.empty();
+  bool keeps_refusals_ = names_large_size(rule_);
   int64_t exhausted_ = 0;
   std::unordered_set<uint64_t> seen_;
   std::vector<Instance> near_misses_;
