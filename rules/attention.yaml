@@ -20,11 +20,13 @@ define:
   passing: [Cast, Concat, Expand, Mul, Reshape, Slice, Squeeze, Transpose, Unsqueeze]
   earlier(xs): |
     [i for x in xs for i in (inputs(x) if producer(x) in passing else [x]) if dtype(i) in floats]
-  is_floored(d): const(d) or producer(d) in [Add, Clip, Max]
+  is_floored(d): |
+    const(d) or (producer(d) in [Add, Clip, Max] and any(const(i) and min(values(i)) > 0 for i in inputs(d)[:2]))
+  may_be_zero(d): |
+    not is_floored(d) and not (producer(d) in [Cast, Expand, Pow, Sqrt] and is_floored(inputs(d)[0]))
   may_divide_by_zero(x): |
-    producer(x) in [Div, Reciprocal] and not any(
-      is_floored(d) or (producer(d) in [Cast, Expand, Pow, Sqrt] and is_floored(inputs(d)[0]))
-      for d in inputs(x)[-1:])
+    may_be_zero(inputs(x)[-1]) if producer(x) in [Div, Reciprocal]
+    else producer(x) == Pow and min(values(inputs(x)[1])) < 0 and may_be_zero(inputs(x)[0])
   stay_finite(q, kt): |
     not known(not finite(q)) and not known(not finite(kt)) and not known(
       any(may_divide_by_zero(x) for x in earlier(earlier(earlier(earlier(earlier([q, kt])))))))
@@ -273,7 +275,7 @@ rules:
       opset >= 23 or "onnxruntime" in targets
       let fill = float(first) if present(first) else float(second)
       # A row that is hidden throughout gives the mean with either number, unless more is added.
-      fill < -1e30 or (fill <= -1e9 and not present(padding))
+      fill < -1e30 or (fill <= -1e9 and not present(padding) and factor(times) / factor(over) <= 100)
       is_scale(factor(times) / factor(over)) and stay_finite(q, kt)
     replace: |
       mask = Where(test, Min(@first, -1e30) | 0, Min(@second, -1e30) | 0)
@@ -294,6 +296,20 @@ rules:
           g (float[3,3] x, bool[3,3] h) => (float[3,3] y) <float low = {-100}>
           { s = MatMul(x, x)  a = Where(h, low, s)  y = Softmax(a) }
         blocked_by: fill <
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[3,3] x, bool[3] h) => (float[3,3] y) <float low = {-inf}, float half = {-0.5}> {
+            n = ReduceSumSquare(x)  r = Pow(n, half)  k = Mul(x, r)  s = MatMul(x, k)
+            a = Where(h, s, low)  y = Softmax(a)
+          }
+        blocked_by: stay_finite
+      - given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[3,3] x, bool[3] h) => (float[3,3] y) <float low = {-inf}, float zero = {0}> {
+            n = ReduceL2(x)  d = Clip(n, zero)  k = Div(x, d)  s = MatMul(x, k)
+            a = Where(h, s, low)  y = Softmax(a)
+          }
+        blocked_by: stay_finite
       - given: |
           <ir_version: 10, opset_import: ["" : 23]>
           g (float[3,3] x, bool[3] h) => (float[3,3] y) <float low = {-inf}, int64[1] last = {-1}> {

@@ -187,7 +187,7 @@ rules:
       const(shape(x)[2:]) and has_fixed_heads(x) and 2 * shape(even)[3] == shape(x)[3]
       shape(swapped) == shape(x) and shape(s) == shape(c) and shape(sin) == shape(cos)
       shape(c)[2:] == [1, shape(even)[3], 1] and shape(cos) == shape(c)[:3] + shape(x)[3:]
-      broadcasts_to(by_name(shape(cos)), by_name(shape(x)))
+      broadcasts_to(by_name(shape(cos)), by_name(shape(x))) and not known(size(x) == 0)
     replace: |
       heads = swap_heads(x)
       y = swap_heads(RotaryEmbedding<interleaved=1>(heads,

@@ -50,6 +50,7 @@ Inspection inspect(ModelSource& source, bool with_chains);
 
 // These need the model's facts.
 Inspection::Work count_multiply_adds(const Model& model);
+Dim count_multiply_adds(const Node& node);
 std::vector<Inspection::Chain> commonest_chains(Catalog& catalog);
 
 std::string inspection_text(const Inspection& inspection);

@@ -72,13 +72,15 @@ Dim work_of(const Node& node, Extent extent) {
 
 }  // namespace
 
+Dim count_multiply_adds(const Node& node) { return work_of(node, {}); }
+
 Inspection::Work count_multiply_adds(const Model& model) {
   Inspection::Work work;
   // One sum holds only so many terms.
   std::vector<Dim> sums{0};
   Dim fixed_parts = 0;
   for (const Node* node : all_sorted_nodes(*model.graph)) {
-    const Dim own = work_of(*node, {}).by_name();
+    const Dim own = count_multiply_adds(*node).by_name();
     // How often a body runs is not known.
     if (own.is_unknown() || own.text().find('?') != std::string::npos ||
         (node->scope->owner && !own.is(0))) {

@@ -12,6 +12,7 @@
 #include "interpreter/facts/undefined.h"
 #include "interpreter/graph/expansion.h"
 #include "interpreter/graph/traversal.h"
+#include "src/inspect/inspection.h"
 #include "src/passes/passes.h"
 #include "src/runtime/feeds.h"
 #include "src/runtime/known_faults.h"
@@ -21,6 +22,7 @@ namespace {
 
 constexpr int max_call_depth = 8;
 constexpr int64_t max_elements = 1 << 20;
+constexpr int64_t max_multiply_adds = 1 << 24;
 
 TensorPtr with_noise(const Tensor& tensor, Random& random) {
   std::string bytes(tensor.data.view);
@@ -38,22 +40,42 @@ TensorPtr with_noise(const Tensor& tensor, Random& random) {
   return make_tensor(tensor.type, tensor.dims, Bytes::own(std::move(bytes)));
 }
 
+/// A node with these very tensors as its inputs.
+struct ConcreteNode {
+  std::vector<Value> values;
+  Node node;
+
+  ConcreteNode(const Node& original, std::span<const TensorPtr> inputs)
+      : values(inputs.size()),
+        node{.op = original.op, .outputs = original.outputs, .attributes = original.attributes} {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i]) set_constant(values[i], inputs[i]);
+      node.inputs.push_back(inputs[i] ? &values[i] : nullptr);
+    }
+  }
+};
+
+/// A convolution of small tensors can take seconds, where its kernel is long as well.
+void require_little_work(const Node& node, std::span<const TensorPtr> inputs) {
+  if (!has_trait(node.op, Trait::windowed) || !node.output(0)) return;
+  ConcreteNode concrete(node, inputs);
+  const std::optional<Shape>& shape = node.outputs[0]->facts.shape;
+  // An output of unknown size is taken to be as large as the input.
+  if (!shape || !constants_of(*shape)) concrete.node.outputs = {concrete.node.input(0)};
+  if (count_multiply_adds(concrete.node).lower() > max_multiply_adds) throw TooLarge();
+}
+
 /// The runtime lets some shapes through that ONNX forbids, and then reads what is not there.
 /// Returns whether the operator is one whose shapes this program works out itself.
 bool require_valid_shapes(const Node& node, const Schema* schema,
                           std::span<const TensorPtr> inputs) {
   if (!schema || !schema->native || node.outputs.empty()) return false;
-  std::vector<Value> values(inputs.size());
-  Node concrete{.op = node.op, .outputs = node.outputs, .attributes = node.attributes};
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i]) set_constant(values[i], inputs[i]);
-    concrete.inputs.push_back(inputs[i] ? &values[i] : nullptr);
-  }
+  const ConcreteNode concrete(node, inputs);
   std::vector<Facts> outputs(node.outputs.size());
   bool is_own = false;
   try {
-    is_own =
-        find_misfit(concrete, *schema).empty() && infer_symbolic_shapes(concrete, *schema, outputs);
+    is_own = find_misfit(concrete.node, *schema).empty() &&
+             infer_symbolic_shapes(concrete.node, *schema, outputs);
   } catch (const CannotRun& error) {
     throw RuntimeError(node.op->name + " cannot run: " + error.reason, false);
   }
@@ -165,6 +187,7 @@ std::vector<TensorPtr> Execution::run_kernel(const Node& node, Catalog& catalog,
   inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs) inputs.push_back(tensor_of(input));
   if (!node.bodies().empty()) throw RuntimeError("a definition has a subgraph", true);
+  require_little_work(node, inputs);
   if (way_ == Way::in_double) return run_in_double(node, opset, std::move(inputs));
   const bool is_foreign =
       !require_valid_shapes(node, catalog.schema(node.op), inputs) && !is_described;

@@ -414,7 +414,7 @@ class Comparison {
                               ? std::max(1.0, std::sqrt(character_.largest_input) / 8)
                               : 1;
     // The runtime's Sigmoid, Tanh and Erf are accurate relative to 1, and not to their result.
-    const double floor = numerics_ == Numerics::exact    ? 5e-7
+    const double floor = numerics_ == Numerics::exact   ? 5e-7
                          : bit_width(result.type) == 16 ? character_.gain * epsilon_of(result.type)
                                                         : character_.gain * 5e-7;
     return {relative,
