@@ -11,6 +11,7 @@ add_executable(rewrite_tests
   job/interface_test.cpp
   job/precision_test.cpp
   language/pack_test.cpp
+  lint/execution_test.cpp
   lint/lint_test.cpp
   model/external_data_test.cpp
   model/faults_test.cpp

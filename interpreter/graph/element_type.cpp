@@ -55,6 +55,11 @@ const Layout& layout_of(ElementType type) {
   return layouts[number < layouts.size() ? number : 0];
 }
 
+/// From -1022 to 1023. It is needed for each element, where ldexp is too slow.
+double power_of_two(int exponent) {
+  return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);
+}
+
 }  // namespace
 
 ElementType TypeSet::sole() const {
@@ -105,13 +110,13 @@ bool is_lossless(ElementType from, ElementType to) {
 }
 
 double epsilon_of(ElementType type) {
-  return is_real(type) ? std::ldexp(1.0, 1 - layout_of(type).digits) : 0.0;
+  return is_real(type) ? power_of_two(1 - layout_of(type).digits) : 0.0;
 }
 
 double largest_of(ElementType type) {
   const Layout& layout = layout_of(type);
-  return is_real(type) ? std::ldexp(2 - epsilon_of(type), layout.max_exponent - 1)
-                       : std::ldexp(1.0, layout.digits) - 1;
+  return is_real(type) ? (2 - epsilon_of(type)) * power_of_two(layout.max_exponent - 1)
+                       : power_of_two(layout.digits) - 1;
 }
 
 double round_to(ElementType type, double number) {
@@ -120,7 +125,8 @@ double round_to(ElementType type, double number) {
   int exponent = 0;
   std::frexp(number, &exponent);
   const int last_digit = std::max(exponent, 3 - layout.max_exponent) - layout.digits;
-  const double rounded = std::ldexp(std::nearbyint(std::ldexp(number, -last_digit)), last_digit);
+  const double rounded =
+      std::nearbyint(number * power_of_two(-last_digit)) * power_of_two(last_digit);
   return std::abs(rounded) > largest_of(type)
              ? std::copysign(std::numeric_limits<double>::infinity(), number)
              : rounded;
@@ -138,7 +144,7 @@ bool holds(ElementType type, int64_t number) {
 
 bool holds(ElementType type, double number) {
   if (is_real(type)) return std::isnan(number) || round_to(type, number) == number;
-  const double bound = std::ldexp(1.0, layout_of(type).digits);
+  const double bound = power_of_two(layout_of(type).digits);
   return is_plain(type) && std::trunc(number) == number && number < bound &&
          number >= (is_signed(type) ? -bound : 0);
 }

@@ -16,7 +16,7 @@
 namespace rewrite {
 namespace {
 
-constexpr int seconds_per_rule = 30;
+constexpr int seconds_per_rule = 60;
 /// A lossy result that is typically this far off has little to do with the original.
 constexpr double unrelated_error = 0.5;
 
