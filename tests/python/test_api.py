@@ -174,6 +174,8 @@ def test_ctrl_c_ends_a_run_and_writes_nothing(tmp_path):
     started = threading.Event()
     sender = threading.Thread(target=lambda: started.wait() and os.kill(os.getpid(), signal.SIGINT))
     sender.start()
+    # A background job starts with SIGINT ignored, and then Python does not handle it.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     interval = sys.getswitchinterval()
     # The sender now runs only once this thread gives up the GIL.
     sys.setswitchinterval(1000)
@@ -183,6 +185,7 @@ def test_ctrl_c_ends_a_run_and_writes_nothing(tmp_path):
             onnx_rewrite.rewrite(source)
     finally:
         sys.setswitchinterval(interval)
+        signal.signal(signal.SIGINT, handler)
     assert list(tmp_path.iterdir()) == [source]
 
 
