@@ -17,14 +17,19 @@ define:
     depth <= 65536 and columns > 1 and not known(any(
       producer(r) == Add and any(const(c) and rank(c) > 1 and not known(rank(c) <= rank(y)) for c in inputs(r))
       for r in readers(y)))
+  # An odd number of rows is not cut into pairs, and gets 7 bits.
+  pairs_of(depth, columns): "[-1, 2 - depth % 2, columns]"
+  top_code(depth): 127 if depth % 2 == 0 else 64
   # Whether an output layer reads this table too.
   is_tied(table): known(any(producer(r) in [Transpose, Gemm] for r in readers(table)))
 
 patterns:
-  # The step between two codes, so that the largest weight along the axes gets code 127.
-  step(w, @axes): Div(Max(ReduceMax(w, @axes), Neg(ReduceMin(w, @axes)), 1e-30), 127)
-  # Unsigned: without VNNI the runtime's products with signed weights saturate, and these do not.
-  codes(w, scale): Cast<to=uint8>(Add(Div(w, scale), 128.5))
+  largest(w, @axes): Max(ReduceMax(w, @axes), Neg(ReduceMin(w, @axes)), 1e-30)
+  # Without VNNI the runtime adds the products of each pair of rows in 16 bits. They cannot saturate
+  # while the sum of the two codes is within 128.
+  column_step(w, @pairs, @top): |
+    Div(Max(largest(w, [0]), largest(ReduceSum<keepdims=0>(Reshape(w, @pairs), [1]), [0])), @top)
+  codes(w, scale): Cast<to=int8>(Round(Div(w, scale)))
 
 rules:
   - id: quantize-matmul-to-int8
@@ -39,11 +44,13 @@ rules:
       is_weight(w) if present(w) else is_weight(table)
       let sizes = shape(w) if present(w) else reversed(shape(table))
       fits_kernel(sizes[0], sizes[1], y)
+      let pairs = pairs_of(sizes[0], sizes[1])
+      let top = top_code(sizes[0])
     replace: |
       matrix = w | Transpose(table?)
-      scale = step(matrix, [0])
+      scale = column_step(matrix, @pairs, @top)
       bytes, x_scale, x_zero = DynamicQuantizeLinear(x)
-      sums = MatMulInteger(bytes, codes(matrix, scale), x_zero, 128)
+      sums = MatMulInteger(bytes, codes(matrix, scale), x_zero, 0)
       y = Mul(Cast<to=float>(sums), Mul(x_scale, Reshape(scale, [-1])))
     tests:
       - set: {int8_smallest: 4}
@@ -51,7 +58,13 @@ rules:
           g (float[n,2] x) => (float[n,2] y) <float[2,2] w = {127, 0, -1, 254}> { y = MatMul(x, w) }
         expect: |
           bytes, scale, zero = DynamicQuantizeLinear(x)
-          y = Mul(Cast<to=float>(MatMulInteger(bytes, [255, 128, 127, 255], zero, 128)), Mul(scale, [1, 2]))
+          y = Mul(Cast<to=float>(MatMulInteger(bytes, [127, 0, -1, 127], zero, 0)), Mul(scale, [1, 2]))
+      - set: {int8_smallest: 4}
+        given: |
+          g (float[n,2] x) => (float[n,2] y) <float[2,2] w = {100, -200, 27, -54}> { y = MatMul(x, w) }
+        expect: |
+          bytes, scale, zero = DynamicQuantizeLinear(x)
+          y = Mul(Cast<to=float>(MatMulInteger(bytes, [100, -100, 27, -27], zero, 0)), Mul(scale, [1, 2]))
       - given: |
           g (float[n,2] x) => (float[n,2] y) <float[2,2] w = {1, 2, 3, 4}> { y = MatMul(x, w) }
         blocked_by: is_weight
@@ -70,12 +83,15 @@ rules:
     where: |
       is_weight(w) and (beta != 0 or not present(c))
       let perm = [1, 0] if flipped != 0 else [0, 1]
-      fits_kernel(shape(w)[perm[0]], shape(w)[perm[1]], y)
+      let sizes = [shape(w)[axis] for axis in perm]
+      fits_kernel(sizes[0], sizes[1], y)
+      let pairs = pairs_of(sizes[0], sizes[1])
+      let top = top_code(sizes[0])
     replace: |
       matrix = Transpose<perm=@perm>(w)
-      scale = step(matrix, [0])
+      scale = column_step(matrix, @pairs, @top)
       bytes, x_scale, x_zero = DynamicQuantizeLinear(x)
-      sums = MatMulInteger(bytes, codes(matrix, scale), x_zero, 128)
+      sums = MatMulInteger(bytes, codes(matrix, scale), x_zero, 0)
       product = Mul(Cast<to=float>(sums), Mul(x_scale, Mul(Reshape(scale, [-1]), @alpha)))
       y = Add(product, Mul(c, @beta)) | product
     tests:
@@ -86,7 +102,7 @@ rules:
           }
         expect: |
           bytes, scale, zero = DynamicQuantizeLinear(x)
-          sums = MatMulInteger(bytes, [255, 128, 127, 255], zero, 128)
+          sums = MatMulInteger(bytes, [127, 0, -1, 127], zero, 0)
           y = Add(Mul(Cast<to=float>(sums), Mul(scale, [2, 4])), [3, 4])
       - set: {int8_smallest: 4}
         given: |
@@ -102,11 +118,13 @@ rules:
     where: |
       is_weight(table) and is_tied(table) and is_embedding(table, y)
       let perm = range(1, rank(ids) + 1) + [0]
+      let pairs = pairs_of(shape(table)[1], shape(table)[0])
+      let top = top_code(shape(table)[1])
     replace: |
       matrix = Transpose(table)
-      scale = step(matrix, [0])
+      scale = column_step(matrix, @pairs, @top)
       rows = Transpose<perm=@perm>(Gather<axis=1>(codes(matrix, scale), ids))
-      y = Mul(Sub(Cast<to=float>(rows), 128), Gather(Reshape(scale, [-1, 1]), ids))
+      y = Mul(Cast<to=float>(rows), Gather(Reshape(scale, [-1, 1]), ids))
     tests:
       - set: {int8_smallest: 4}
         given: |
@@ -114,8 +132,8 @@ rules:
             e = Gather(t, ids)  y = Gemm<transB=1>(e, t)
           }
         expect: |
-          rows = Transpose<perm=[1,0]>(Gather<axis=1>([255, 128, 127, 255], ids))
-          y = Gemm<transB=1>(Mul(Sub(Cast<to=float>(rows), 128), Gather([1, 2], ids)), @_t)
+          rows = Transpose<perm=[1,0]>(Gather<axis=1>([127, 0, -1, 127], ids))
+          y = Gemm<transB=1>(Mul(Cast<to=float>(rows), Gather([1, 2], ids)), @_t)
       - set: {int8_smallest: 4}
         given: |
           g (int64[n] ids) => (float[n,2] y) <float[2,2] t = {127, -1, 0, 254}> { y = Gather(t, ids) }
@@ -134,15 +152,15 @@ rules:
       let target = [0] * rank(ids) + [shape(table)[1]]
     replace: |
       parts = Reshape(table, @cut)
-      scale = step(parts, [2])
+      scale = Div(largest(parts, [2]), 127)
       steps = Unsqueeze(Gather(Reshape(scale, [0, -1]), ids), [-1])
-      y = Reshape(Mul(Sub(Cast<to=float>(Gather(codes(parts, scale), ids)), 128), steps), @target)
+      y = Reshape(Mul(Cast<to=float>(Gather(codes(parts, scale), ids)), steps), @target)
     tests:
       - set: {int8_smallest: 4}
         given: |
           g (int64[n] ids) => (float[n,2] y) <float[2,2] t = {127, -1, 0, 254}> { y = Gather(t, ids) }
         expect: |
-          rows = Sub(Cast<to=float>(Gather([255, 127, 128, 255], ids)), 128)
+          rows = Cast<to=float>(Gather([127, -1, 0, 127], ids))
           y = Reshape(Mul(rows, Unsqueeze(Gather([1, 2], ids), [-1])), [0, 2])
       - set: {int8_smallest: 4}
         given: |

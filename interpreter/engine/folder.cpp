@@ -31,7 +31,7 @@ int64_t input_bytes(const Node& node) {
 }
 
 bool is_too_slow(const Node& node, int64_t result_bytes) {
-  if (!has_trait(node.op, Trait::sums)) return false;
+  if (!has_trait(node.op, Trait::sums) || has_trait(node.op, Trait::reduction)) return false;
   const std::vector<int64_t> dims =
       node.inputs[0] ? node.inputs[0]->constant->dims : std::vector<int64_t>();
   // Of other sums it is a guess.
