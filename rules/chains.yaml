@@ -85,7 +85,7 @@ rules:
     match: y = @op(x, @a, @b, more?)
     where: |
       op in [Min, Max, Sum] and finite(a) and finite(b) and are_alike(a, b)
-      op != Sum or (is_moderate(a) and is_moderate(b))
+      op != Sum or keeps_digits(magnitude(a) + magnitude(b), x)
     replace: y = @op(x, @op(a, b), more?)
     tests:
       - given: |
@@ -94,7 +94,7 @@ rules:
       - given: |
           g (float[2] x) => (float[2] y) <float a = {12582912}, float b = {-12582912}>
           { y = Sum(x, a, b) }
-        blocked_by: is_moderate
+        blocked_by: keeps_digits
 
   - id: merge-relu-into-max
     doc: Relu is Max with 0, which a constant beside it can take in.

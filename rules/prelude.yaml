@@ -39,6 +39,9 @@ define:
         for i in range(1, rank(x) + 1))
   # False for a constant that is not finite, or so large that a model may add it in order to round.
   is_moderate(k): not known(magnitude(k) >= 1000)
+  # Whether a constant term of this size may be regrouped in a sum of x's type. The data may cancel
+  # it, as when 900 is taken off readings near 900, and its rounding then swamps what is left.
+  keeps_digits(term, x): not known(not abs(term) < (16 if dtype(x) == float16 else 100))
   # Whether a Reshape target also works on an empty tensor, where -1 fails beside a size of 0.
   is_safe_target(target): -1 not in target or (count(target, -1) == 1 and 0 not in target)
   # The bounds of a forward Slice along an axis of size n, counted from the front.

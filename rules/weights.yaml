@@ -15,9 +15,17 @@ define:
   factors(scale, var, epsilon): |
     [s / (v + epsilon) ** 0.5 for s, v in zip(values(scale), values(var))]
   offsets(shift, mean, f): "[s - m * v for s, m, v in zip(values(shift), values(mean), f)]"
-  can_normalize(w, f, shift, mean): |
-    is_moderate(shift) and all(abs(m * v) < 1000 for m, v in zip(values(mean), f))
-    and (dtype(w) != float16 or all(v == 0 or abs(v) * 256 >= 1 for v in f))
+  can_normalize(w, f, shift): |
+    is_moderate(shift) and (dtype(w) != float16 or all(v == 0 or abs(v) * 256 >= 1 for v in f))
+  # The largest that a term becomes, once each channel has its factor.
+  largest_scaled(term, f): |
+    max(abs(t * v) for t, v in zip(values(term), f)) if size(term) == len(f)
+    else magnitude(term) * max(abs(v) for v in f)
+  # The most that a Mul or Div by k enlarges a number.
+  gain(op, k): magnitude(k) if op == Mul else 1 / min(abs(v) for v in values(k))
+  # Whether a shift of the input may wait until after a product. It was exact where it cancelled,
+  # and nothing tells how little the input varies, so it gets four more bits of room.
+  can_defer(k, x): keeps_digits(16 * magnitude(k), x)
   # Runtimes fuse a Gelu that ends with half a product, so that half stays.
   ends_gelu(x, k): producer(x) == Mul and values(k) in [[0.5], [2]]
   is_per_column(k, t): broadcasts_to(shape(k), [1] * (rank(t) - 1) + shape(t)[-1:])
@@ -26,6 +34,8 @@ define:
     shape(y)[:-1] == shape(x)[:-1]
     and [shape(x)[-1], shape(y)[-1]] == (shape(w) if present(w) else reversed(shape(transposed)))
   adds_leading_axes(x, y): shape(y) == [1] * (rank(y) - rank(x)) + shape(x)
+  # ONNX Runtime moves Transposes down to a MatMul, and then multiplies them wrongly by a vector.
+  can_meet_vector(x): producer(x) in ["", MatMul, Gemm]
   # A Pad joins the pads of a window if it crops nothing and leaves batch and channels alone.
   is_spatial(full): min(full) >= 0 and full[:2] + full[len(full) // 2:][:2] == [0, 0, 0, 0]
   joined(own, full): |
@@ -44,7 +54,8 @@ rules:
     where: |
       has_trait(conv, "convolution") and is_moderate(b) and min(values(var)) + epsilon > 0
       let f = factors(scale, var, epsilon)
-      can_normalize(w, f, shift, mean)
+      can_normalize(w, f, shift)
+      keeps_digits(largest_scaled(mean, f), w) and keeps_digits(largest_scaled(b, f), w)
       let offset = offsets(shift, mean, f)
       let dims = shape(w)
       let view = view_of(conv, w, group)
@@ -80,6 +91,16 @@ rules:
           <float[1,1,1] w = {2}, float[1] one = {1}, float[1] big = {-12582912}>
           { t = Conv(x, w)  y = BatchNormalization<epsilon=0.0>(t, one, big, big, one) }
         blocked_by: can_normalize
+      - given: |
+          g (float[1,1,3] x) => (float[1,1,3] y)
+          <float[1,1,1] w = {2}, float[1] one = {1}, float[1] m = {9}, float[1] v = {1e-4}>
+          { t = Conv(x, w)  y = BatchNormalization(t, one, one, m, v) }
+        blocked_by: largest_scaled(mean, f)
+      - given: |
+          g (float[1,1,3] x) => (float[1,1,3] y)
+          <float[1,1,1] w = {2}, float[1] b = {-9}, float[1] one = {1}, float[1] v = {1e-4}>
+          { t = Conv(x, w, b)  y = BatchNormalization(t, one, one, v, v) }
+        blocked_by: largest_scaled(b, f)
 
   - id: fold-batch-norm-into-gemm
     doc: The channels of a matrix are its columns, and each has its own weights and bias.
@@ -90,7 +111,8 @@ rules:
     where: |
       rank(x) == 2 and rank(w) == 2 and min(values(var)) + epsilon > 0
       let f = factors(scale, var, epsilon)
-      can_normalize(w, f, shift, mean) and (not present(c) or magnitude(c) * abs(beta) < 1000)
+      can_normalize(w, f, shift) and (not present(c) or magnitude(c) * abs(beta) < 1000)
+      keeps_digits(largest_scaled(mean, f), w) and keeps_digits(largest_scaled(c, f) * beta, w)
       let offset = offsets(shift, mean, f)
       let columns = [-1, 1] if default(transposed, 0) != 0 else [-1]
     replace: |
@@ -110,6 +132,11 @@ rules:
           g (float[3,2,1] x) => (float[3,2,2] y) <float[1,2] w = {1, 2}, float[2] s = {4, 6}>
           { t = MatMul(x, w)  y = BatchNormalization(t, s, s, s, s) }
         blocked_by: rank(x) == 2
+      - given: |
+          g (float[3,1] x) => (float[3,1] y)
+          <float[1,1] w = {2}, float c = {-9}, float[1] one = {1}, float[1] v = {1e-4}>
+          { t = Gemm(x, w, c)  y = BatchNormalization(t, one, one, v, v) }
+        blocked_by: keeps_digits
 
   - id: fold-scale-into-conv
     doc: Scaling an output channel is scaling its weights and its bias.
@@ -117,6 +144,7 @@ rules:
     types: {w: floats}
     where: |
       scale in [Mul, Div] and has_trait(conv, "convolution") and can_scale(w, k) and is_moderate(b)
+      keeps_digits(magnitude(b) * gain(scale, k), w)
       let dims = shape(w)
       let view = view_of(conv, w, group)
       is_per_channel(k, view[0] * view[2], rank(w))
@@ -137,6 +165,11 @@ rules:
           g (float[1,1,2] x) => (float[1,2,2] y) <float[2,1,1] w = {1, 2}, float[2] k = {3, 4}>
           { t = Conv(x, w)  y = Mul(t, k) }
         blocked_by: is_per_channel
+      - given: |
+          g (float[1,1,2] x) => (float[1,1,2] y)
+          <float[1,1,1] w = {1}, float[1] b = {-90}, float k = {0.001}>
+          { t = Conv(x, w, b)  y = Div(t, k) }
+        blocked_by: keeps_digits
 
   - id: fold-shift-into-conv
     doc: A constant added to each output channel is a bias.
@@ -144,6 +177,7 @@ rules:
     types: {w: floats}
     where: |
       shift in [Add, Sub] and has_trait(conv, "convolution") and is_moderate(k) and is_moderate(b)
+      keeps_digits(magnitude(b) + magnitude(k), w)
       let zeros = [0] * (shape(w)[0] if conv == Conv else group * shape(w)[1])
       is_per_channel(k, len(zeros), rank(w)) and producer(w) != DequantizeLinear
     replace: y = @conv<group=@group, ...attrs>(x, w, @shift(b | @zeros, Reshape(k, [-1])))
@@ -164,6 +198,11 @@ rules:
           g (float[1,1,2] x, float[2,1,1] w) => (float[1,2,2] y) <float[2,1] k = {3, 4}>
           { t = Conv(x, w)  y = Add(k, t) }
         expect: y = Conv(x, w, [3, 4])
+      - given: |
+          g (float[1,1,2] x) => (float[1,1,2] y)
+          <float[1,1,1] w = {1}, float[1] b = {-900}, float k = {0.001}>
+          { t = Conv(x, w, b)  y = Add(t, k) }
+        blocked_by: keeps_digits
 
   - id: fold-input-scale-into-conv
     doc: Scaling an input channel is scaling its weights, and the zeros of the padding stay zeros.
@@ -204,14 +243,17 @@ rules:
           { e = Erf(x)  a = Add(e, o)  m = Mul(x, a)  t = Mul(m, h)  y = Conv(t, w) }
         blocked_by: ends_gelu
 
+  # Last, so that the weights have taken in every factor that would magnify a rounding.
   - id: fold-input-shift-into-conv
     doc: Without padding, every window sees all of a constant that is added to an input channel.
+    priority: -1
     match: y = Conv<group=@group, auto_pad=@auto, pads=@pads, ...attrs>(@shift(x, @k), @w, @b?)
     types: {w: wide_floats}
     where: |
       shift in [Add, Sub] and auto in ["NOTSET", "VALID"] and max(pads) == 0 and size(w) > 0
       acts_as_scalar(k, x) or (rank(x) == rank(w) and is_per_channel(k, shape(x)[1], rank(w)))
-      is_moderate(k) and is_moderate(b) and magnitude(k) * magnitude(w) < 1000
+      can_defer(k, w) and keeps_digits(magnitude(k) * magnitude(w), w)
+      keeps_digits(magnitude(b), w)
       let view = [group, shape(w)[0] // group, shape(w)[1], -1]
       let channels = [1] if size(k) == 1 else [group, 1, -1, 1]
     replace: |
@@ -227,6 +269,14 @@ rules:
           g (float[1,1,3] x) => (float[1,1,3] y) <float[1,1,2] w = {1, 2}, float k = {1}>
           { t = Add(x, k)  y = Conv<pads=[1,0]>(t, w) }
         blocked_by: max(pads) == 0
+      - given: |
+          g (float[1,1,3] x) => (float[1,1,3] y) <float[1,1,1] w = {0.01}, float k = {20}>
+          { t = Sub(x, k)  y = Conv(t, w) }
+        blocked_by: can_defer
+      - given: |
+          g (float[1,1,3] x) => (float[1,1,3] y) <float[1,1,1] w = {900}, float k = {1}>
+          { t = Sub(x, k)  y = Conv(t, w) }
+        blocked_by: keeps_digits
 
   - id: fold-constant-after-batch-norm
     doc: BatchNormalization ends with a factor and a term for each channel, which can take in more.
@@ -237,6 +287,9 @@ rules:
       op in [Add, Sub, Mul, Div] and rank(x) > 1 and is_per_channel(k, size(scale), rank(x))
       is_moderate(shift) and (is_moderate(k) if op in [Add, Sub] else can_scale(scale, k))
       dtype(scale) == dtype(x)
+      let centre = largest_scaled(mean, factors(scale, var, epsilon))
+      all(keeps_digits(term + magnitude(k) if op in [Add, Sub] else term * gain(op, k), x)
+          for term in [magnitude(shift), centre])
       let scaling = Mul if op in [Add, Sub] else op
       let factor = [1] if op in [Add, Sub] else values(k)
     replace: |
@@ -255,6 +308,10 @@ rules:
           g (float[N,2,2] x) => (float[N,2,2] y) <float[2] s = {1, 2}>
           { n = BatchNormalization(x, s, s, s, s)  y = Mul(n, s) }
         blocked_by: is_per_channel
+      - given: |
+          g (float[N,1] x) => (float[N,1] y) <float[1] s = {1}, float[1] m = {90}, float k = {1000}>
+          { n = BatchNormalization(x, s, s, m, s)  y = Mul(n, k) }
+        blocked_by: keeps_digits
 
   - id: fold-constant-before-batch-norm
     doc: A term moves the mean, and k * x - mean is k * (x - mean / k).
@@ -266,6 +323,9 @@ rules:
       is_moderate(k) and is_moderate(scale) and is_moderate(mean)
       dtype(scale) == dtype(x) and dtype(mean) == dtype(x) and min(values(var)) + epsilon > 0
       op in [Add, Sub] or all(abs(v) >= 1e-6 for v in values(k))
+      let f = factors(scale, var, epsilon)
+      keeps_digits(largest_scaled(mean, f), x)
+      op in [Mul, Div] or (can_defer(k, x) and keeps_digits(largest_scaled(k, f), x))
       let undo = [Sub, Add, Div, Mul][index([Add, Sub, Mul, Div], op)]
       let scaling = Mul if op in [Add, Sub] else op
       let factor = [1] if op in [Add, Sub] else values(k)
@@ -285,18 +345,24 @@ rules:
           g (float[N,2] x) => (float[N,2] y) <float[2] s = {1, 2}, float[2] k = {1, 0}>
           { t = Mul(x, k)  y = BatchNormalization(t, s, s, s, s) }
         blocked_by: abs(v)
+      - given: |
+          g (float[N,2] x) => (float[N,2] y) <float[2] s = {1, 2}, float k = {900}>
+          { t = Sub(x, k)  y = BatchNormalization(t, s, s, s, s) }
+        blocked_by: can_defer
 
   - id: fold-scale-into-gemm
     doc: Scaling a column of the result is scaling its weights and its bias.
     match: |
-      t = Gemm<transB=@transposed, ...attrs>(x, @w, @c?)
+      t = Gemm<beta=@beta, transB=@transposed, ...attrs>(x, @w, @c?)
       y = @scale(t, @k)
     types: {w: floats}
     where: |
       scale in [Mul, Div] and is_per_column(k, t) and can_scale(w, k) and is_moderate(c)
+      keeps_digits(magnitude(c) * beta * gain(scale, k), w)
       let columns = [-1, 1] if transposed != 0 else [-1]
     replace: |
-      y = Gemm<transB=@transposed, ...attrs>(x, @scale(w, Reshape(k, @columns)), @scale(c | 0, k))
+      scaled = @scale(w, Reshape(k, @columns))
+      y = Gemm<beta=@beta, transB=@transposed, ...attrs>(x, scaled, @scale(c | 0, k))
     tests:
       - given: |
           g (float[3,1] x) => (float[3,2] y) <float[2,1] w = {2, 8}, float[2] k = {2, 4}>
@@ -308,6 +374,10 @@ rules:
           g (float[2,1] x) => (float[2,2] y) <float[2,1] w = {2, 8}>
           { t = Gemm<transB=1>(x, w)  y = Mul(t, w) }
         blocked_by: is_per_column
+      - given: |
+          g (float[2,1] x) => (float[2,1] y) <float[1,1] w = {1}, float c = {-90}, float k = {1000}>
+          { t = Gemm(x, w, c)  y = Mul(t, k) }
+        blocked_by: keeps_digits
 
   - id: fold-shift-into-gemm
     doc: A constant added to the result joins the bias, if it does not enlarge the result.
@@ -317,7 +387,7 @@ rules:
     types: {w: floats}
     where: |
       shift in [Add, Sub] and broadcasts_to(shape(k), shape(t))
-      is_moderate(k) and magnitude(c) * abs(beta) < 1000
+      keeps_digits(magnitude(c) * abs(beta) + magnitude(k), w)
     replace: y = Gemm<...attrs>(x, w, @shift(Mul(c, @beta), k))
     tests:
       - given: |
@@ -331,7 +401,7 @@ rules:
       - given: |
           g (float[3,1] x, float[1,2] w) => (float[3,2] y) <float k = {12582912}>
           { t = Gemm(x, w, k)  y = Sub(t, k) }
-        blocked_by: is_moderate
+        blocked_by: keeps_digits
 
   - id: fold-scale-into-matmul
     doc: Scaling a column of the product is scaling that column of the weights.
@@ -364,7 +434,7 @@ rules:
     types: {w: floats}
     where: |
       scale in [Mul, Div] and rank(w) == 2 and is_per_column(k, t) and can_scale(w, k)
-      is_moderate(b)
+      is_moderate(b) and keeps_digits(magnitude(b) * gain(scale, k), w)
     replace: y = Add(MatMul(x, @scale(w, Reshape(k, [-1]))), @scale(b, Reshape(k, [-1])))
     tests:
       - given: |
@@ -377,6 +447,10 @@ rules:
           g (float[2,1] x) => (float[2,2] y) <float[1,2] w = {1, 2}, float[2,1] k = {3, 4}>
           { t = MatMul(x, w)  u = Add(t, k)  y = Mul(u, k) }
         blocked_by: is_per_column
+      - given: |
+          g (float[2,1] x) => (float[2,1] y) <float[1,1] w = {1}, float b = {-90}, float k = {1000}>
+          { t = MatMul(x, w)  u = Add(t, b)  y = Mul(u, k) }
+        blocked_by: keeps_digits
 
   - id: fold-shift-into-biased-matmul
     doc: Two constants that are added to a product are one bias.
@@ -386,7 +460,7 @@ rules:
     types: {t: floats}
     shared: [t]
     where: |
-      shift in [Add, Sub] and is_moderate(b) and is_moderate(k)
+      shift in [Add, Sub] and keeps_digits(magnitude(b) + magnitude(k), t)
       broadcasts_to(shape(b), shape(k)) or broadcasts_to(shape(k), shape(b))
     replace: y = Add(t, @shift(b, k))
     tests:
@@ -397,7 +471,7 @@ rules:
       - given: |
           g (float[N,3,2] x, float[2,2] w) => (float[N,3,2] y) <float k = {12582912}>
           { t = MatMul(x, w)  u = Add(t, k)  y = Sub(u, k) }
-        blocked_by: is_moderate
+        blocked_by: keeps_digits
 
   # Runtimes fuse a normalisation that ends with a factor for each channel, and a Gelu that ends
   # with half a product, so those stay.
@@ -563,7 +637,7 @@ rules:
     where: |
       not present(a) or (rank(a) > 0 and adds_leading_axes(a, left))
       not present(b) or (rank(b) > 1 and adds_leading_axes(b, right))
-        or (rank(b) == 1 and shape(right) == shape(b) + [1])
+        or (rank(b) == 1 and shape(right) == shape(b) + [1] and can_meet_vector(default(a, other)))
       let target = reshape_target([], shape(y))
       count(target, -1) <= 1
     replace: y = Reshape(MatMul(a | other?, b | other?), @target)
@@ -581,6 +655,10 @@ rules:
           g (float[4,2] a, float[4,3] b) => (float[6] y) <int64[2] s = {2, 4}, int64[1] d = {6}>
           { r = Reshape(a, s)  m = MatMul(r, b)  y = Reshape(m, d) }
         blocked_by: adds_leading_axes
+      - given: |
+          g (float[4,3] x, float[4] b) => (float[3] y) <int64[2] s = {4, 1}, int64[1] d = {3}>
+          { t = Transpose(x)  a = Relu(t)  r = Reshape(b, s)  m = MatMul(a, r)  y = Reshape(m, d) }
+        blocked_by: can_meet_vector
 
   # ONNX Runtime hangs on a padded Conv without input channels.
   - id: fold-pad-into-conv
