@@ -10,6 +10,10 @@ define:
 patterns:
   half_product(x, a): Mul(Mul(x, a), 0.5) | Mul(Mul(x, 0.5), a) | Mul(x, Mul(a, 0.5))
     | Div(Mul(x, a), 2)
+  # 0.044715 * x^3, however the product is grouped.
+  cubic_term(x): |
+    Mul(Pow(x, 3) | Mul(squared(x), x), ~0.044715) | Mul(Mul(squared(x), ~0.044715), x)
+      | Mul(Mul(x, ~0.044715), squared(x)) | Mul(Mul(Mul(x, ~0.044715), x), x)
   shifted_relu6(x): Clip(Add(x, 3), 0, 6)
   sixth(x): Div(x, 6) | Mul(x, ~0.16666667)
 
@@ -34,8 +38,8 @@ rules:
     doc: Gelu's tanh form is x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2.
     opset: {min: 20}
     match: |
-      inner = Mul(Add(x, Mul(Pow(x, 3) | Mul(Mul(x, x), x), ~0.044715)), ~0.79788456)
-        | Mul(Mul(x, ~0.79788456), Add(Mul(Mul(x, ~0.044715), x), 1))
+      inner = Mul(Add(x, cubic_term(x)), ~0.79788456)
+        | Mul(Mul(x, ~0.79788456), Add(Mul(Mul(x, ~0.044715), x) | Mul(squared(x), ~0.044715), 1))
       y = half_product(x, Add(Tanh(inner), 1))
     types: {x: floats}
     replace: y = Gelu<approximate="tanh">(x)
@@ -56,6 +60,13 @@ rules:
             a = Add(t, o)  m = Mul(x, h)  y = Mul(m, a)
           }
         blocked_by: types
+      - given: |
+          g (float[2,3] x) => (float[2,3] y)
+          <float c = {0.044715}, float r = {0.79788456}, float o = {1}, float h = {0.5}> {
+            u = Mul(c, x)  v = Mul(x, u)  q = Mul(x, v)  s = Add(x, q)  i = Mul(r, s)  t = Tanh(i)
+            a = Add(o, t)  m = Mul(h, a)  y = Mul(x, m)
+          }
+        expect: y = Gelu<approximate="tanh">(x)
 
   - id: fuse-hard-sigmoid
     doc: Clipping x + 3 to [0, 6] and dividing by 6 is clipping x / 6 + 1 / 2 to [0, 1].
