@@ -20,6 +20,8 @@ define:
   is_grid(down, across): |
     rank(down) > 1 and shape(down)[1:] == [1] * (rank(down) - 1)
     and shape(across)[:-1] == shape(down)[1:] and not known(size(across) == 0)
+  # ONNX Runtime makes a Slice of a Gather by a Range, which is wrong where a bound is negative.
+  can_gather_by(i): producer(i) != Range or all(values(bound)[0] >= 0 for bound in inputs(i)[:2])
   # Shape arithmetic is followed through Slice and Gather, but not through Split.
   is_tracked(x): known(len(values(x)) > 0)
 
@@ -514,6 +516,7 @@ rules:
     where: |
       rank(x) == 2 and is_grid(down, across)
       values(width) == [size(across)] and rank(width) <= 1 and size(across) == shape(x)[1]
+      can_gather_by(rows)
       let axes = range(1, rank(down) - 1) + [rank(down)]
     replace: y = Unsqueeze(Gather(x, rows), @axes)
     tests:
@@ -531,6 +534,14 @@ rules:
             m = Mul(down, w)  i = Add(m, across)  f = Flatten<axis=2>(x)  y = Gather(f, i)
           }
         blocked_by: shape(x)[1]
+      - given: |
+          g (float[3,2] x, int64 n) => (float[?,2] y)
+          <int64 z = {0}, int64 o = {1}, int64 w = {2}, int64[1] a = {0}, int64[1] b = {1}> {
+            r = Range(z, n, o)  down = Unsqueeze(r, b)  c = Range(z, w, o)  across = Unsqueeze(c, a)
+            m = Mul(down, w)  i = Add(m, across)  f = Flatten<axis=2>(x)  g = Gather(f, i)
+            last = Constant<value_ints=[2]>()  y = Squeeze(g, last)
+          }
+        blocked_by: can_gather_by
 
   - id: gather-grid-by-axes
     doc: The entries at every pair of some rows and some columns are those columns of those rows.
@@ -544,7 +555,7 @@ rules:
       rank(x) == 2 and rank(rows) == 1 and rank(columns) == 1 and is_grid(down, across)
       shape(pairs) == shape(down)[:-1] + [size(columns), 2]
       let axes = range(1, rank(down) - 1)
-      len(axes) > 0
+      len(axes) > 0 and can_gather_by(rows) and can_gather_by(columns)
     replace: y = Unsqueeze(Gather<axis=1>(Gather(x, rows), columns), @axes)
     tests:
       - given: |
@@ -563,6 +574,15 @@ rules:
             pairs = Concat<axis=-1>(u, u)  y = GatherND(x, pairs)
           }
         blocked_by: is_grid
+      - given: |
+          g (float[3,3] x) => (float[2,1,2] y)
+          <int64 from = {-2}, int64 z = {0}, int64 o = {1}, int64[2] a = {1, 2}, int64[2] b = {0, 1},
+           int64[3] s = {2, 1, 2}, int64[1] last = {-1}> {
+            i = Range(from, z, o)  down = Unsqueeze(i, a)  across = Unsqueeze(i, b)
+            d = Expand(down, s)  e = Expand(across, s)  u = Unsqueeze(d, last)
+            v = Unsqueeze(e, last)  pairs = Concat<axis=-1>(u, v)  y = GatherND(x, pairs)
+          }
+        blocked_by: can_gather_by
 
   # Split
 

@@ -152,3 +152,24 @@ rules:
       - given: g (float[2,2] a, float[2] c) => (float[2,2] y)
           { t = Gemm(a, a, c)  y = Transpose(t) }
         blocked_by: size(c) == 1
+
+  # ONNX Runtime's own fusion of these two gives wrong numbers.
+  - id: fold-transpose-into-vector-product
+    doc: A transposed matrix times a vector is the vector times the matrix.
+    optimizes: [compute, memory]
+    numerics: close
+    priority: 50
+    match: |
+      t = Transpose<perm=@p>(x)
+      y = MatMul(t, v)
+    shared: [t]
+    where: rank(v) == 1 and p == range(len(p) - 2) + [len(p) - 1, len(p) - 2]
+    replace: y = MatMul(v, x)
+    tests:
+      - given: |
+          g (float[N,3,2] x, float[3] v) => (float[N,2] y)
+          { t = Transpose<perm=[0,2,1]>(x)  y = MatMul(t, v) }
+        expect: y = MatMul(v, x)
+      - given: |
+          g (float[3,2] x, float[3,1] v) => (float[2,1] y) { t = Transpose(x)  y = MatMul(t, v) }
+        blocked_by: rank(v) == 1
