@@ -2,6 +2,7 @@
 #
 # These kernels refuse a batch, a mask or positions that do not fit the queries, so such sizes may
 # be equal by name. Masks go in as an additive bias, which assumes nothing of their values.
+# For CUDA, the rules at the end then keep each node from the sizes and kernels that would fail it.
 version: 1
 import: [prelude, rotary.yaml, attention.yaml, onnxruntime.yaml]
 defaults:
@@ -26,6 +27,28 @@ define:
   suits_groups(q, k, v, mask): |
     on_cuda and dtype(q) == float16 and shape(v) == shape(k) and shape(k)[2] == shape(q)[1]
     and const(shape(k)[1]) and shape(k)[3] % 8 == 0 and is_same_for_all_heads(mask)
+  # Its fast kernels end at this size, and the others differ between releases.
+  has_small_heads(k): shape(k)[3] <= 256
+  # CUDA's kernels give each head a thread of a block, or in RotaryEmbedding each entry of a head.
+  fits_block(n): not on_cuda or n <= 1024
+  suits_device(heads, scale): fits_block(heads) and (not on_cuda or is_half_factor(scale))
+  # CUDA's memory-efficient kernel needs the rows of a mask aligned. The provider checks the number
+  # of queries for that, where it should check that of the keys.
+  is_aligned(mask, queries, keys): |
+    not present(mask) or known(keys % 8 == 0 or queries % 8 != 0 or keys == queries)
+  never_runs(batch, queries, keys, mask): |
+    on_cuda and known(batch > 65535 or (present(mask) and keys % 8 != 0 and queries % 8 == 0))
+  always_runs(q, keys, mask): fits_grid(q) and is_aligned(mask, shape(q)[1], shape(keys)[-2])
+  # Up to 128 keys side by side, without a mask, can go to a CUDA kernel that scales by
+  # 1 / sqrt(size) whatever the node says, and that is chosen for heads of any size.
+  suits_cross_kernel(k, size, scale): |
+    known(shape(k)[1] > 128) or size > 256 or (size % 8 == 0 and abs(scale * scale * size - 1) < 1e-3)
+  # The memory-efficient kernel multiplies by log2(e), which overflows below -2.36e38. In float it
+  # takes over at a length of 256.
+  may_overflow(mask): |
+    dtype(mask) == float and not known(magnitude(mask) < 2e38 or max(shape(mask)[-2:]) < 256)
+  # RotaryEmbedding refuses a sequence that is longer than its table.
+  has_row_for_each(table, at): rank(at) == 2 and by_name(shape(table)[0]) == by_name(size(at))
   # For each entry of a row after its heads are regrouped, where it came from.
   regrouping(sizes): |
     [(i * sizes[1] + j) * sizes[2] + n
@@ -50,6 +73,14 @@ patterns:
   length_of(q): Gather(Shape(q), [1])
   repeated_rows(mask, @n): |
     Reshape(Tile(mask, Where([0, 0, 0, 1], @n, 1)), Mul(Shape(mask), Where([0, 0, 1, 0], @n, 1)))
+  # Halves what is below -2e37. The order stays, and so do -inf and all ordinary numbers.
+  raised(mask): Max(mask, Add(Mul(mask, 0.5), -1e37))
+  size_of(x, axis): Gather(Shape(x), axis)
+  batch_fits(x): Less(size_of(x, 0), 65536)
+  is_within(lengths, x): |
+    Less(Range(0, size_of(x, 1), 1), Unsqueeze(Cast<to=int64>(lengths), [1, 2, 3]))
+  is_eightfold(n): Equal(Mod(n, 8), 0)
+  mask_fits(mask): Or(is_eightfold(size_of(mask, 3)), Not(is_eightfold(size_of(mask, 2))))
 
 rules:
   # Rotary embedding
@@ -67,7 +98,7 @@ rules:
     where: |
       is_last(join, x) and are_halves(low, high, x) and has_kernel(x) and not known(size(x) == 0)
       fits_positions(cos, x) and shape(sin) == shape(cos) and is_doubled(cos, c)
-      is_doubled(sin, s)
+      is_doubled(sin, s) and fits_block(shape(x)[3])
       let n = shape(low)[3:]
       let heads = by_name(shape(x)[1])
       const(heads)
@@ -93,6 +124,13 @@ rules:
             a = Mul(x, c)  b = Mul(r, c)  y = Add(a, b)
           }
         blocked_by: is_doubled
+      - set: {device: cuda}
+        given: |
+          g (float[1,1,1,1026] x, float[1,513] t) => (float[1,1,1,1026] y) {
+            c = Concat<axis=1>(t, t)  l, h = Split<axis=3, num_outputs=2>(x)  n = Neg(h)
+            r = Concat<axis=3>(n, l)  a = Mul(x, c)  b = Mul(r, c)  y = Add(a, b)
+          }
+        blocked_by: fits_block
 
   - id: absorb-onnxruntime-unrotated-part
     doc: As absorb-unrotated-part.
@@ -103,6 +141,7 @@ rules:
       rank(front) == 4 and is_last(axis, front) and shape(rest)[:3] == shape(front)[:3]
       let n = shape(front)[3]
       const(n) and n > 0 and n == 2 * shape(cos)[1] and shape(rest)[3] % 2 == 0 and heads > 0
+      fits_block(shape(y)[3])
     replace: |
       y = com.microsoft.RotaryEmbedding<num_heads=@heads, rotary_embedding_dim=@n>(
         Concat<axis=3>(front, rest), at, cos, sin)
@@ -120,6 +159,13 @@ rules:
           g (float[1,2,3,2] a, float[3,1] c) => (float[1,4,3,2] y) <int64[1,3] i = {0, 1, 2}>
           { r = com.microsoft.RotaryEmbedding<num_heads=2>(a, i, c, c)  y = Concat<axis=1>(r, a) }
         blocked_by: is_last
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,1,1,2] a, float[1,1,1,1024] b, float[1,1] c) => (float[1,1,1,1026] y)
+          <int64[1,1] i = {0}>
+          { r = com.microsoft.RotaryEmbedding<num_heads=1>(a, i, c, c)  y = Concat<axis=3>(r, b) }
+        blocked_by: fits_block
 
   - id: split-heads-after-onnxruntime-rotary-embedding
     doc: As split-heads-after-rotary-embedding.
@@ -172,6 +218,8 @@ rules:
       let split = [0, 0, heads_of(q), shape(q)[3]]
       is_scale(scale) and is_last(axis, masked) and const(split) and shape(v)[3] == split[3]
       let heads = split[2]
+      default(wide, dtype(q)) == dtype(v)
+      suits_device(heads, scale) and not never_runs(shape(q)[0], shape(q)[2], shape(v)[2], mask)
       let flat = [0, 0, heads * split[3]]
       let perm = [p[0], p[1], p[3], p[2]]
       let short = short_axes(mask, q, v)
@@ -212,6 +260,25 @@ rules:
           g (float16[1,2,3,4] x) => (float16[1,2,3,4] y)
           { t = Transpose<perm=[0,1,3,2]>(x)  s = MatMul(x, t)  p = Softmax(s)  y = MatMul(p, x) }
         blocked_by: has_kernel
+      - set: {device: cuda}
+        given: |
+          g (float[1,1025,2,1] x) => (float[1,1025,2,1] y)
+          { t = Transpose<perm=[0,1,3,2]>(x)  s = MatMul(x, t)  p = Softmax(s)  y = MatMul(p, x) }
+        blocked_by: suits_device
+      - set: {device: cuda}
+        given: |
+          g (float[1,1,8,2] q, float[1,1,9,2] k, float[8,9] m) => (float[1,1,8,2] y) {
+            t = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, t)  a = Add(s, m)  p = Softmax(a)
+            y = MatMul(p, k)
+          }
+        blocked_by: never_runs
+      - set: {device: cuda}
+        given: |
+          g (float[1,1,2,2] x, float16[1,1,2,2] v) => (float16[1,1,2,2] y) {
+            t = Transpose<perm=[0,1,3,2]>(x)  s = MatMul(x, t)  w = Cast<to=1>(s)  p = Softmax(w)
+            n = Cast<to=10>(p)  y = MatMul(n, v)
+          }
+        blocked_by: == dtype(v)
 
   - id: fuse-multi-head-attention-of-one-head
     doc: As fuse-attention-of-one-head.
@@ -222,7 +289,8 @@ rules:
     where: |
       attends_with_one_head(q, kt, v, masked) and is_last(axis, masked) and has_kernel(q)
       let scale = factor(a) * factor(c) / factor(d) / factor(e)
-      is_scale(scale) and shape(v)[2] == shape(q)[2]
+      is_scale(scale) and shape(v)[2] == shape(q)[2] and suits_device(1, scale)
+      not never_runs(shape(q)[0], shape(q)[1], shape(v)[1], mask)
       let perm = [p[0], p[2], p[1]]
       let short = short_axes(mask, q, v)
     replace: |
@@ -241,6 +309,18 @@ rules:
           g (float[2,3,4] q, float[1,5,4] k) => (float[2,3,4] y)
           { t = Transpose<perm=[0,2,1]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, k) }
         blocked_by: attends_with_one_head
+      - set: {device: cuda}
+        given: |
+          g (float[2,3,4] x) => (float[2,3,4] y) <float k = {1e-6}> {
+            t = Transpose<perm=[0,2,1]>(x)  s = MatMul(x, t)  m = Mul(s, k)  p = Softmax(m)
+            y = MatMul(p, x)
+          }
+        blocked_by: suits_device
+      - set: {device: cuda}
+        given: |
+          g (float[65536,1,1] x) => (float[65536,1,1] y)
+          { t = Transpose<perm=[0,2,1]>(x)  s = MatMul(x, t)  p = Softmax(s)  y = MatMul(p, x) }
+        blocked_by: never_runs
 
   - id: prefer-multi-head-attention
     doc: Without a mask the runtime's own operator is the faster, as it works in blocks.
@@ -249,6 +329,7 @@ rules:
       rank(q) == 3 and rank(k) == 3 and rank(v) == 3 and has_kernel(q) and dtype(v) == dtype(q)
       heads > 0 and is_scale(scale) and by_name(shape(k)) == by_name(shape(v))
       by_name(other_sizes(k, 1)) == by_name(other_sizes(q, 1))
+      suits_device(heads, scale) and (not on_cuda or const(shape(q)[2]))
     replace: y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v)
     tests:
       - given: |
@@ -261,6 +342,12 @@ rules:
           g (float[2,3,4] q, float[2,3,2] v) => (float[2,3,2] y)
           { y = Attention<scale=0.5, q_num_heads=2, kv_num_heads=2>(q, q, v) }
         blocked_by: by_name(shape(v))
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float[2,3,4] q) => (float[2,3,4] y)
+          { y = Attention<scale=1e-6, q_num_heads=2, kv_num_heads=2>(q, q, q) }
+        blocked_by: suits_device
 
   - id: fuse-group-query-attention
     doc: GroupQueryAttention repeats heads, extends the cache and hides later keys by itself.
@@ -280,7 +367,7 @@ rules:
     where: |
       only_causal and suits_groups(q, k, v, mask) and extends(past_k, k_axis, k)
       repeats_heads(all_k, keys, k_picks, k5) and repeats_heads(all_v, values, v_picks, v5)
-      extends(past_v, v_axis, v)
+      extends(past_v, v_axis, v) and has_small_heads(k)
       not known(shape(q)[0] > 1 and shape(q)[1] > 1 and shape(past_k)[2] > 0)
       let n = shape(k)[1]
     replace: |
@@ -312,6 +399,15 @@ rules:
             y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(q, k, v, "", "", m)
           }
         blocked_by: only_causal
+      - set: {only_causal: true, device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float16[1,1,264] q, float16[1,1,1,264] n, float16[1,1,2,264] p, float16[1,1,1,3] m)
+          => (float16[1,1,264] y) {
+            k = Concat<axis=2>(p, n)  v = Concat<axis=2>(p, n)
+            y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(q, k, v, "", "", m)
+          }
+        blocked_by: has_small_heads
 
   - id: queue-grouped-heads
     doc: The query heads of a group read the same keys, so they can be further queries of one head.
@@ -328,6 +424,7 @@ rules:
       heads_of(v) == heads and heads_of(keys) == all and const(shape(k)[3])
       is_same_for_all_heads(mask)
       let group = all // heads
+      not never_runs(shape(q)[0], shape(q)[1] * group, shape(k)[2], mask)
       let apart = [0, 0, heads, group, shape(k)[3]]
       let back = [group, heads, shape(k)[3]]
       let width = [heads * shape(k)[3]]
@@ -356,6 +453,15 @@ rules:
             y = com.microsoft.MultiHeadAttention<num_heads=4, scale=0.5>(q, r, r)
           }
         blocked_by: repeats_heads
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,4,4] q, float[1,1,5,2] k, float[1,1,4,5] m) => (float[1,4,4] y)
+          <int64[2] i = {0, 0}> {
+            r = Gather<axis=1>(k, i)
+            y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, r, r, "", "", m)
+          }
+        blocked_by: never_runs
 
   - id: regroup-heads-in-query-weights
     doc: All heads turn alike, so the weights that make them can put them in their new order.
@@ -451,6 +557,7 @@ rules:
       by_name(shape(past_k)[2]) == by_name(shape(past_v)[2]) and const(shape(q)[2])
       # The CUDA kernel appends as many keys as there are queries.
       not on_cuda or shape(k)[2] == shape(q)[1]
+      not on_cuda or always_runs(q, keys, mask)
       let flat = [0, 0, shape(q)[2]]
     replace: |
       y, keys, values = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
@@ -475,7 +582,16 @@ rules:
             k = Concat<axis=2>(x, x)  v = Concat<axis=2>(x, x)
             y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, k, v)
           }
-        blocked_by: not on_cuda
+        blocked_by: shape(k)[2] == shape(q)[1]
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,8,2] q, float[1,1,8,2] x, float[1,1,1,2] p, float[1,1,8,9] m)
+          => (float[1,8,2] y) {
+            k = Concat<axis=2>(p, x)  v = Concat<axis=2>(p, x)
+            y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(q, k, v, "", "", m)
+          }
+        blocked_by: always_runs
 
   - id: absorb-key-head-splits
     doc: Given 3-D keys and values, MultiHeadAttention splits their heads itself.
@@ -583,6 +699,8 @@ rules:
     where: |
       all(rank(t) == 3 and shape(t)[2] == size(bq) for t in [q, k, v])
       rank(bq) == 1 and shape(bv) == shape(bq) and (not present(bk) or shape(bk) == shape(bq))
+      # The rules below take no bias. The CUDA kernel would add it in three steps anyway.
+      not on_cuda
       let zeros = [0.0] * size(bq)
     replace: |
       y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
@@ -601,3 +719,290 @@ rules:
           g (float[2,2,2] x) => (float[2,2,2] y) <float[2,1] b = {1, 2}>
           { q = Add(x, b)  y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, x, q) }
         blocked_by: rank(bq)
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[2,2,2] x) => (float[2,2,2] y) <float[2] b = {1, 2}>
+          { q = Add(x, b)  y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, x, q) }
+        blocked_by: not on_cuda
+
+  # What CUDA's kernels cannot take. These come last, when the nodes have their final inputs.
+
+  - id: raise-lowest-mask
+    doc: A row that holds only the lowest float would be NaN. Half of that still swallows any score.
+    kind: other
+    optimizes: [stability]
+    priority: -20
+    once: true
+    match: |
+      y, keys?, values? = com.microsoft.MultiHeadAttention<...rest>(
+        q, k, v, "", "", mask, past_k?, past_v?)
+    where: on_cuda and may_overflow(mask)
+    replace: |
+      y, keys?, values? = com.microsoft.MultiHeadAttention<...rest>(
+        q, k, v, "", "", raised(mask), past_k, past_v)
+    tests:
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,S,2] x, float[1,1,S,S] m) => (float[1,S,2] y)
+          { y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(x, x, x, "", "", m) }
+        expect: |
+          y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(
+            x, x, x, "", "", Max(m, Add(Mul(m, 0.5), ~-1e37)))
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,3,2] x, float[1,1,3,3] m) => (float[1,3,2] y)
+          { y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(x, x, x, "", "", m) }
+        blocked_by: may_overflow
+
+  - id: raise-lowest-mask-of-packed-attention
+    doc: The same for Attention.
+    kind: other
+    optimizes: [stability]
+    priority: -20
+    once: true
+    match: y = com.microsoft.Attention<...rest>(x, w, b, "", "", mask)
+    where: on_cuda and may_overflow(mask)
+    replace: y = com.microsoft.Attention<...rest>(x, w, b, "", "", raised(mask))
+    tests:
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,S,1] x, float[1,3] w, float[3] b, float[1,1,S,S] m) => (float[1,S,1] y)
+          { y = com.microsoft.Attention<num_heads=1, scale=0.5>(x, w, b, "", "", m) }
+        expect: |
+          y = com.microsoft.Attention<num_heads=1, scale=0.5>(
+            x, w, b, "", "", Max(m, Add(Mul(m, 0.5), ~-1e37)))
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,3,1] x, float[1,3] w, float[3] b, float[1,1,3,3] m) => (float[1,3,1] y)
+          { y = com.microsoft.Attention<num_heads=1, scale=0.5>(x, w, b, "", "", m) }
+        blocked_by: may_overflow
+
+  - id: avoid-cross-attention-kernel
+    doc: |
+      Keys that come with their heads apart never go to that kernel. mask_filter_value has no effect
+      here but to keep absorb-key-head-splits from joining them again.
+    kind: other
+    optimizes: [stability]
+    priority: -20
+    match: y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v)
+    where: |
+      on_cuda and rank(k) == 3 and shape(v)[2] == shape(k)[2] and heads > 0 and is_scale(scale)
+      let cut = [0, 0, heads, shape(q)[2] // heads]
+      const(cut) and shape(q)[2] % heads == 0 and not suits_cross_kernel(k, cut[3], scale)
+    replace: |
+      y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale, mask_filter_value=-1e9>(
+        q, swap_heads(Reshape(k, @cut)), swap_heads(Reshape(v, @cut)))
+    tests:
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,2,32] q, float[1,3,32] k) => (float[1,2,32] y)
+          { y = com.microsoft.MultiHeadAttention<num_heads=2, scale=1.0>(q, k, k) }
+        expect: |
+          y = com.microsoft.MultiHeadAttention<num_heads=2, scale=1.0, mask_filter_value=_>(
+            q, swap_heads(Reshape(k, [0, 0, 2, 16])), swap_heads(Reshape(k, [0, 0, 2, 16])))
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,2,32] q, float[1,3,32] k) => (float[1,2,32] y)
+          { y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.25>(q, k, k) }
+        blocked_by: suits_cross_kernel
+
+  - id: guard-multi-head-attention
+    doc: Where only the run can tell whether the kernel takes the sizes, an If asks.
+    kind: other
+    optimizes: [stability]
+    priority: -21
+    match: |
+      y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale, mask_filter_value=_>(
+        q, k, v, "", "", mask?)
+    where: |
+      on_cuda and not always_runs(q, k, mask)
+      rank(q) == 3 and heads > 0 and is_scale(scale) and by_name(shape(v)[-1]) == by_name(shape(k)[-1])
+      let size = shape(q)[2] // heads
+      const(size) and size > 0 and shape(q)[2] % heads == 0
+      not present(mask) or rank(mask) == 4
+      let cut = [0, 0, heads, size]
+      let key_cut = [0, 1, -1, heads, size] if rank(k) == 3 else [0, heads, -1, 1, size]
+      let own = dtype(q)
+    replace: |
+      y = rewrite.onnxruntime.GuardedMultiHeadAttention<num_heads=@heads, scale=@scale>(
+        q, k, v, And(batch_fits(q), mask_fits(mask)) | batch_fits(q), @cut, @key_cut,
+        Cast<to=@own>(@scale), mask | Cast<to=@own>(0.0), mask)
+    tests:
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[N,2,4] q, float[N,3,4] k) => (float[N,2,4] y)
+          { y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, k, k) }
+        expect: |
+          y = rewrite.onnxruntime.GuardedMultiHeadAttention<num_heads=2, scale=0.5>(
+            q, k, k, batch_fits(q), [0, 0, 2, 2], [0, 1, -1, 2, 2], _, _)
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,8,4] q, float[1,2,9,2] k, float[1,1,8,9] m) => (float[1,8,4] y)
+          { y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, k, k, "", "", m) }
+        expect: |
+          y = rewrite.onnxruntime.GuardedMultiHeadAttention<num_heads=2, scale=0.5>(
+            q, k, k, And(batch_fits(q), mask_fits(m)), [0, 0, 2, 2], [0, 2, -1, 1, 2], _, m, m)
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[1,S,2] x, float[1,1,S,S] m) => (float[1,S,2] y)
+          { y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(x, x, x, "", "", m) }
+        blocked_by: always_runs
+
+  - id: guard-packed-attention
+    doc: The same for Attention, which has as many keys as queries.
+    kind: other
+    optimizes: [stability]
+    priority: -21
+    match: |
+      y = com.microsoft.Attention<num_heads=@heads, scale=@scale, mask_filter_value=@low>(
+        x, @w, @b, lengths?, "", mask?)
+    where: |
+      on_cuda and not fits_grid(x)
+      heads > 0 and is_scale(scale) and rank(x) == 3 and shape(w)[1] % (3 * heads) == 0
+      not present(lengths) or (not present(mask) and low < -1e30
+        and by_name(shape(lengths)) == by_name(shape(x)[:1]))
+      let cut = [0, 0, 3, heads, shape(w)[1] // (3 * heads)]
+      let own = dtype(x)
+    replace: |
+      y = rewrite.onnxruntime.GuardedAttention<
+        num_heads=@heads, scale=@scale, mask_filter_value=@low>(
+        x, @w, @b, batch_fits(x), @cut, Cast<to=@own>(@scale),
+        mask | Log(Cast<to=@own>(is_within(lengths, x))) | Cast<to=@own>(0.0), lengths, mask)
+    tests:
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[N,2,1] x) => (float[N,2,1] y) <float[1,3] w = {1, 2, 3}, float[3] b = {4, 5, 6}>
+          { y = com.microsoft.Attention<num_heads=1, scale=0.5>(x, w, b) }
+        expect: |
+          y = rewrite.onnxruntime.GuardedAttention<num_heads=1, scale=0.5, mask_filter_value=_>(
+            x, [1, 2, 3], [4, 5, 6], batch_fits(x), [0, 0, 3, 1, 1], _, _)
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[4,S,1] x) => (float[4,S,1] y) <float[1,3] w = {1, 2, 3}, float[3] b = {4, 5, 6}>
+          { y = com.microsoft.Attention<num_heads=1, scale=0.5>(x, w, b) }
+        blocked_by: fits_grid
+
+  - id: guard-group-query-attention
+    doc: The same for GroupQueryAttention.
+    assumes: |
+      The masks of attention with a cache are causal, with no padding, window or bias. A step that
+      adds several tokens to a cache that is not empty has a batch of 1.
+    kind: other
+    optimizes: [stability]
+    priority: -21
+    match: |
+      y, keys, values = com.microsoft.GroupQueryAttention<
+        num_heads=@heads, kv_num_heads=@groups, scale=@scale>(q, k, v, past_k, past_v, last, total)
+    types: {q: [float16]}
+    where: |
+      only_causal and on_cuda and not fits_grid(q)
+      groups > 0 and heads % groups == 0 and is_scale(scale)
+      let cut = [0, 0, -1, shape(q)[2] // heads]
+      const(cut)
+      let picks = [i // (heads // groups) for i in range(heads)]
+    replace: |
+      y, keys, values = rewrite.onnxruntime.GuardedGroupQueryAttention<
+        num_heads=@heads, kv_num_heads=@groups, scale=@scale>(
+        q, k, v, past_k, past_v, last, total, batch_fits(q), @cut, @picks, Cast<to=float16>(@scale))
+    tests:
+      - set: {only_causal: true, device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float16[N,1,16] q, float16[N,1,8] n, float16[N,1,2,8] p)
+          => (float16[N,1,16] y, float16[N,1,3,8] k, float16[N,1,3,8] v)
+          <int32 last = {2}, int32 t = {3}> {
+            b = Shape<end=1>(q)  e = Expand(last, b)
+            y, k, v = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=1, scale=0.5>(
+              q, n, n, p, p, e, t)
+          }
+        expect: |
+          y, k, v = rewrite.onnxruntime.GuardedGroupQueryAttention<
+            num_heads=2, kv_num_heads=1, scale=0.5>(
+            q, n, n, p, p, Expand(2, Shape<end=1>(q)), 3, batch_fits(q), [0, 0, -1, 8], [0, 0], _)
+      - set: {only_causal: true, device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float16[1,1,8] q, float16[1,1,2,8] p)
+          => (float16[1,1,8] y, float16[1,1,3,8] k, float16[1,1,3,8] v)
+          <int32 last = {2}, int32 t = {3}> {
+            b = Shape<end=1>(q)  e = Expand(last, b)
+            y, k, v = com.microsoft.GroupQueryAttention<num_heads=1, kv_num_heads=1, scale=0.5>(
+              q, q, q, p, p, e, t)
+          }
+        blocked_by: fits_grid
+
+  - id: rotate-batch-as-one-sequence
+    doc: Each token turns by itself, and the grid has room for a sequence of any length.
+    kind: other
+    optimizes: [stability]
+    priority: -21
+    match: y = com.microsoft.RotaryEmbedding<...rest>(x, at, cos, sin)
+    where: |
+      on_cuda and rank(x) == 3 and not fits_grid(x) and has_row_for_each(cos, at)
+      let row = [1, -1, shape(x)[2]]
+      const(row)
+    replace: |
+      turned = com.microsoft.RotaryEmbedding<...rest>(
+        Reshape(x, @row), Reshape(at, [1, -1]), cos, sin)
+      y = Reshape(turned, Shape(x))
+    tests:
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[N,1,4] x, int64[N,1] i, float[N,1] c) => (float[N,1,4] y)
+          { y = com.microsoft.RotaryEmbedding<num_heads=2>(x, i, c, c) }
+        expect: |
+          r = com.microsoft.RotaryEmbedding<num_heads=2>(
+            Reshape(x, [1, -1, 4]), Reshape(i, [1, -1]), c, c)
+          y = Reshape(r, Shape(x))
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[N,1,4] x, int64[N,1] i, float[3,1] c) => (float[N,1,4] y)
+          { y = com.microsoft.RotaryEmbedding<num_heads=2>(x, i, c, c) }
+        blocked_by: has_row_for_each
+
+  - id: rotate-batch-of-heads-as-one-sequence
+    doc: The same where the heads are apart.
+    kind: other
+    optimizes: [stability]
+    priority: -21
+    match: y = com.microsoft.RotaryEmbedding<num_heads=@heads, ...rest>(x, at, cos, sin)
+    where: |
+      on_cuda and rank(x) == 4 and not fits_grid(x) and has_row_for_each(cos, at)
+      let row = [1, -1, heads * shape(x)[3]]
+      const(row) and heads == heads_of(x)
+    replace: |
+      tokens = swap_heads(x)
+      turned = com.microsoft.RotaryEmbedding<num_heads=@heads, ...rest>(
+        Reshape(tokens, @row), Reshape(at, [1, -1]), cos, sin)
+      y = swap_heads(Reshape(turned, Shape(tokens)))
+    tests:
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[N,2,1,2] x, int64[N,1] i, float[N,1] c) => (float[N,2,1,2] y)
+          { y = com.microsoft.RotaryEmbedding<num_heads=2>(x, i, c, c) }
+        expect: |
+          t = swap_heads(x)
+          r = com.microsoft.RotaryEmbedding<num_heads=2>(
+            Reshape(t, [1, -1, 4]), Reshape(i, [1, -1]), c, c)
+          y = swap_heads(Reshape(r, Shape(t)))
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+          g (float[3,2,1,2] x, int64[3,1] i, float[3,1] c) => (float[3,2,1,2] y)
+          { y = com.microsoft.RotaryEmbedding<num_heads=2>(x, i, c, c) }
+        blocked_by: fits_grid

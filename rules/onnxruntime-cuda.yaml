@@ -27,6 +27,14 @@ define:
   can_skip(x, skip, total): |
     rank(x) in [2, 3] and rank(skip) in [2, rank(x)] and shape(x)[0] == shape(total)[0]
     and by_name(shape(x)[-2:]) == by_name(shape(skip)[-2:])
+  # Up to release 1.27 the norms' kernels sum float16 squares in float16, where 256 overflows.
+  stays_float(x): dtype(x) == float and "float16" not in targets
+  # SkipLayerNormalization loses digits where a row's mean is far above its spread. So it is made
+  # only where the runtime would make it of the original too: of rank 3, with no other reader.
+  runtime_would_skip(x, skip): |
+    rank(x) == 3 and rank(skip) == 3 and by_name(shape(x)) == by_name(shape(skip))
+  # Without a bias, FastGelu takes float16 in pairs and leaves an odd last element unwritten.
+  has_pairs(x, bias): present(bias) or any(known(n % 2 == 0) for n in shape(x))
   # Whether a slice of this constant, by which place was looked up, counts the ids of a row from 0.
   counts_along(counting, place, ids): |
     rank(counting) == 2 and shape(counting)[0] == 1 and size(counting) > 1
@@ -60,42 +68,50 @@ patterns:
 
 rules:
   - id: fuse-skip-layer-norm
-    doc: One kernel adds the residual and normalises, and can give the sum too.
+    doc: One kernel adds the residual and normalises.
     match: |
       total = Add(x, skip)
       y = LayerNormalization<axis=@axis, epsilon=@floor>(total, gamma, beta?)
         | Add(Mul(written_norm(total, @mean_axes, @square_axes, @epsilon), gamma), beta)
-    roots: [total]
     types: {x: floats}
     where: |
       on_cuda and can_skip(x, skip, total) and is_row(gamma, x) and is_row(beta, x)
+      stays_float(x) and runtime_would_skip(x, skip)
       norms_rows(x, axis, mean_axes, square_axes, epsilon)
       let e = float(floor) if present(floor) else float(epsilon)
-    replace: |
-      y, "", "", total = com.microsoft.SkipLayerNormalization<epsilon=@e>(x, skip, gamma, beta)
+    replace: y = com.microsoft.SkipLayerNormalization<epsilon=@e>(x, skip, gamma, beta)
     tests:
       - set: {device: cuda}
         given: |
-          g (float[N,2,3] x, float[2,3] s, float[3] w, float[3] b)
-          => (float[N,2,3] y, float[N,2,3] t)
-          { t = Add(s, x)  y = LayerNormalization(t, w, b) }
-        expect: y, "", "", t = com.microsoft.SkipLayerNormalization<epsilon=1e-5>(x, s, w, b)
+          g (float[1,2,3] x, float[1,2,3] s, float[3] w, float[3] b) => (float[1,2,3] y)
+          { t = Add(x, s)  y = LayerNormalization(t, w, b) }
+        expect: y = com.microsoft.SkipLayerNormalization<epsilon=1e-5>(x, s, w, b)
       - set: {device: cuda}
         given: |
-          g (float[2,3] x, float[2,3] s, float[3] w, float[3] b) => (float[2,3] y, float[2,3] t)
-          <int64[1] a = {1}, float e = {0.5}> {
+          g (float[N,2,3] x, float[N,2,3] s, float[3] w, float[3] b) => (float[N,2,3] y)
+          <int64[1] a = {2}, float e = {0.5}> {
             t = Add(x, s)  m = ReduceMean(t, a)  d = Sub(t, m)  p = Mul(d, d)  v = ReduceMean(p, a)
             u = Add(v, e)  r = Sqrt(u)  n = Div(d, r)  k = Mul(n, w)  y = Add(k, b)
           }
-        expect: y, "", "", t = com.microsoft.SkipLayerNormalization<epsilon=0.5>(x, s, w, b)
+        expect: y = com.microsoft.SkipLayerNormalization<epsilon=0.5>(x, s, w, b)
       - set: {device: cuda}
         given: |
           g (float[N,2,3] x, float[M,2,3] s, float[3] w) => (float[?,2,3] y)
           { t = Add(x, s)  y = LayerNormalization(t, w) }
         blocked_by: can_skip
+      - set: {device: cuda}
+        given: |
+          g (float16[1,2,3] x, float16[1,2,3] s, float16[3] w) => (float16[1,2,3] y)
+          { t = Add(x, s)  y = LayerNormalization(t, w) }
+        blocked_by: stays_float
+      - set: {device: cuda}
+        given: |
+          g (float[2,3] x, float[2,3] s, float[3] w) => (float[2,3] y)
+          { t = Add(x, s)  y = LayerNormalization(t, w) }
+        blocked_by: runtime_would_skip
 
   - id: fuse-skip-rms-norm
-    doc: The same for the root mean square, which the kernel takes in float.
+    doc: The same for the root mean square, where nothing cancels. The kernel can give the sum too.
     match: |
       total = Add(x, skip)
       unit = written_rms(total, @axes, @epsilon)
@@ -105,7 +121,7 @@ rules:
     types: {x: floats, gamma: floats}
     where: |
       on_cuda and can_skip(x, skip, total) and is_row(gamma, x) and lossless(dtype(gamma), dtype(x))
-      norms_rows(x, axis, axes, axes, epsilon)
+      stays_float(x) and norms_rows(x, axis, axes, axes, epsilon)
       let e = float(floor) if present(floor) else float(epsilon)
       let own = dtype(x)
     replace: |
@@ -128,6 +144,12 @@ rules:
           g (float[2,2] x, float[2,2] s) => (float[2,2] y) <float[2] w = {2, 3}>
           { t = Add(x, s)  y = RMSNormalization<axis=0>(t, w) }
         blocked_by: norms_rows
+      - set: {device: cuda}
+        given: |
+          <ir_version: 10, opset_import: ["" : 23]>
+          g (float16[2,2] x, float16[2,2] s) => (float16[2,2] y) <float16[2] w = {15360, 16384}>
+          { t = Add(x, s)  y = RMSNormalization(t, w) }
+        blocked_by: stays_float
 
   - id: absorb-skip-bias
     doc: The bias of the layer before is one more term of the sum.
@@ -167,6 +189,7 @@ rules:
     types: {words: floats}
     where: |
       on_cuda and rank(ids) == 2 and rank(words) == 2 and is_row(gamma, word) and is_row(beta, word)
+      stays_float(words) and fits_grid(ids)
       can_index(at, ids, places) if present(at) else counts_along(counting, place, ids)
       shape(places)[0] > 1 and is_as_wide(places, words) and by_name(shape(total)) == by_name(shape(word))
       not present(kinds) or (can_index(kinds, ids, places) and is_as_wide(segments, words))
@@ -182,7 +205,7 @@ rules:
     tests:
       - set: {device: cuda}
         given: |
-          g (int64[N,2] i, int64[N,2] j, float[2] w, float[2] b) => (float[N,2,2] y)
+          g (int64[3,2] i, int64[3,2] j, float[2] w, float[2] b) => (float[3,2,2] y)
           <float[3,2] t = {1, 2, 4, 3, 5, 9}, int64[1,3] n = {0, 1, 2}, int64[1] o = {0},
            int64[1] a = {1}, int64[1] e = {2}> {
             c = Slice(n, o, e, a)  p = Gather(t, c)  u = Gather(t, i)  v = Gather(t, j)
@@ -194,10 +217,22 @@ rules:
             Cast<to=int32>(Mod(Cast<to=int64>(for_each_row(j, [0, 0], i)), 3)), _, _, _, w, b)
       - set: {device: cuda}
         given: |
-          g (int64[N,2] i, int64[N,1] j, float[2] w, float[2] b) => (float[N,2,2] y)
+          g (int64[3,2] i, int64[3,1] j, float[2] w, float[2] b) => (float[3,2,2] y)
           <float[3,2] t = {1, 2, 4, 3, 5, 9}>
           { u = Gather(t, i)  v = Gather(t, j)  s = Add(u, v)  y = LayerNormalization(s, w, b) }
         blocked_by: can_index
+      - set: {device: cuda}
+        given: |
+          g (int64[N,2] i, float[2] w, float[2] b) => (float[N,2,2] y)
+          <float[3,2] t = {1, 2, 4, 3, 5, 9}>
+          { u = Gather(t, i)  v = Gather(t, i)  s = Add(u, v)  y = LayerNormalization(s, w, b) }
+        blocked_by: fits_grid
+      - set: {device: cuda}
+        given: |
+          g (int64[3,2] i, float16[2] w, float16[2] b) => (float16[3,2,2] y)
+          <float16[2,2] t = {0, 15360, 16384, 0}>
+          { u = Gather(t, i)  v = Gather(t, i)  s = Add(u, v)  y = LayerNormalization(s, w, b) }
+        blocked_by: stays_float
 
   - id: pass-lengths-instead-of-mask
     doc: With padding on the right a length says it all, and the fastest CUDA kernels take no more.
@@ -302,7 +337,9 @@ rules:
       sum = Add(x, @bias) | x
       y = tanh_gelu(sum)
     types: {x: floats}
-    where: on_cuda and rank(x) > 0 and is_row(bias, x) and (present(bias) or producer(y) != Gelu)
+    where: |
+      on_cuda and rank(x) > 0 and is_row(bias, x) and (present(bias) or producer(y) != Gelu)
+      has_pairs(x, bias)
     replace: y = com.microsoft.FastGelu(x, @bias | "")
     tests:
       - set: {device: cuda}
@@ -317,6 +354,14 @@ rules:
           g (float[2,2] x) => (float[2,2] y) <float[2,1] b = {1, 2}>
           { s = Add(x, b)  y = Gelu<approximate="tanh">(s) }
         blocked_by: is_row
+      - set: {device: cuda}
+        given: |
+          g (float[N,3] x) => (float[N,3] y) <float three = {3}, float c = {0.044715},
+           float r = {0.79788456}, float o = {1}, float h = {0.5}> {
+            p = Pow(x, three)  m = Mul(p, c)  s = Add(x, m)  i = Mul(s, r)  t = Tanh(i)
+            a = Add(t, o)  g = Mul(x, a)  y = Mul(g, h)
+          }
+        blocked_by: has_pairs
 
   - id: fuse-quick-gelu
     doc: QuickGelu is x * sigmoid(alpha * x), which is SiLU where alpha is 1.
@@ -325,6 +370,7 @@ rules:
     where: |
       on_cuda and (not present(k) or (acts_as_scalar(k, x) and finite(k)))
       let alpha = float(k) if present(k) else 1.0
+      is_half_factor(alpha)
     replace: y = com.microsoft.QuickGelu<alpha=@alpha>(x)
     tests:
       - set: {device: cuda}
@@ -335,6 +381,11 @@ rules:
           g (float[2] x) => (float[2] y) <float[2] k = {1, 2}> { m = Mul(x, k)  s = Sigmoid(m)
           y = Mul(s, x) }
         blocked_by: acts_as_scalar
+      - set: {device: cuda}
+        given: |
+          g (float[2] x) => (float[2] y) <float k = {1e5}>
+          { m = Mul(x, k)  s = Sigmoid(m)  y = Mul(s, x) }
+        blocked_by: is_half_factor
 
   - id: fuse-scaled-matmul
     doc: A matrix product can scale its result, and read its right side transposed, at no cost.
@@ -347,7 +398,7 @@ rules:
     where: |
       on_cuda and rank(a) > 1 and rank(b) > 1 and (not present(perm) or swaps_last_two(perm))
       let alpha = float(times) if present(times) else 1 / float(over)
-      1e-9 < abs(alpha) < 1e9 and rank(y) == max(rank(a), rank(b))
+      is_half_factor(alpha) and rank(y) == max(rank(a), rank(b))
       let turned = 1 if present(perm) else 0
     replace: y = com.microsoft.FusedMatMul<alpha=@alpha, transB=@turned>(a, b)
     tests:
@@ -361,6 +412,10 @@ rules:
           g (float[2,2] a) => (float[2,2] y) <float[2] k = {1, 2}> { m = MatMul(a, a)
           y = Mul(m, k) }
         blocked_by: alpha
+      - set: {device: cuda}
+        given: |
+          g (float[2,2] a) => (float[2,2] y) <float k = {1e6}> { m = MatMul(a, a)  y = Div(m, k) }
+        blocked_by: is_half_factor
 
   - id: fuse-transposed-matmul
     doc: The same without a scale.

@@ -11,6 +11,10 @@ parameters:
 define:
   on_cuda: device == "cuda"
   floats: [float, float16]
+  # CUDA's kernels put the batch on an axis of the grid that ends at 65,535.
+  fits_grid(x): known(shape(x)[0] <= 65535)
+  # In float16 they round a factor to that type, and --float16 may narrow any node later.
+  is_half_factor(n): 6.2e-5 < abs(n) < 65504
 
 # The definitions leave out the attributes and inputs that no rule sets.
 ops:
@@ -21,7 +25,7 @@ ops:
     types: {query: floats}
     optional: [bias, padding, mask, past_key, past_value, present_key, present_value]
     definition: |
-      MultiHeadAttention <num_heads, scale>
+      MultiHeadAttention <num_heads, scale, mask_filter_value: float = -10000.0>
           (query, key, value, bias, padding, mask, past_key, past_value)
           => (y, present_key, present_value) {
         zero = Constant<value_ints=[0]>()  one = Constant<value_ints=[1]>()
@@ -146,7 +150,8 @@ ops:
   - domain: com.microsoft
     target: onnxruntime
     stored: false
-    types: {x: floats}
+    doc: Not in float16, for which older CUDA kernels sum the squares in that type.
+    types: {x: [float]}
     optional: [beta, bias, mean, spread, total]
     definition: |
       SkipLayerNormalization <epsilon> (x, skip, gamma, beta, bias) => (y, mean, spread, total) {
@@ -158,7 +163,8 @@ ops:
   - domain: com.microsoft
     target: onnxruntime
     stored: false
-    types: {x: floats}
+    doc: Not in float16, as SkipLayerNormalization.
+    types: {x: [float]}
     optional: [bias, mean, spread, total]
     definition: |
       SkipSimplifiedLayerNormalization <epsilon> (x, skip, gamma, bias)
@@ -174,8 +180,10 @@ ops:
   - domain: com.microsoft
     target: onnxruntime
     stored: false
-    doc: Without `at`, positions count from 0. Older kernels need the second output.
-    types: {words: floats, ids: [int32]}
+    doc: |
+      Without `at`, positions count from 0. Older kernels need the second output. Not in float16, as
+      SkipLayerNormalization.
+    types: {words: [float], ids: [int32]}
     optional: [kinds, segments, padding, at]
     definition: |
       EmbedLayerNormalization <epsilon>
@@ -245,4 +253,96 @@ ops:
         right = Gather<axis=-1>(cells, order)  product = MatMul(a, right)
         gain = Constant<value_float: float = @alpha>()  factor = CastLike(gain, a)
         y = Mul(product, factor)
+      }
+
+  # These are stored in the model. Each runs the runtime's kernel if `fits` says that the sizes of
+  # this run suit it, and plain operators if not. Those scale by `factor` and add `shift`.
+  # No Shape may stand beside the If: where the runtime folds both, it loses the input.
+  - domain: rewrite.onnxruntime
+    target: onnxruntime
+    doc: q, k and v are [batch, heads, length, size], and y is [batch, length, hidden].
+    types: {q: floats}
+    definition: |
+      PlainAttention (q, k, v, factor, shift) => (y) {
+        scaled = Mul(q, factor)  kt = Transpose<perm=[0,1,3,2]>(k)  scores = MatMul(scaled, kt)
+        masked = Add(scores, shift)  p = Softmax<axis=3>(masked)  mixed = MatMul(p, v)
+        apart = Transpose<perm=[0,2,1,3]>(mixed)
+        flat = Constant<value=int64[3] {0, 0, -1}>()  y = Reshape(apart, flat)
+      }
+  - domain: rewrite.onnxruntime
+    target: onnxruntime
+    doc: |
+      `cut` makes [batch, length, heads, size] of the queries. `key_cut` makes five axes of either
+      layout of the keys, with the heads before or after the length.
+    types: {query: floats, fits: [bool], cut: [int64], key_cut: [int64]}
+    optional: [mask]
+    definition: |
+      GuardedMultiHeadAttention <num_heads, scale>
+          (query, key, value, fits, cut, key_cut, factor, shift, mask) => (y) {
+        y = If(fits) <
+          then_branch = kernel () => (fused) {
+            fused = com.microsoft.MultiHeadAttention<num_heads: int = @num_heads,
+              scale: float = @scale>(query, key, value, "", "", mask)
+          },
+          else_branch = plain () => (written) {
+            q4 = Reshape(query, cut)  q = Transpose<perm=[0,2,1,3]>(q4)
+            order = Constant<value=int64[4] {0, 2, 1, 3}>()  picked = Gather(cut, order)
+            any_length = Constant<value=int64[4] {0, 0, 1, 0}>()  heads = Sub(picked, any_length)
+            k5 = Reshape(key, key_cut)  kt = Transpose<perm=[0,1,3,2,4]>(k5)  k = Reshape(kt, heads)
+            v5 = Reshape(value, key_cut)  vt = Transpose<perm=[0,1,3,2,4]>(v5)
+            v = Reshape(vt, heads)
+            written = rewrite.onnxruntime.PlainAttention(q, k, v, factor, shift)
+          }>
+      }
+  - domain: rewrite.onnxruntime
+    target: onnxruntime
+    doc: "`cut` makes [batch, length, 3, heads, size] of the projection."
+    types: {x: floats, fits: [bool], cut: [int64]}
+    optional: [lengths, mask]
+    definition: |
+      GuardedAttention <num_heads, scale, mask_filter_value>
+          (x, weights, bias, fits, cut, factor, shift, lengths, mask) => (y) {
+        y = If(fits) <
+          then_branch = kernel () => (fused) {
+            fused = com.microsoft.Attention<num_heads: int = @num_heads, scale: float = @scale,
+              mask_filter_value: float = @mask_filter_value>(x, weights, bias, lengths, "", mask)
+          },
+          else_branch = plain () => (written) {
+            product = MatMul(x, weights)  projected = Add(product, bias)
+            split = Reshape(projected, cut)  parts = Transpose<perm=[2,0,3,1,4]>(split)
+            first = Constant<value=int64 {0}>()  q = Gather(parts, first)
+            second = Constant<value=int64 {1}>()  k = Gather(parts, second)
+            third = Constant<value=int64 {2}>()  v = Gather(parts, third)
+            written = rewrite.onnxruntime.PlainAttention(q, k, v, factor, shift)
+          }>
+      }
+  - domain: rewrite.onnxruntime
+    target: onnxruntime
+    doc: "`cut` is [0, 0, -1, size], and `picks` has the head of keys for each head of queries."
+    types: {query: [float16], fits: [bool], cut: [int64], picks: [int64]}
+    definition: |
+      GuardedGroupQueryAttention <num_heads, kv_num_heads, scale>
+          (query, key, value, past_key, past_value, last_keys, total, fits, cut, picks, factor)
+          => (y, present_key, present_value) {
+        y, present_key, present_value = If(fits) <
+          then_branch = kernel () => (fused, fused_keys, fused_values) {
+            fused, fused_keys, fused_values = com.microsoft.GroupQueryAttention<
+              num_heads: int = @num_heads, kv_num_heads: int = @kv_num_heads,
+              scale: float = @scale>(query, key, value, past_key, past_value, last_keys, total)
+          },
+          else_branch = plain () => (written, keys, values) {
+            q4 = Reshape(query, cut)  q = Transpose<perm=[0,2,1,3]>(q4)
+            k4 = Reshape(key, cut)  new_k = Transpose<perm=[0,2,1,3]>(k4)
+            v4 = Reshape(value, cut)  new_v = Transpose<perm=[0,2,1,3]>(v4)
+            keys = Concat<axis=2>(past_key, new_k)  k = Gather<axis=1>(keys, picks)
+            values = Concat<axis=2>(past_value, new_v)  v = Gather<axis=1>(values, picks)
+            zero = Constant<value=int64 {0}>()  one = Constant<value=int64 {1}>()
+            two = Constant<value=int64 {2}>()  column = Constant<value=int64[2] {-1, 1}>()
+            before = Shape(past_key)  start = Gather(before, two)
+            after = Shape(keys)  end = Gather(after, two)
+            each_key = Range(zero, end, one)  each_query = Range(start, end, one)
+            rows = Reshape(each_query, column)  later = Greater(each_key, rows)  seen = Not(later)
+            weight = Cast<to=10>(seen)  shift = Log(weight)
+            written = rewrite.onnxruntime.PlainAttention(q, k, v, factor, shift)
+          }>
       }
