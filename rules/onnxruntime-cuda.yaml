@@ -435,3 +435,29 @@ rules:
           g (float[2,2,2] a) => (float[2,2,2] y) { t = Transpose<perm=[1,0,2]>(a)
           y = MatMul(a, t) }
         blocked_by: swaps_last_two
+
+  - id: slice-instead-of-gathering-range
+    doc: The runtime would make this Slice itself, and send each bound to the GPU and back.
+    kind: other
+    numerics: exact
+    priority: -20
+    match: |
+      run = Range(0, count, 1)
+      y = Gather<axis=@axis>(x, run)
+    shared: [run]
+    types: {count: [int64]}
+    where: |
+      on_cuda and rank(count) == 0 and values(count)[0] >= 0
+      let axes = [axis]
+    replace: y = Slice(x, [0], Unsqueeze(count, [0]), @axes)
+    tests:
+      - set: {device: cuda}
+        given: |
+          g (float[2,M] x, float[N] z) => (float[2,N] y) <int64 zero = {0}, int64 one = {1}>
+          { s = Shape(z)  n = Gather(s, zero)  r = Range(zero, n, one)  y = Gather<axis=1>(x, r) }
+        expect: y = Slice(x, [0], Unsqueeze(Gather(Shape(z), 0), [0]), [1])
+      - set: {device: cuda}
+        given: |
+          g (float[2,M] x, int64 n) => (float[2,?] y) <int64 zero = {0}, int64 one = {1}>
+          { r = Range(zero, n, one)  y = Gather<axis=1>(x, r) }
+        blocked_by: ">= 0"

@@ -260,12 +260,15 @@ ops:
   # No Shape may stand beside the If: where the runtime folds both, it loses the input.
   - domain: rewrite.onnxruntime
     target: onnxruntime
-    doc: q, k and v are [batch, heads, length, size], and y is [batch, length, hidden].
+    doc: |
+      q, k and v are [batch, heads, length, size], and y is [batch, length, hidden]. FusedMatMul
+      hides the type of y from ONNX's checker, which refuses an If if it can type only one branch.
     types: {q: floats}
     definition: |
       PlainAttention (q, k, v, factor, shift) => (y) {
         scaled = Mul(q, factor)  kt = Transpose<perm=[0,1,3,2]>(k)  scores = MatMul(scaled, kt)
-        masked = Add(scores, shift)  p = Softmax<axis=3>(masked)  mixed = MatMul(p, v)
+        masked = Add(scores, shift)  p = Softmax<axis=3>(masked)
+        mixed = com.microsoft.FusedMatMul(p, v)
         apart = Transpose<perm=[0,2,1,3]>(mixed)
         flat = Constant<value=int64[3] {0, 0, -1}>()  y = Reshape(apart, flat)
       }
@@ -325,12 +328,12 @@ ops:
           (query, key, value, past_key, past_value, last_keys, total, fits, cut, picks, factor)
           => (y, present_key, present_value) {
         y, present_key, present_value = If(fits) <
-          then_branch = kernel () => (fused, fused_keys, fused_values) {
+          then_branch = kernel () => (float16[] fused, float16[] fused_keys, float16[] fused_values) {
             fused, fused_keys, fused_values = com.microsoft.GroupQueryAttention<
               num_heads: int = @num_heads, kv_num_heads: int = @kv_num_heads,
               scale: float = @scale>(query, key, value, past_key, past_value, last_keys, total)
           },
-          else_branch = plain () => (written, keys, values) {
+          else_branch = plain () => (float16[] written, float16[] keys, float16[] values) {
             q4 = Reshape(query, cut)  q = Transpose<perm=[0,2,1,3]>(q4)
             k4 = Reshape(key, cut)  new_k = Transpose<perm=[0,2,1,3]>(k4)
             v4 = Reshape(value, cut)  new_v = Transpose<perm=[0,2,1,3]>(v4)
