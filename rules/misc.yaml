@@ -8,7 +8,7 @@ define:
   look_equal(s, t): |
     len(s) == len(t) and all(m == n if const([m, n]) else not const(m) and not const(n)
                              for m, n in zip(s, t))
-  # The operators that read v, if nothing else does.
+  # Whether the operators that read v are one of these lists.
   only_read_by(v, ops): not is_output(v) and [producer(r) for r in readers(v)] in ops
   # Whether the runtime makes a SkipLayerNormalization of this Add, and the norm that follows.
   becomes_skip_norm(a, b, y): |
@@ -132,6 +132,7 @@ rules:
     doc: A runtime that fuses a sum with its norm takes the batch size from the first term.
     optimizes: [stability]
     priority: -10
+    once: true
     match: y = Add(a, b)
     types: {y: [float, float16, bfloat16]}
     where: |

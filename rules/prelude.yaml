@@ -41,7 +41,8 @@ define:
   is_moderate(k): not known(magnitude(k) >= 1000)
   # Whether a constant term of this size may be regrouped in a sum of x's type. The data may cancel
   # it, as when 900 is taken off readings near 900, and its rounding then swamps what is left.
-  keeps_digits(term, x): not known(not abs(term) < (16 if dtype(x) == float16 else 100))
+  # In trained ResNets and MobileNets, a BatchNormalization's scaled mean reaches about 35.
+  keeps_digits(term, x): not known(not abs(term) < (50 if dtype(x) == float16 else 100))
   # Whether a Reshape target also works on an empty tensor, where -1 fails beside a size of 0.
   is_safe_target(target): -1 not in target or (count(target, -1) == 1 and 0 not in target)
   # The bounds of a forward Slice along an axis of size n, counted from the front.

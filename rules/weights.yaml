@@ -34,8 +34,8 @@ define:
     shape(y)[:-1] == shape(x)[:-1]
     and [shape(x)[-1], shape(y)[-1]] == (shape(w) if present(w) else reversed(shape(transposed)))
   adds_leading_axes(x, y): shape(y) == [1] * (rank(y) - rank(x)) + shape(x)
-  # ONNX Runtime moves Transposes down to a MatMul, and then multiplies them wrongly by a vector.
-  can_meet_vector(x): producer(x) in ["", MatMul, Gemm]
+  # ONNX Runtime looks through these for a Transpose, which it then multiplies wrongly by a vector.
+  can_meet_vector(x): producer(x) not in [Mul, Div, Cast]
   # A Pad joins the pads of a window if it crops nothing and leaves batch and channels alone.
   is_spatial(full): min(full) >= 0 and full[:2] + full[len(full) // 2:][:2] == [0, 0, 0, 0]
   joined(own, full): |
@@ -656,8 +656,10 @@ rules:
           { r = Reshape(a, s)  m = MatMul(r, b)  y = Reshape(m, d) }
         blocked_by: adds_leading_axes
       - given: |
-          g (float[4,3] x, float[4] b) => (float[3] y) <int64[2] s = {4, 1}, int64[1] d = {3}>
-          { t = Transpose(x)  a = Relu(t)  r = Reshape(b, s)  m = MatMul(a, r)  y = Reshape(m, d) }
+          g (float[4,3] x, float[4] b) => (float[3] y)
+          <float k = {2}, int64[2] s = {4, 1}, int64[1] d = {3}> {
+            t = Transpose(x)  a = Mul(t, k)  r = Reshape(b, s)  m = MatMul(a, r)  y = Reshape(m, d)
+          }
         blocked_by: can_meet_vector
 
   # ONNX Runtime hangs on a padded Conv without input channels.
