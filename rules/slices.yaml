@@ -576,8 +576,8 @@ rules:
         blocked_by: is_grid
       - given: |
           g (float[3,3] x) => (float[2,1,2] y)
-          <int64 from = {-2}, int64 z = {0}, int64 o = {1}, int64[2] a = {1, 2}, int64[2] b = {0, 1},
-           int64[3] s = {2, 1, 2}, int64[1] last = {-1}> {
+          <int64 from = {-2}, int64 z = {0}, int64 o = {1}, int64[2] a = {1, 2},
+           int64[2] b = {0, 1}, int64[3] s = {2, 1, 2}, int64[1] last = {-1}> {
             i = Range(from, z, o)  down = Unsqueeze(i, a)  across = Unsqueeze(i, b)
             d = Expand(down, s)  e = Expand(across, s)  u = Unsqueeze(d, last)
             v = Unsqueeze(e, last)  pairs = Concat<axis=-1>(u, v)  y = GatherND(x, pairs)
