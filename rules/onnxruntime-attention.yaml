@@ -30,14 +30,15 @@ define:
   # Its fast kernels end at this size, and the others differ between releases.
   has_small_heads(k): shape(k)[3] <= 256
   # CUDA's kernels give each head a thread of a block, or in RotaryEmbedding each entry of a head.
-  fits_block(n): not on_cuda or n <= 1024
+  # A block has 32 warps of 32 threads.
+  fits_block(n): not on_cuda or n <= 32 * 32
   suits_device(heads, scale): fits_block(heads) and (not on_cuda or is_half_factor(scale))
   # CUDA's memory-efficient kernel needs the rows of a mask aligned. The provider checks the number
   # of queries for that, where it should check that of the keys.
   is_aligned(mask, queries, keys): |
     not present(mask) or known(keys % 8 == 0 or queries % 8 != 0 or keys == queries)
   never_runs(batch, queries, keys, mask): |
-    on_cuda and known(batch > 65535 or (present(mask) and keys % 8 != 0 and queries % 8 == 0))
+    on_cuda and known(batch >= grid_rows or (present(mask) and keys % 8 != 0 and queries % 8 == 0))
   always_runs(q, keys, mask): fits_grid(q) and is_aligned(mask, shape(q)[1], shape(keys)[-2])
   # Up to 128 keys side by side, without a mask, can go to a CUDA kernel that scales by
   # 1 / sqrt(size) whatever the node says, and that is chosen for heads of any size.
@@ -76,7 +77,7 @@ patterns:
   # Halves what is below -2e37. The order stays, and so do -inf and all ordinary numbers.
   raised(mask): Max(mask, Add(Mul(mask, 0.5), -1e37))
   size_of(x, axis): Gather(Shape(x), axis)
-  batch_fits(x): Less(size_of(x, 0), 65536)
+  batch_fits(x): Less(size_of(x, 0), @grid_rows)
   is_within(lengths, x): |
     Less(Range(0, size_of(x, 1), 1), Unsqueeze(Cast<to=int64>(lengths), [1, 2, 3]))
   is_eightfold(n): Equal(Mod(n, 8), 0)
@@ -868,7 +869,8 @@ rules:
         x, @w, @b, lengths?, "", mask?)
     where: |
       on_cuda and not fits_grid(x)
-      heads > 0 and is_scale(scale) and rank(x) == 3 and shape(w)[1] % (3 * heads) == 0
+      heads > 0 and is_scale(scale) and rank(x) == 3 and is_linear(w, b) and size(w) > 0
+      shape(w)[1] % (3 * heads) == 0
       not present(lengths) or (not present(mask) and low < -1e30
         and by_name(shape(lengths)) == by_name(shape(x)[:1]))
       let cut = [0, 0, 3, heads, shape(w)[1] // (3 * heads)]

@@ -12,9 +12,11 @@ define:
   on_cuda: device == "cuda"
   floats: [float, float16]
   # CUDA's kernels put the batch on an axis of the grid that ends at 65,535.
-  fits_grid(x): known(shape(x)[0] <= 65535)
+  # As a float, so that `lint` does not try attention on a sequence of that length.
+  grid_rows: 65536.0
+  fits_grid(x): known(shape(x)[0] < grid_rows)
   # In float16 they round a factor to that type, and --float16 may narrow any node later.
-  is_half_factor(n): 6.2e-5 < abs(n) < 65504
+  is_half_factor(n): 6.2e-5 < abs(n) < 6.55e4
 
 # The definitions leave out the attributes and inputs that no rule sets.
 ops:
