@@ -20,8 +20,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 include(GNUInstallDirs)
 
-# Designated initialisers leave fields out on purpose.
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+# Designated initialisers leave fields out on purpose, and a folder's sources are included in one file.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Wno-subobject-linkage>")
 if(REWRITE_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()
@@ -39,13 +39,21 @@ find_package(yaml-cpp CONFIG REQUIRED)
 find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(LIBZIP_LIBRARY zip REQUIRED)
 
-# Nearly half of the time to compile a file goes to these.
-function(precompile_common_headers target)
+# Most of the time to compile a small file goes to its headers, so a folder is compiled as one.
+function(compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   target_precompile_headers(${target} PRIVATE
     <algorithm> <deque> <filesystem> <functional> <map> <memory> <mutex> <ranges> <set> <span>
     <unordered_map> <variant> <fmt/format.h> <fmt/ranges.h> <absl/container/flat_hash_map.h>
     <absl/container/flat_hash_set.h> <absl/functional/function_ref.h>)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${group}")
+  endforeach()
 endfunction()
+
 
 file(GLOB_RECURSE interpreter_sources CONFIGURE_DEPENDS interpreter/*.cpp)
 add_library(rewrite_interpreter STATIC ${interpreter_sources})
@@ -53,26 +61,27 @@ target_include_directories(rewrite_interpreter PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(rewrite_interpreter
   PUBLIC fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::strings
   PRIVATE ONNX::onnx protobuf::libprotobuf utf8_range::utf8_validity yaml-cpp::yaml-cpp)
-precompile_common_headers(rewrite_interpreter)
+compile_by_folder(rewrite_interpreter)
 
 add_executable(embed_packs src/cmake/embed_packs.cpp)
 target_link_libraries(embed_packs PRIVATE rewrite_interpreter)
-file(GLOB packs CONFIGURE_DEPENDS rules/*.yaml)
-add_custom_command(OUTPUT embedded_packs.cpp COMMAND embed_packs embedded_packs.cpp ${packs}
+file(GLOB_RECURSE packs CONFIGURE_DEPENDS rules/*.yaml)
+list(FILTER packs EXCLUDE REGEX /rules/examples/)
+add_custom_command(OUTPUT embedded_packs.cpp
+                   COMMAND embed_packs embedded_packs.cpp ${PROJECT_SOURCE_DIR}/rules ${packs}
                    DEPENDS embed_packs ${packs} VERBATIM)
 
-file(GLOB core_sources CONFIGURE_DEPENDS
-     src/model/*.cpp src/runtime/*.cpp src/passes/*.cpp src/job/*.cpp src/inspect/*.cpp
-     src/generate/*.cpp src/report/*.cpp src/lint/*.cpp)
-add_library(rewrite_core STATIC ${core_sources} embedded_packs.cpp)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
+     src/model/*.cpp src/runtime/*.cpp src/passes/*.cpp src/packs/*.cpp src/measure/*.cpp
+     src/pipeline/*.cpp src/inspect/*.cpp src/generate/*.cpp src/report/*.cpp src/lint/*.cpp)
+add_library(rewrite_core STATIC ${core_sources} src/api/errors.cpp embedded_packs.cpp)
 target_include_directories(rewrite_core PUBLIC src/api)
 target_include_directories(rewrite_core SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR} ${LIBZIP_INCLUDE_DIR})
 target_link_libraries(rewrite_core
   PUBLIC rewrite_interpreter Threads::Threads
   PRIVATE ${CMAKE_DL_LIBS} ${LIBZIP_LIBRARY} nlohmann_json::nlohmann_json)
-set_source_files_properties(src/runtime/library.cpp PROPERTIES
-  COMPILE_DEFINITIONS REWRITE_DEFAULT_RUNTIME="${REWRITE_DEFAULT_RUNTIME}")
-precompile_common_headers(rewrite_core)
+target_compile_definitions(rewrite_core PRIVATE REWRITE_DEFAULT_RUNTIME="${REWRITE_DEFAULT_RUNTIME}")
+compile_by_folder(rewrite_core)
 
 # The public entry, compiled once for both the library and the command line.
 add_library(rewrite_entry OBJECT src/api/rewrite.cpp)
@@ -98,6 +107,7 @@ file(RELATIVE_PATH bin_to_data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(rewrite ${cli_sources})
 target_link_libraries(rewrite PRIVATE rewrite_entry CLI11::CLI11)
+set_target_properties(rewrite PROPERTIES UNITY_BUILD ON)
 # Each symbol is looked for in every library ahead of its own, and protobuf brings eighty along.
 target_link_options(rewrite PRIVATE LINKER:--as-needed)
 target_compile_definitions(rewrite PRIVATE REWRITE_BIN_TO_LIB="${bin_to_lib}" REWRITE_BIN_TO_DATA="${bin_to_data}")
@@ -112,7 +122,7 @@ endif()
 if(REWRITE_OPS)
   add_subdirectory(kernels)
   if(NOT TARGET rewrite_cuda)
-    set_source_files_properties(src/job/findings.cpp PROPERTIES COMPILE_DEFINITIONS REWRITE_OPS_LACK_CUDA)
+    target_compile_definitions(rewrite_core PRIVATE REWRITE_OPS_LACK_CUDA)
   endif()
 endif()
 if(REWRITE_PYTHON)

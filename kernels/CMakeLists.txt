@@ -26,7 +26,7 @@ function(generate_formulas name pack)
   add_custom_target(generate_${name} DEPENDS ${name}.stamp)
   add_dependencies(${name}_formulas generate_${name})
 endfunction()
-generate_formulas(built_in ${PROJECT_SOURCE_DIR}/../rules/cuda.yaml --disable Transpose2D*)
+generate_formulas(built_in ${PROJECT_SOURCE_DIR}/../rules/targets/cuda.yaml --disable Transpose2D*)
 
 include(CheckLanguage)
 if(REWRITE_CUDA)

@@ -1,4 +1,4 @@
-// What the built-in library has beside the formulas of rules/cuda.yaml.
+// What the built-in library has beside the formulas of rules/targets/cuda.yaml.
 #include "kernels/kit/custom_op.h"
 #include "kernels/transposition.h"
 

@@ -8,8 +8,8 @@ add_executable(rewrite_tests
   engine/models_test.cpp
   engine/real_files_test.cpp
   graph/dim_test.cpp
-  job/interface_test.cpp
-  job/precision_test.cpp
+  pipeline/interface_test.cpp
+  pipeline/precision_test.cpp
   language/pack_test.cpp
   lint/execution_test.cpp
   lint/lint_test.cpp

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "interpreter/engine/objections.h"
+#include "interpreter/engine/sizes.h"
 #include "interpreter/facts/inference.h"
 #include "interpreter/facts/operators.h"
 
@@ -12,9 +14,9 @@ namespace rewrite {
 namespace {
 
 using Kind = Term::Kind;
-using Stage = Miss::Stage;
 
-constexpr size_t max_operands = 1 << 22;
+constexpr size_t max_built_operands = 1 << 22;
+constexpr int64_t first_opset_with_allowzero = 14;
 
 /// A tensor, or numbers that wait for the type their operator needs. Neither: it is absent.
 struct Operand {
@@ -34,7 +36,10 @@ class Builder {
         catalog_(catalog),
         model_(catalog.model()),
         folder_(folder),
+        bindings_(match.bindings),
         made_(match.bindings.size()) {
+    if (match.rule->computes) bindings_ = own_bindings_ = match.bindings;
+    result_.lowers = match.rule->fallback;
     const Value* output = match.root->output(0);
     if (output) hint_ = output->name, root_type_ = output->facts.type;
   }
@@ -81,10 +86,15 @@ class Builder {
     }
   }
 
-  /// The `once` rules that must not take a new node: this one, and those that made its like.
+  /// The `once` rules that must not take a new node: this one, and those that made its like. A rule
+  /// that only moves its root, where that pays, is noted each time.
   std::vector<std::string_view> makers_of(const Operator* op) const {
     std::vector<std::string_view> makers;
-    if (match_.rule->once) makers.push_back(match_.rule->id);
+    const bool is_root = op == match_.root->op;
+    if (is_root) makers = match_.root->made_by;
+    if (match_.rule->once ||
+        (is_root && std::ranges::any_of(match_.rule->where, &Statement::is_advice)))
+      makers.push_back(match_.rule->id);
     for (const Node* node : match_.nodes) {
       for (const std::string_view id : node->made_by) {
         if (node->op == op && std::ranges::count(makers, id) == 0) makers.push_back(id);
@@ -92,14 +102,134 @@ class Builder {
     }
     return makers;
   }
-  bool refuse(Stage stage, const Span& span, std::string reason) {
+  Datum evaluated(const Term& term, const Expression& expression) {
+    for (const int slot : term.reads) {
+      if (slot < 0 || made_[slot].empty()) continue;
+      const bool is_many = match_.rule->variables[slot].kind == Variable::Kind::tensors;
+      own_bindings_[slot] = is_many
+                                ? Binding{.values = made_[slot], .reads = Binding::Reads::tensors}
+                                : Binding{.value = made_[slot][0], .reads = Binding::Reads::tensor};
+    }
+    Environment environment = match_.environment(model_);
+    environment.bindings = bindings_;
+    return evaluate(expression, environment);
+  }
+
+  void assign(int slot, Datum datum) {
+    // Expressions only read tensors, and these are the model's own.
+    auto* tensor = const_cast<Value*>(datum.value());
+    own_bindings_[slot] = {.bound = true, .value = tensor, .datum = std::move(datum)};
+  }
+
+  /// Of an `@name`, or of an `@(expression)` as it is now.
+  const Binding& binding_of(const Term& term) {
+    if (term.computed) assign(term.slot, evaluated(term, *term.computed));
+    return bindings_[term.slot];
+  }
+
+  /// Whether a part of an `Op?` names something that this match does not have.
+  bool lacks_name(const Term& part) {
+    const auto is_absent = [&](int slot) {
+      const Variable::Kind kind = match_.rule->variables[slot].kind;
+      const Binding& binding = bindings_[slot];
+      return kind != Variable::Kind::tensors && kind != Variable::Kind::attributes &&
+             !binding.value && binding.datum.is_absent() &&
+             (made_[slot].empty() || !made_[slot][0]);
+    };
+    if (part.kind == Kind::choice) return lacks_name(part.operands.back());
+    if (part.kind == Kind::each) return false;
+    if (part.kind == Kind::call && part.optional) return lacks_name(part.operands[0]);
+    if (part.kind == Kind::call)
+      return lacks_part(part) || (!part.operands.empty() && lacks_name(part.operands[0]));
+    if (part.computed) {
+      const Binding& binding = binding_of(part);
+      return binding.datum.is_absent() ||
+             (!binding.datum.is_concrete() && std::ranges::any_of(part.reads, [&](int slot) {
+               return slot >= 0 && is_absent(slot);
+             }));
+    }
+    return part.slot >= 0 && is_absent(part.slot);
+  }
+
+  bool lacks_part(const Term& call) {
+    return !operator_of(call) ||
+           std::ranges::any_of(call.attributes,
+                               [&](const AttributeTerm& each) { return lacks_name(each.value); }) ||
+           std::ranges::any_of(call.operands | std::views::drop(1),
+                               [&](const Term& each) { return lacks_name(each); });
+  }
+
+  /// One operand for each item of the list of a `[term for x in list]...`.
+  bool each_operand(const Term& term, ElementType expected, std::vector<Operand>& operands) {
+    const Datum sequence = evaluated(term, term.computed->operands[0]);
+    if (sequence.is_unknown()) return refuse_value(term, sequence, "a list");
+    const auto names = std::span(term.computed->operands).subspan(1);
+    for (const Datum& item : sequence.elements()) {
+      const auto parts = names.size() == 1 ? std::span(&item, 1) : item.elements();
+      if (parts.size() != names.size())
+        return refuse(Miss::Stage::no_form, term.span, "this unpacks a list of another length");
+      for (size_t i = 0; i < parts.size(); ++i) assign(names[i].slot, parts[i]);
+      if (!operand(term.operands[0], expected, operands.emplace_back())) return false;
+    }
+    return true;
+  }
+
+  /// Sizes that are known only as the model runs are read from the tensors of the match.
+  Value* symbolic_sizes(const Operand& operand) {
+    std::vector<Dim> sizes;
+    for (const Datum& each : operand.numbers.elements()) {
+      if (!each.get<Dim>()) return nullptr;
+      sizes.push_back(*each.get<Dim>());
+    }
+    std::vector<Value*> sources;
+    for (const Node* node : match_.nodes) {
+      std::ranges::copy_if(node->inputs, std::back_inserter(sources), [&](const Value* input) {
+        return input && std::ranges::count(match_.nodes, input->producer) == 0;
+      });
+    }
+    const auto emit = [&](std::string_view name, std::vector<Value*> inputs) -> Value* {
+      if (std::ranges::count(inputs, nullptr) > 0) return nullptr;
+      Node& node = *model_.new_node(Operator::get(name), std::move(inputs), match_.root->scope);
+      node.name = match_.root->name;
+      if (name == "Concat") node.attributes.push_back(Attribute::of("axis", int64_t{0}));
+      model_.add_output(node, hint_);
+      return settle(*operand.term, node) ? node.outputs[0] : nullptr;
+    };
+    Value* vector = compute_sizes(sizes, sources, model_, emit);
+    if (operand.numbers.list()) return vector;
+    return emit("Gather",
+                {vector, model_.new_constant(hint_, to_tensor(Dim(0), ElementType::int64))});
+  }
+
+  /// In the target of a Reshape, a computed size of 0 is that size and copies none.
+  bool prepare_reshape(Node& node, std::vector<Operand>& operands) {
+    if (!node.op->is("Reshape") || operands.size() < 2 || !operands[0].value || !operands[1].term ||
+        !operands[1].term->computed || operands[1].numbers.is_concrete())
+      return true;
+    std::vector<Dim> sizes;
+    for (const Datum& each : operands[1].numbers.elements()) {
+      if (!each.get<Dim>()) return true;
+      sizes.push_back(*each.get<Dim>());
+    }
+    if (const auto target = constant_target(operands[0].value->facts.shape, sizes)) {
+      operands[1].numbers = Datum::of(Shape(target->begin(), target->end()));
+    } else if (model_.opset() >= first_opset_with_allowzero) {
+      if (!node.attribute("allowzero"))
+        node.attributes.push_back(Attribute::of("allowzero", int64_t{1}));
+    } else if (!match_.rule->fallback) {
+      return refuse_opset(*operands[1].term, first_opset_with_allowzero);
+    }
+    return true;
+  }
+
+  bool refuse(Miss::Stage stage, const Span& span, std::string reason) {
     miss_ = {stage, 0, span, std::move(reason)};
     return false;
   }
 
   /// What an output of the replacement stands for in the match, if anything.
   const Binding* counterpart(const Term& output) const {
-    return output.rest_slot < 0 ? nullptr : &match_.bindings[output.rest_slot];
+    return output.rest_slot < 0 ? nullptr : &bindings_[output.rest_slot];
   }
 
   bool line(const Line& line) {
@@ -135,12 +265,11 @@ class Builder {
       int64_t count = 1;
       const Binding* old = counterpart(output);
       if (output.kind == Kind::tensors) count = std::ssize(old->values);
-      if (output.kind == Kind::unread)
-        count = match_.bindings[output.slot].read().integer().value_or(-1);
+      if (output.kind == Kind::unread) count = binding_of(output).read().integer().value_or(-1);
       // Optional outputs that the old node lacked are left off the end.
       if (std::ranges::all_of(std::span(line.outputs).subspan(counts.size()), is_lacked)) count = 0;
       if (count < 0 || count > max_list_length)
-        return refuse(Stage::no_form, output.span, "this is no count of outputs");
+        return refuse(Miss::Stage::no_form, output.span, "this is no count of outputs");
       if (output.kind == Kind::absent) omitted.push_back(total);
       total += counts.emplace_back(count);
     }
@@ -148,14 +277,22 @@ class Builder {
     if (line.term.kind == Kind::tensors) {
       const auto values = tensors(line.term.slot);
       outputs.assign(values.begin(), values.end());
+    } else if (line.term.kind == Kind::each) {
+      std::vector<Operand> operands;
+      if (!each_operand(line.term, expected, operands)) return false;
+      for (Operand& each : operands) {
+        if (!materialise(each, expected)) return false;
+        outputs.push_back(each.value);
+      }
     } else if (line.term.kind != Kind::call ||
                !call(line.term, total, expected, outputs, omitted)) {
       return line.term.kind == Kind::call ? false
-                                          : refuse(Stage::contradiction, line.term.span,
+                                          : refuse(Miss::Stage::contradiction, line.term.span,
                                                    "only an operator has several outputs");
     }
     if (outputs.size() != total)
-      return refuse(Stage::contradiction, line.term.span, "this has another number of tensors");
+      return refuse(Miss::Stage::contradiction, line.term.span,
+                    "this has another number of tensors");
     auto next = outputs.begin();
     for (size_t i = 0; i < counts.size(); next += static_cast<ptrdiff_t>(counts[i++])) {
       const Term& output = line.outputs[i];
@@ -166,7 +303,7 @@ class Builder {
   }
 
   std::span<Value* const> tensors(int slot) const {
-    const Binding& binding = match_.bindings[slot];
+    const Binding& binding = bindings_[slot];
     if (!binding.bound) return made_[slot];
     return binding.reads == Binding::Reads::tensors ? binding.values : std::span(&binding.value, 1);
   }
@@ -174,9 +311,12 @@ class Builder {
   bool operand(const Term& term, ElementType expected, Operand& out) {
     out = {.term = &term};
     if (term.kind == Kind::literal) out.numbers = term.literal;
+    if (term.kind == Kind::call && term.optional && lacks_part(term))
+      return operand(term.operands[0], expected, out);
     if (term.kind == Kind::tensor || term.kind == Kind::known) {
+      binding_of(term);
       out.value = tensors(term.slot).empty() ? nullptr : tensors(term.slot)[0];
-      if (!out.value && term.kind == Kind::known) out.numbers = match_.bindings[term.slot].read();
+      if (!out.value && term.kind == Kind::known) out.numbers = bindings_[term.slot].read();
     }
     if (term.kind == Kind::choice) {
       return first_available(term, expected, out);
@@ -195,8 +335,10 @@ class Builder {
     for (const Term& each : std::span(choice.operands).first(choice.operands.size() - 1)) {
       lacks_part_ = false;
       const bool built = operand(each, expected, out);
-      if (built && (out.value || out.numbers.is_concrete())) return true;
-      if (!built && !lacks_part_ && miss_.stage != Stage::opset) return false;
+      if (built && (out.value || out.numbers.is_concrete() ||
+                    (each.computed && out.numbers.list() != nullptr)))
+        return true;
+      if (!built && !lacks_part_ && miss_.stage != Miss::Stage::opset) return false;
       result_.nodes.resize(kept);
     }
     return operand(choice.operands.back(), expected, out);
@@ -205,7 +347,7 @@ class Builder {
   bool refuse_value(const Term& term, const Datum& datum, std::string_view as) {
     const auto parts = datum.elements();
     const auto unknown = std::ranges::find_if(parts, &Datum::is_unknown);
-    return refuse(Stage::no_form, term.span,
+    return refuse(Miss::Stage::no_form, term.span,
                   unknown != parts.end() ? reason_of(*unknown->get<Datum::Unknown>())
                                          : fmt::format("{} is {}, which cannot be written as {}",
                                                        term.span.view(), datum.text(), as));
@@ -213,6 +355,9 @@ class Builder {
 
   bool materialise(Operand& operand, ElementType type) {
     if (operand.value || operand.numbers.is_absent()) return true;
+    if (operand.term->computed && type == ElementType::int64 && !operand.numbers.is_concrete() &&
+        (operand.value = symbolic_sizes(operand)))
+      return true;
     TensorPtr tensor = to_tensor(operand.numbers, type);
     if (!tensor)
       return refuse_value(*operand.term, operand.numbers, "a constant of type " + name_of(type));
@@ -262,10 +407,10 @@ class Builder {
     for (const Term& term : call.operands) {
       if (term.kind == Kind::tensors) {
         for (Value* value : tensors(term.slot)) operands.push_back({value, {}, &term});
-        if (operands.size() > max_operands)
+        if (operands.size() > max_built_operands)
           throw PackError(call.name, "limit",
                           fmt::format("rule {} grows a node past the limit of {} inputs",
-                                      match_.rule->id, max_operands));
+                                      match_.rule->id, max_built_operands));
         continue;
       }
       const bool is_moved =
@@ -274,7 +419,9 @@ class Builder {
           type_hint(is_moved ? &schema_history(op).back() : schema, operands.size(), expected);
       if (hint == ElementType::unknown)
         hint = !operands.empty() && operands[0].value ? operands[0].value->facts.type : root_type_;
-      if (!operand(term, hint, operands.emplace_back())) return false;
+      if (term.kind == Kind::each ? !each_operand(term, hint, operands)
+                                  : !operand(term, hint, operands.emplace_back()))
+        return false;
     }
     return true;
   }
@@ -308,7 +455,7 @@ class Builder {
   }
 
   bool refuse_opset(const Term& term, int64_t needed) {
-    return refuse(Stage::opset, term.span,
+    return refuse(Miss::Stage::opset, term.span,
                   fmt::format("needs opset {}, and the model has {}", needed, model_.opset()));
   }
 
@@ -319,7 +466,7 @@ class Builder {
           find_misfit(node, later).empty())
         return refuse_opset(call, later.since);
     }
-    return refuse(Stage::contradiction, call.name,
+    return refuse(Miss::Stage::contradiction, call.name,
                   fmt::format("the new {} cannot run: {}", node.op->full_name(), reason));
   }
 
@@ -328,8 +475,7 @@ class Builder {
     const Schema* schema = catalog_.schema(node.op);
     const AttributeSpec* spec = schema ? schema->attribute(name) : nullptr;
     const AttributeKind kind = spec ? spec->kind : AttributeKind::unknown;
-    const Binding* binding =
-        term.value.kind == Kind::known ? &match_.bindings[term.value.slot] : nullptr;
+    const Binding* binding = term.value.kind == Kind::known ? &binding_of(term.value) : nullptr;
     const Datum datum = binding ? binding->read() : term.value.literal;
     if (datum.is_absent()) return true;
     std::optional<Attribute> attribute;
@@ -352,13 +498,12 @@ class Builder {
           return add_attribute(node, term, expected);
         }))
       return false;
-    for (size_t i = 0; call.rest_slot >= 0 && i < match_.bindings[call.rest_slot].rest.size();
-         ++i) {
-      const Attribute& carried = *match_.bindings[call.rest_slot].rest[i];
+    for (size_t i = 0; call.rest_slot >= 0 && i < bindings_[call.rest_slot].rest.size(); ++i) {
+      const Attribute& carried = *bindings_[call.rest_slot].rest[i];
       if (!call.attribute(carried.name)) node.attributes.push_back(carried);
     }
     if (!node.bodies().empty())
-      return refuse(Stage::no_form, call.name, "a replacement cannot carry a subgraph");
+      return refuse(Miss::Stage::no_form, call.name, "a replacement cannot carry a subgraph");
     // What an older opset lacks, it has at its default.
     const Schema* schema = catalog_.schema(node.op);
     std::erase_if(node.attributes, [&](const Attribute& attribute) {
@@ -375,10 +520,10 @@ class Builder {
 
   const Operator* operator_of(const Term& call) {
     if (call.op) return call.op;
-    const Binding& binding = match_.bindings[call.slot];
+    const Binding& binding = binding_of(call);
     const Datum name = binding.read();
     if (!binding.node && !name.get<std::string>()) return nullptr;
-    return binding.node ? binding.node->op : Operator::get(*name.get<std::string>());
+    return binding.node ? binding.node->op : operator_named(*name.get<std::string>());
   }
 
   bool call(const Term& call, size_t output_count, ElementType expected,
@@ -386,13 +531,13 @@ class Builder {
     const Operator* op = operator_of(call);
     lacks_part_ = op == nullptr;
     if (!op)
-      return refuse(Stage::no_form, call.name,
+      return refuse(Miss::Stage::no_form, call.name,
                     fmt::format("{} names no operator", call.name.view()));
     if (!catalog_.can_emit(op)) {
       const auto history = schema_history(op);
       if (!history.empty() && history[0].since > model_.opset(op->domain))
         return refuse_opset(call, history[0].since);
-      return refuse(Stage::opset, call.name,
+      return refuse(Miss::Stage::opset, call.name,
                     fmt::format("{} has no form in opset {}", op->full_name(), model_.opset()));
     }
     std::vector<Operand> operands;
@@ -400,7 +545,7 @@ class Builder {
     node.name = match_.root->name;
     node.made_by = makers_of(op);
     if (!gather_operands(call, op, expected, operands) || !add_attributes(call, node, expected) ||
-        !lower_inputs(node, operands))
+        !prepare_reshape(node, operands) || !lower_inputs(node, operands))
       return false;
     const Schema* schema = catalog_.schema(op);
     for (size_t i = 0; i < operands.size(); ++i) {
@@ -447,27 +592,27 @@ class Builder {
       if (schema && !find_misfit(node, *schema).empty())
         return refuse_form(call, node, inferred.fault);
       if (model_.opset() < 8 && has_trait(node.op, Trait::broadcasts)) return refuse_opset(call, 8);
-      return refuse(Stage::contradiction, call.name,
+      return refuse(Miss::Stage::contradiction, call.name,
                     fmt::format("the new {} cannot run: {}", node.op->full_name(), inferred.fault));
     }
     if (may_need_broadcasting(node)) return refuse_opset(call, 8);
     if (!folder_.can_fold(node, inferred.outputs)) {
-      if (const Target* target = catalog_.target_lacking(node.op))
-        return refuse(Stage::opset, call.name,
-                      fmt::format("the target {} lacks {}", target->name, node.op->full_name()));
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         if (node.outputs[i]) assign_facts(*node.outputs[i], inferred.outputs[i]);
       }
+      // Refused here, it leaves the turn to the next alternative.
+      if (auto refusal = result_.lowers ? std::nullopt : find_refusal(node, catalog_))
+        return refuse(Miss::Stage::opset, call.name, std::move(refusal->text));
       result_.nodes.push_back(&node);
       return true;
     }
     const auto tensors = folder_.fold(node, inferred.outputs);
     if (!tensors)
-      return refuse(Stage::no_form, call.name,
+      return refuse(Miss::Stage::no_form, call.name,
                     fmt::format("the constant {} cannot be evaluated", node.op->name));
     if (match_.rule->numerics == Numerics::close && tensors->front() &&
         !is_finite(*tensors->front()) && has_finite_inputs(node)) {
-      return refuse(Stage::no_form, call.name,
+      return refuse(Miss::Stage::no_form, call.name,
                     fmt::format("the constant {} overflows", node.op->name));
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -484,13 +629,13 @@ class Builder {
     for (size_t k = 0; k < olds.size(); ++k) {
       if (!olds[k] || !olds[k]->is_read()) continue;
       if (k >= news.size() || !news[k])
-        return refuse(Stage::no_form, span,
+        return refuse(Miss::Stage::no_form, span,
                       fmt::format("{} has no value in this match", span.view()));
       if (olds[k]->scope != match_.root->scope)
-        return refuse(Stage::no_form, span,
+        return refuse(Miss::Stage::no_form, span,
                       fmt::format("{} is outside this subgraph", span.view()));
       if (contradicts(olds[k]->facts, news[k]->facts)) {
-        return refuse(Stage::contradiction, span,
+        return refuse(Miss::Stage::contradiction, span,
                       fmt::format("the replacement makes {} {}, where it was {}", span.view(),
                                   news[k]->facts.text(), olds[k]->facts.text()));
       }
@@ -520,7 +665,7 @@ class Builder {
     HashSet<const Value*> replaced;
     for (const auto& [old, fresh] : result_.swaps) {
       if (!replaced.insert(old).second)
-        return refuse(Stage::no_form, match_.rule->root().term.span,
+        return refuse(Miss::Stage::no_form, match_.rule->root().term.span,
                       fmt::format("\"{}\" would be replaced twice", old->name));
       if (roots.insert(old->producer).second) result_.roots.push_back(old->producer);
     }
@@ -528,7 +673,7 @@ class Builder {
       for (const Value* output : root->outputs) {
         if (!output || replaced.contains(output) || goes_with(*output, roots)) continue;
         return refuse(
-            Stage::no_form, match_.rule->root().term.span,
+            Miss::Stage::no_form, match_.rule->root().term.span,
             fmt::format("the output \"{}\" is read, and nothing replaces it", output->name));
       }
     }
@@ -539,6 +684,9 @@ class Builder {
   Catalog& catalog_;
   Model& model_;
   Folder& folder_;
+  /// A copy of those of the match, where the replacement has expressions that add to them.
+  std::vector<Binding> own_bindings_;
+  std::span<const Binding> bindings_;
   /// The tensors of the variables that the replacement defines.
   std::vector<std::vector<Value*>> made_;
   std::string_view hint_ = "value";
@@ -556,6 +704,7 @@ class Builder {
 bool term_may_have_form(const Term& term, Catalog& catalog) {
   const auto inner = [&](const Term& each) { return term_may_have_form(each, catalog); };
   if (term.kind == Kind::choice) return std::ranges::any_of(term.operands, inner);
+  if (term.kind == Kind::call && term.optional) return inner(term.operands[0]);
   return (!term.op || catalog.can_emit(term.op)) && std::ranges::all_of(term.operands, inner);
 }
 

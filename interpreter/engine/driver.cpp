@@ -41,18 +41,22 @@ Driver::Driver(Catalog& catalog, std::vector<Pass*> passes, DriverOptions option
   first_queued_rank_ = static_cast<uint32_t>(passes_.size() - queued.size());
   for (const Pass* pass : passes_) {
     tallies_.push_back({&pass->description()});
-    first_target_rank_ += pass->description().target.empty();
+    first_late_rank_ += pass->description().phase() == 0;
   }
   level_ends_.resize(passes_.size());
   for (auto rank = static_cast<uint32_t>(passes_.size()), end = rank; rank-- > 0;) {
     level_ends_[rank] = end;
-    if (rank == first_target_rank_ || (rank > 0 && passes_[rank - 1]->description().priority !=
-                                                       passes_[rank]->description().priority))
-      end = rank;
+    const auto level = [&](uint32_t at) {
+      return std::pair(passes_[at]->description().phase(), passes_[at]->description().priority);
+    };
+    if (rank > 0 && level(rank - 1) != level(rank)) end = rank;
   }
 }
 
-void Driver::run() {
+void Driver::run(Stage last) {
+  rank_limit_ = static_cast<uint32_t>(std::ranges::count_if(passes_, [&](const Pass* pass) {
+    return pass->description().phase() <= 2 * static_cast<int>(last) + 1;
+  }));
   for (current_rank_ = 0; current_rank_ < passes_.size(); ++current_rank_)
     passes_[current_rank_]->start(editor_);
   // Neighbours are revisited as far as matches looked. One more look at all proves the fixed point.
@@ -68,7 +72,7 @@ void Driver::drain() {
   while (!exhausted()) {
     const bool has_candidate = !candidates_.empty();
     if (const Worklist::Item item =
-            worklist_.next(!has_candidate || candidates_.top().rank >= first_target_rank_);
+            worklist_.next(!has_candidate || candidates_.top().rank >= first_late_rank_);
         item.node) {
       visit(item);
       continue;
@@ -102,7 +106,7 @@ void Driver::offer(Node& node, uint32_t first_rank) {
   const Signature signature = Signature::of(node);
   uint32_t asked = not_queued;
   for (auto option = std::ranges::lower_bound(options, first_rank, {}, &Option::rank);
-       option != options.end() && option->rank < queued; ++option) {
+       option != options.end() && option->rank < std::min(queued, rank_limit_); ++option) {
     if (!signature.covers(option->required) || std::exchange(asked, option->rank) == option->rank)
       continue;
     // By the time a lower priority has its turn, most nodes are gone or have changed.
@@ -116,6 +120,8 @@ void Driver::offer(Node& node, uint32_t first_rank) {
 bool Driver::run_pass(uint32_t rank, Node& node) {
   current_rank_ = rank;
   const size_t nodes_before = model_.linked_count();
+  // A shared weight goes only with its last reader, so narrowing the first makes the file grow.
+  editor_.allow_overdraft(passes_[rank]->description().phase() > 2 * static_cast<int>(Stage::fuse));
   if (!passes_[rank]->run(node, editor_)) return false;
   if (model_.linked_count() >= nodes_before && rank >= first_queued_rank_) {
     // Every endless run has endlessly many of these, and there are only so many places.

@@ -58,8 +58,8 @@ class Driver final : private EditListener {
   /// The model must have its facts. Passes that run at once do so in the order given.
   Driver(Catalog& catalog, std::vector<Pass*> passes, DriverOptions options = {});
 
-  /// Throws NeverEnds.
-  void run();
+  /// Runs the passes of the stages up to this one. Throws NeverEnds.
+  void run(Stage last = Stage::narrow);
 
   /// One for each pass.
   const std::vector<Tally>& tallies() const { return tallies_; }
@@ -108,7 +108,9 @@ class Driver final : private EditListener {
   Editor editor_;
   std::vector<Tally> tallies_;
   uint32_t first_queued_rank_ = 0;
-  uint32_t first_target_rank_ = 0;
+  /// The first pass that does not simplify, and the first whose stage has not come.
+  uint32_t first_late_rank_ = 0;
+  uint32_t rank_limit_ = 0;
   /// For each rank, the first that has a lower priority.
   std::vector<uint32_t> level_ends_;
   /// Passes from this rank on wait for their turn before they are even asked.

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "interpreter/engine/objections.h"
 #include "interpreter/facts/inference.h"
+#include "interpreter/facts/undefined.h"
 #include "interpreter/graph/hash_map.h"
 #include "interpreter/graph/traversal.h"
 
@@ -55,19 +57,15 @@ bool has_legal_outputs(const Replacement& replacement, int64_t opset) {
 /// A runtime refuses to load a model that divides integers by a constant 0, even in a branch that
 /// is never taken.
 bool makes_divisor_zero(const Replacement& replacement) {
-  const auto divides = [](const Node* node) { return node->op->is("Div") || node->op->is("Mod"); };
-  const auto has_zero = [](const Value* value) {
-    const Tensor* tensor = value ? value->constant.get() : nullptr;
-    return tensor && is_integer(tensor->type) && tensor->is_readable() &&
-           std::ranges::count(tensor->integers(), 0) > 0;
+  const auto divides_by = [](const Node& node, const Value* divisor) {
+    return divisor && divides_by_zero(node, divisor->constant);
   };
-  const auto is_divisor = [&](const Use& use) { return use.index == 1 && divides(use.node); };
-  return std::ranges::any_of(
-             replacement.nodes,
-             [&](const Node* node) { return divides(node) && has_zero(node->input(1)); }) ||
+  return std::ranges::any_of(replacement.nodes,
+                             [&](const Node* node) { return divides_by(*node, node->input(1)); }) ||
          std::ranges::any_of(replacement.swaps, [&](const Replacement::Swap& swap) {
-           return swap.fresh->constant && std::ranges::any_of(swap.old->uses, is_divisor) &&
-                  has_zero(swap.fresh);
+           return swap.fresh->constant && std::ranges::any_of(swap.old->uses, [&](const Use& use) {
+                    return use.index == 1 && divides_by(*use.node, swap.fresh);
+                  });
          });
 }
 
@@ -89,7 +87,8 @@ bool Editor::has_room(Node& root, int64_t bytes) {
 
 bool Editor::replace(const Replacement& replacement, std::span<Node* const> matched) {
   if (std::ranges::any_of(replacement.roots, &Node::kept) || changes_nothing(replacement) ||
-      !has_legal_outputs(replacement, model_.opset()) || makes_divisor_zero(replacement))
+      !has_legal_outputs(replacement, model_.opset()) || makes_divisor_zero(replacement) ||
+      find_new_objection(replacement, catalog_))
     return false;
   // All long searches together get steps in proportion to the graph, which keeps a run linear.
   if (!steps_left_) steps_left_ = long_steps_per_node * model_.node_id_bound();

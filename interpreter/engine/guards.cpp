@@ -7,8 +7,6 @@
 namespace rewrite {
 namespace {
 
-using Stage = Miss::Stage;
-
 std::optional<Miss> check_types(const Match& match, bool explain) {
   for (size_t slot = 0; slot < match.bindings.size(); ++slot) {
     const Variable& variable = match.rule->variables[slot];
@@ -16,7 +14,7 @@ std::optional<Miss> check_types(const Match& match, bool explain) {
     if (variable.types == TypeSet::all()) continue;
     for (const Value* value : binding.value ? std::span(&binding.value, 1) : binding.values) {
       if (!value || variable.types.contains(value->facts.type)) continue;
-      Miss miss{Stage::types, slot, variable.types_span};
+      Miss miss{Miss::Stage::types, slot, variable.types_span};
       if (explain) {
         miss.reason = value->facts.type == ElementType::unknown
                           ? fmt::format("the element type of {} is unknown", variable.name())
@@ -63,7 +61,7 @@ std::optional<Miss> check_readers(const Match& match, bool explain) {
                                [](const Variable& variable) { return variable.shared; }))
         break;
       value->blocks_match = true;
-      if (!explain) return Miss{Stage::readers};
+      if (!explain) return Miss{Miss::Stage::readers};
       const Variable* named = find_output_variable(
           match, *node, [](const Variable& variable) { return variable.line >= 0; });
       const std::string subject =
@@ -74,7 +72,7 @@ std::optional<Miss> check_readers(const Match& match, bool explain) {
                             reader->name.empty() ? reader->describe() : std::string(reader->name),
                             reader->scope == value->scope ? "" : " in a subgraph");
       }
-      return Miss{Stage::readers, 0, named ? named->span : match.rule->root().term.span,
+      return Miss{Miss::Stage::readers, 0, named ? named->span : match.rule->root().term.span,
                   fmt::format("{} {}, and is not shared", subject, cause)};
     }
   }
@@ -91,7 +89,7 @@ std::optional<Miss> check_lines_differ(const Match& match) {
     if (term && term->kind == Term::Kind::call && !term->span.text->used_in && value &&
         value->producer &&
         lines.try_emplace(value->producer, variable.line).first->second != variable.line)
-      return Miss{Stage::pattern, 0, variable.span, "another line has taken this node"};
+      return Miss{Miss::Stage::pattern, 0, variable.span, "another line has taken this node"};
   }
   return std::nullopt;
 }
@@ -110,13 +108,28 @@ bool count_true_parts(const Expression& condition, const Environment& environmen
 std::optional<Miss> check_operands(const Match& match, bool explain) {
   std::optional<Miss> miss = match.roots.size() > 1 ? check_lines_differ(match) : std::nullopt;
   if (!miss) miss = check_types(match, explain);
-  return miss ? miss : check_readers(match, explain);
+  return miss || match.rule->is_form ? miss : check_readers(match, explain);
+}
+
+bool relies_on_names(const Match& match, const Model& model) {
+  std::vector<Binding> bindings = match.bindings;
+  Environment environment = match.environment(model);
+  environment.bindings = bindings;
+  environment.trusts_names = false;
+  return std::ranges::any_of(match.rule->where, [&](const Statement& statement) {
+    if (statement.is_advice()) return false;
+    Datum value = evaluate(statement.expression, environment);
+    if (!statement.is_let()) return value.boolean() != true;
+    bindings[statement.slot].datum = std::move(value);
+    return false;
+  });
 }
 
 bool may_pass(Match& match, const Model& model) {
   Environment environment = match.environment(model);
   environment.partial = true;
   return std::ranges::all_of(match.rule->where, [&](const Statement& statement) {
+    if (statement.is_advice() && model.ignores_when) return true;
     Datum value = evaluate(statement.expression, environment);
     if (!statement.is_let()) return value.boolean() != false;
     match.bindings[statement.slot] = {.bound = true, .datum = std::move(value)};
@@ -128,6 +141,7 @@ std::optional<Miss> check_where(Match& match, std::span<const Statement> where, 
                                 bool explain) {
   const Environment environment = match.environment(model);
   for (const Statement& statement : where) {
+    if (statement.is_advice() && model.ignores_when) continue;
     Datum value = evaluate(statement.expression, environment);
     if (statement.is_let()) {
       match.bindings[statement.slot].datum = std::move(value);
@@ -139,12 +153,14 @@ std::optional<Miss> check_where(Match& match, std::span<const Statement> where, 
     const size_t earlier = match.rule->siblings && where.data() == match.rule->where.data()
                                ? match.rule->siblings->where.size()
                                : 0;
-    Miss miss{Stage::where, (earlier + (&statement - where.data())) << 16, statement.span};
+    Miss miss{Miss::Stage::where, (earlier + (&statement - where.data())) << 16, statement.span};
+    miss.key = statement.key;
     if (explain) {
       count_true_parts(statement.expression, environment, miss.progress);
       const auto* unknown = value.get<Datum::Unknown>();
       const std::string values = describe_values(statement.expression, environment);
-      miss.reason = unknown ? reason_of(*unknown) : "this is false";
+      constexpr std::array failures{"this is false", "the shape does not fit", "it does not pay"};
+      miss.reason = unknown ? reason_of(*unknown) : failures[static_cast<size_t>(statement.key)];
       if (!values.empty() && values.find(" is unknown") == std::string::npos)
         miss.reason += ": " + values;
     }
@@ -159,7 +175,7 @@ std::optional<Miss> check_conditions(Match& match, const Model& model, bool expl
   std::optional<Miss> miss = check_where(match, rule.where, model, explain);
   if (miss || rule.allows_opset(opset) || match.at_any_opset) return miss;
   return Miss{
-      Stage::opset, 0, rule.opset_span,
+      Miss::Stage::opset, 0, rule.opset_span,
       opset < rule.min_opset
           ? fmt::format("needs opset {}, and the model has {}", rule.min_opset, opset)
           : fmt::format("needs opset {} or older, and the model has {}", rule.max_opset, opset)};

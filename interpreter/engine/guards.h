@@ -16,6 +16,9 @@ std::optional<Miss> check_where(Match& match, std::span<const Statement> where, 
 /// Checks the rule's own `where`, and its `opset`.
 std::optional<Miss> check_conditions(Match& match, const Model& model, bool explain);
 
+/// Whether a match that has passed did so only because input axes of one name count as equal.
+bool relies_on_names(const Match& match, const Model& model);
+
 /// False if the rule's `where` refuses every match that has the bindings made so far.
 bool may_pass(Match& match, const Model& model);
 

@@ -27,8 +27,18 @@ struct Match {
   /// The rule's `opset` is not held against it.
   bool at_any_opset = false;
 
+  /// The text of its rule's `warning`, `error` or `why`; empty if it has none.
+  std::string message(const Model& model) const {
+    if (!rule->message) return {};
+    std::string text = rule->message->texts[0];
+    for (size_t i = 0; i < rule->message->values.size(); ++i)
+      text += evaluate(rule->message->values[i], environment(model)).text() +
+              rule->message->texts[i + 1];
+    return text;
+  }
+
   Environment environment(const Model& model) const {
-    return {bindings, model.opset(), model.anonymous, model.targets};
+    return {bindings, model.opset(), model.anonymous, model.targets, model.calibration};
   }
 };
 
@@ -43,6 +53,8 @@ struct Miss {
   /// The part of the rule that refused.
   Span span;
   std::string reason;
+  /// Of the stage `where`: the key under which the condition stands.
+  Statement::Key key = Statement::Key::where;
 
   bool is_nearer_than(const Miss& other) const {
     return std::pair(stage, progress) > std::pair(other.stage, other.progress);

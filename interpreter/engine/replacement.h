@@ -20,6 +20,8 @@ struct Replacement {
   std::vector<Node*> nodes;
   /// One for each output of a root that is read.
   std::vector<Swap> swaps;
+  /// It is a step toward what a target accepts, so its own nodes may still be refused.
+  bool lowers = false;
 
   /// The patch's results stand for the root's outputs, in order.
   static Replacement of(Node& root, const Patch& patch);

@@ -6,6 +6,8 @@
 #include <unordered_map>
 
 #include "interpreter/engine/builder.h"
+#include "interpreter/engine/guards.h"
+#include "interpreter/engine/objections.h"
 #include "interpreter/engine/partners.h"
 #include "interpreter/engine/splicing.h"
 #include "interpreter/graph/traversal.h"
@@ -13,15 +15,6 @@
 namespace rewrite {
 
 namespace {
-
-std::string format_message(const Match& match, const Model& model) {
-  if (!match.rule->message) return {};
-  const Message& message = *match.rule->message;
-  std::string text = message.texts[0];
-  for (size_t i = 0; i < message.values.size(); ++i)
-    text += evaluate(message.values[i], match.environment(model)).text() + message.texts[i + 1];
-  return text;
-}
 
 /// Visits each node, in order, with each of the rules that might match there, until one says stop.
 void for_each_place(std::span<const Rule* const> rules, const Model& model,
@@ -63,6 +56,7 @@ bool matches(Matcher& matcher, const Rule& rule, Node& node) {
 }  // namespace
 
 std::vector<Signature> RulePass::requirements(const Operator* op) const {
+  if (fallbacks_ && !may_refuse(op, catalog_)) return {};
   const Rule& rule = whole_ ? *whole_ : rule_;
   std::vector<Signature> required = Signature::required_by(rule, op);
   if (!required.empty() && !rule.read_whole && !may_have_form(rule, catalog_)) required.clear();
@@ -97,6 +91,9 @@ bool RulePass::wants(Node& node) {
 }
 
 bool RulePass::run(Node& node, Editor& editor) {
+  if (fallbacks_ && fallbacks_->first_step(node) != &rule_) return false;
+  if (permit_ && !(*permit_ && (*permit_)(rule_, node))) return false;
+  if (!rule_.siblings && !may_apply(node)) return false;
   const Rule& rule = whole();
   if (rule.splice && node.inputs.size() > wide_inputs && node.outputs.size() == 1 && wants(node)) {
     if (const auto spliced = splice_inputs(rule, node, matcher_, catalog_, folder_))
@@ -104,8 +101,13 @@ bool RulePass::run(Node& node, Editor& editor) {
   }
   const auto rewrite = [&](const Match& match) {
     std::variant<Replacement, Miss> built = build_replacement(match, catalog_, folder_);
-    if (const auto* replacement = std::get_if<Replacement>(&built))
-      return editor.replace(*replacement, match.nodes);
+    if (const auto* replacement = std::get_if<Replacement>(&built)) {
+      const bool relies =
+          rule.reads_by_name && !has_relied_on_names_ && relies_on_names(match, catalog_.model());
+      const bool is_made = editor.replace(*replacement, match.nodes);
+      has_relied_on_names_ |= is_made && relies;
+      return is_made;
+    }
     Miss& miss = std::get<Miss>(built);
     if (miss.stage == Miss::Stage::contradiction && !dropped_)
       dropped_ = {node.describe(), std::move(miss)};
@@ -130,10 +132,9 @@ std::vector<Diagnostic> run_analyses(std::span<const Rule* const> rules, Catalog
     matcher.match(rule, node, [&](const Match& match) {
       if (!locations.contains(&rule)) locations[&rule] = rule.root().term.span.in_rule().location();
       for (const Node* root : std::span(match.roots)) reported.emplace(&rule, root);
-      found.push_back(
-          {rule.message ? rule.message->severity : Severity::note, rule.id,
-           fmt::format("{}: {}", node.describe(), format_message(match, catalog.model())),
-           locations[&rule], rule.id});
+      found.push_back({rule.message ? rule.message->severity : Severity::note, rule.id,
+                       fmt::format("{}: {}", node.describe(), match.message(catalog.model())),
+                       locations[&rule], rule.id});
       return true;
     });
     return false;
@@ -172,13 +173,18 @@ Attempt attempt_rule(const Rule& rule, Node& node, Catalog& catalog, Folder& fol
   attempt.fires = matcher.match(
       rule, node,
       [&](const Match& match) {
-        attempt.message = format_message(match, catalog.model());
+        attempt.message = match.message(catalog.model());
         attempt.nodes = match.nodes;
         if (rule.message) return true;
         std::variant<Replacement, Miss> built = build_replacement(match, catalog, folder);
         const auto* replacement = std::get_if<Replacement>(&built);
         if (!replacement) {
           attempt.misses.push_back(std::move(std::get<Miss>(built)));
+          return false;
+        }
+        if (auto objection = find_new_objection(*replacement, catalog)) {
+          attempt.misses.push_back(
+              {Miss::Stage::no_form, 0, rule.replace.back().term.span, std::move(objection->text)});
           return false;
         }
         const bool makes_cycle = Placement(*replacement).makes_cycle();

@@ -5,14 +5,25 @@
 #include "interpreter/engine/folder.h"
 #include "interpreter/engine/matcher.h"
 #include "interpreter/engine/pass.h"
+#include "interpreter/engine/fallbacks.h"
 
 namespace rewrite {
+
+/// Whether a rule that is a choice may fire at a node.
+using Permit = std::function<bool(const Rule&, Node&)>;
 
 /// A rule that rewrites, as a pass.
 class RulePass final : public Pass {
  public:
-  RulePass(const Rule& rule, Catalog& catalog, Matcher& matcher, Folder& folder)
-      : rule_(rule), catalog_(catalog), matcher_(matcher), folder_(folder) {}
+  /// Without `fallbacks` or `permit`, a fallback or a choice fires wherever it matches.
+  RulePass(const Rule& rule, Catalog& catalog, Matcher& matcher, Folder& folder,
+           Fallbacks* fallbacks = nullptr, const Permit* permit = nullptr)
+      : rule_(rule),
+        catalog_(catalog),
+        matcher_(matcher),
+        folder_(folder),
+        fallbacks_(rule.fallback ? fallbacks : nullptr),
+        permit_(rule.choice ? permit : nullptr) {}
 
   const Description& description() const override { return rule_; }
   int size() const override { return rule_.size; }
@@ -30,6 +41,8 @@ class RulePass final : public Pass {
   };
   /// The first of them.
   const std::optional<Dropped>& dropped() const { return dropped_; }
+  /// Whether a rewrite took input axes of one name to be equal.
+  bool has_relied_on_names() const { return has_relied_on_names_; }
 
  private:
   const Rule& whole();
@@ -42,7 +55,10 @@ class RulePass final : public Pass {
   Catalog& catalog_;
   Matcher& matcher_;
   Folder& folder_;
+  Fallbacks* fallbacks_;
+  const Permit* permit_;
   std::optional<Dropped> dropped_;
+  bool has_relied_on_names_ = false;
 };
 
 /// What the `warning` and `error` rules among these say of the model.

@@ -11,7 +11,7 @@ namespace rewrite {
 namespace {
 
 constexpr int max_depth = 3;
-constexpr size_t max_inputs = 8;
+constexpr size_t max_signed_inputs = 8;
 /// Larger constants may be on disk, and are not read for this.
 constexpr size_t max_constant_bytes = 4096;
 constexpr size_t max_choices = 12;
@@ -35,7 +35,7 @@ void insert_number(Signature& signature, double number, int depth) {
 bool is_sampled(const Operator* op) { return has_trait(op, Trait::broadcasts); }
 
 void add_inputs(Signature& signature, const Node& node, int depth) {
-  if (node.inputs.size() > max_inputs) {
+  if (node.inputs.size() > max_signed_inputs) {
     signature.words.fill(~uint64_t{0});
     return;
   }
@@ -167,7 +167,7 @@ bool admits_operator(const Rule& rule, int slot, const Operator* op) {
   std::vector<Binding> bindings(rule.variables.size());
   bindings[slot].datum = op->full_name();
   return std::ranges::all_of(rule.where, [&](const Statement& guard) {
-    return guard.is_let() || std::ranges::count(guard.reads, slot) == 0 ||
+    return guard.is_let() || guard.is_advice() || std::ranges::count(guard.reads, slot) == 0 ||
            allows(guard.expression, slot, {bindings});
   });
 }

@@ -10,7 +10,7 @@ namespace rewrite {
 namespace {
 
 constexpr size_t max_operands = 8;
-constexpr size_t max_steps = 64;
+constexpr size_t max_drawn_steps = 64;
 constexpr size_t max_attribute_text = 200;
 
 class Sketcher {
@@ -27,7 +27,7 @@ class Sketcher {
   }
 
   void step(const Node& node) {
-    if (drawn_.size() == max_steps || std::ranges::count(drawn_, &node) > 0) return;
+    if (drawn_.size() == max_drawn_steps || std::ranges::count(drawn_, &node) > 0) return;
     drawn_.push_back(&node);
     Sketch::Step added{node.op->name, std::string(node.name),
                        print_attributes(node).substr(0, max_attribute_text)};

@@ -45,8 +45,7 @@ std::optional<Replacement> with_inputs(Node& root, std::vector<Value*> inputs,
   node.made_by = root.made_by;
   Value* output = model.add_output(node, root.outputs[0]->name);
   const Inferred inferred = infer_node(node, catalog);
-  if (!inferred.fault.empty() || contradicts(inferred.outputs[0], root.outputs[0]->facts) ||
-      catalog.target_lacking(root.op))
+  if (!inferred.fault.empty() || contradicts(inferred.outputs[0], root.outputs[0]->facts))
     return std::nullopt;
   assign_facts(*output, inferred.outputs[0]);
   return Replacement{{&root}, std::move(nodes), {{root.outputs[0], output}}};

@@ -57,6 +57,13 @@ Catalog::Catalog(Model& model, Declarations declarations, std::vector<const Targ
   }
 }
 
+Catalog::Catalog(Model& model, const Catalog& original)
+    : Catalog(model, original.declarations_, original.targets_) {
+  entries_.resize(std::max(entries_.size(), original.entries_.size()));
+  for (size_t i = 0; i < original.entries_.size(); ++i)
+    entries_[i].emitted = original.entries_[i].emitted;
+}
+
 Catalog::Entry& Catalog::entry_at(const Operator* op) {
   if (op->index >= entries_.size()) entries_.resize(op->index + 1);
   return entries_[op->index];

@@ -43,6 +43,9 @@ class Catalog {
  public:
   Catalog(Model& model, Declarations declarations, std::vector<const Target*> targets = {});
 
+  /// For a snapshot of the model of `original`.
+  Catalog(Model& model, const Catalog& original);
+
   Model& model() const { return model_; }
   /// The model's, except inside a definition that has its own.
   int64_t opset(std::string_view domain = "") const {
@@ -52,6 +55,7 @@ class Catalog {
   Catalog& inside(const Function& function);
   /// The nodes that a call stands for, not linked.
   Patch expand(const Node& call, const Function& function);
+  const std::vector<const Target*>& targets() const { return targets_; }
   /// A target of this run that cannot run the operator, or null.
   const Target* target_lacking(const Operator* op) const;
 

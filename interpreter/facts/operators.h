@@ -54,6 +54,10 @@ enum class Trait : uint32_t {
   softmax = 1 << 18,
   recurrent = 1 << 19,
   casts = 1 << 20,
+  /// Each element of its result is one of its inputs', and it does not only reshape.
+  moves = 1 << 21,
+  /// Its result is of ordinary size, however large its input.
+  bounded = 1 << 22,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {

@@ -1,25 +1,54 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "interpreter/graph/operator.h"
 
 namespace rewrite {
 
-/// Something that runs models, as a pack declares it.
+class Catalog;
+struct Node;
+struct Rule;
+
+/// What a run is for, as a pack declares it.
 struct Target {
+  /// Something that it cannot run, as a rule with a message.
+  struct Form {
+    std::unique_ptr<Rule> rule;
+    /// No rewrite brings it in, but a model that has it is left alone.
+    bool is_only_avoided = false;
+  };
+
   std::string name;
   std::string doc;
+  /// `cpu` or `cuda`, where the result is to run on one of them; else empty.
+  std::string device;
+  /// The Python package in which `--check` runs the result too, or empty.
+  std::string runtime;
+  /// The targets that come with it.
+  std::vector<std::string> includes;
+  /// Whether it is chosen, given the others and the opset that was asked for. A target without
+  /// this is chosen by name.
+  std::function<bool(const std::vector<std::string>& chosen, int64_t opset)> when;
   std::set<const Operator*> lacked;
   /// All that it runs, where that is the shorter list.
   std::optional<std::set<const Operator*>> had;
+  bool refuses_forms = false;
+  /// Null if it has none. Those of a built-in pack are read on first need.
+  std::function<const std::vector<Form>&()> forms;
+
+  /// For a target that no pack declares: why it refuses a node, or nothing.
+  std::function<std::string(Node&, Catalog&)> judge;
 
   bool lacks(const Operator* op) const {
     return lacked.contains(op) || (had && !had->contains(op) && !op->is("Constant"));
   }
-  bool is_restricted() const { return had || !lacked.empty(); }
+  bool is_restricted() const { return had || !lacked.empty() || refuses_forms || judge; }
 };
 
 }  // namespace rewrite

@@ -91,6 +91,11 @@ bool is_imprecise(const Node& node, std::span<const TensorPtr> inputs) {
   return node.op->is("LayerNormalization") && is_flat(0);
 }
 
+bool divides_by_zero(const Node& node, const TensorPtr& divisor) {
+  return divisor && is_integer(divisor->type) && (node.op->is("Div") || node.op->is("Mod")) &&
+         any_element(divisor, [](double x) { return x == 0; });
+}
+
 bool would_trap(const Node& node, std::span<const TensorPtr> inputs) {
   if (has_trait(node.op, Trait::traps_on_empty)) {
     return std::ranges::any_of(inputs,
@@ -100,7 +105,7 @@ bool would_trap(const Node& node, std::span<const TensorPtr> inputs) {
   if (node.op->is("ReduceMean")) return inputs[0]->size() == 0;
   if (!node.op->is("Div") && !node.op->is("Mod")) return false;
   const double lowest = -largest_of(inputs[0]->type) - 1;
-  return any_element(inputs[1], [](double x) { return x == 0; }) ||
+  return divides_by_zero(node, inputs[1]) ||
          (any_element(inputs[1], [](double x) { return x == -1; }) &&
           any_element(inputs[0], [&](double x) { return x <= lowest; }));
 }

@@ -12,6 +12,9 @@ namespace rewrite {
 /// convolution.
 bool would_trap(const Node& node, std::span<const TensorPtr> inputs);
 
+/// Whether the node is a Div or Mod of integers, and this divisor has a zero.
+bool divides_by_zero(const Node& node, const TensorPtr& divisor);
+
 bool is_undefined(const Node& node, std::span<const TensorPtr> inputs);
 
 /// Whether ONNX Runtime is known to lose digits on these inputs that another runtime would keep.

@@ -133,6 +133,7 @@ std::string_view Model::retain(const Bytes& bytes) {
 
 void Model::link(Node& node) {
   node.linked = true;
+  node.scope->findings.clear();
   node.scope->nodes.push_back(&node);
   node.use_positions.resize(node.inputs.size());
   for (size_t i = 0; i < node.inputs.size(); ++i) add_use(node, i);
@@ -142,6 +143,7 @@ void Model::link(Node& node) {
 void Model::unlink(Node& node) {
   if (!node.linked) return;
   node.linked = false;
+  node.scope->findings.clear();
   for (size_t i = 0; i < node.inputs.size(); ++i) drop_use(node, i);
   for (const Graph* body : node.bodies()) {
     for (Node* inner : body->nodes) unlink(*inner);
@@ -156,6 +158,7 @@ void Model::set_input(Node& node, size_t index, Value* value) {
 }
 
 void Model::move_uses(Value& from, Value& to) {
+  if (from.scope) from.scope->findings.clear();
   for (const Use use : from.uses) {
     use.node->inputs[use.index] = &to;
     add_use(*use.node, use.index);

@@ -18,6 +18,7 @@
 namespace rewrite {
 
 struct Node;
+class Calibration;
 
 /// What is known of a value on every run that gets as far as computing it.
 struct Facts {
@@ -144,6 +145,9 @@ struct Graph {
   /// The body of one of the model's functions, whose ports are no part of the interface.
   bool is_function = false;
 
+  /// What analyses have found out, by their own keys. Any change to its nodes clears this.
+  mutable std::map<std::pair<const void*, const Value*>, std::shared_ptr<const void>> findings;
+
   Graph* parent() const { return owner ? owner->scope : nullptr; }
   bool encloses(const Graph* inner) const;
 };
@@ -179,8 +183,12 @@ class Model {
   bool trusts_dim_names = true;
   /// The names of the targets that it is being rewritten for.
   std::vector<std::string> targets;
+  /// What its values are on real inputs, or null.
+  Calibration* calibration = nullptr;
   /// It was made up, so its names and its interface mean nothing.
   bool anonymous = false;
+  /// Rules fire wherever they are right, whether or not their `when` says that it pays.
+  bool ignores_when = false;
 
   /// Zero if the model does not import the domain.
   int64_t opset(std::string_view domain = "") const;
@@ -207,6 +215,13 @@ class Model {
   /// Ids of nodes and values are below these.
   uint32_t node_id_bound() const { return static_cast<uint32_t>(nodes_.size()); }
   uint32_t value_id_bound() const { return static_cast<uint32_t>(values_.size()) + 1; }
+
+  /// A model to try changes on. It has the same ids, and shares this one's weights and text, so it
+  /// must not outlive it.
+  Model snapshot() const;
+  /// The one of this model that has the id of one of another's.
+  Node& twin_of(const Node& node) { return nodes_[node.id]; }
+  Value& twin_of(const Value& value) { return values_[value.id - 1]; }
 
   Model(Model&&) = default;
   Model& operator=(Model&&) = default;

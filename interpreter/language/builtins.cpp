@@ -5,6 +5,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "interpreter/analysis/bounds.h"
 #include "interpreter/facts/operators.h"
 #include "interpreter/language/glob.h"
 
@@ -16,7 +17,6 @@ using List = Datum::List;
 using Unknown = Datum::Unknown;
 
 constexpr Unknown no_value{"{} has no value here"};
-constexpr Unknown too_long{"{} is longer than the limit of 65536 elements"};
 
 Datum from_size(size_t number) { return Dim(static_cast<int64_t>(number)); }
 
@@ -163,13 +163,7 @@ Datum trait(Arguments x) {
 Datum magnitude(const Value& value) {
   if (!value.constant || !value.constant->is_readable())
     return Unknown{"{} is no numeric constant"};
-  double largest = 0;
-  for (int64_t i = 0, count = value.constant->size(); i < count && !std::isnan(largest); ++i) {
-    const double size = std::abs(value.constant->real_at(i));
-    if (!(size <= largest)) largest = size;
-  }
-  value.constant->data.release();
-  return Datum::real(largest);
+  return Datum::real(magnitude_of(*value.constant));
 }
 
 /// Applies a function to a number, or to each of a list.
@@ -444,7 +438,14 @@ char Builtin::parameter(size_t index) const {
   return at < parameters.size() ? parameters[at] : '\0';
 }
 
-std::span<const Builtin> builtins() { return table; }
+std::span<const Builtin> builtins() {
+  static const std::vector<Builtin> all = [] {
+    std::vector<Builtin> joined(table.begin(), table.end());
+    std::ranges::copy(analysing_builtins(), std::back_inserter(joined));
+    return joined;
+  }();
+  return all;
+}
 
 Datum arithmetic(std::string_view symbol, const Datum& a, const Datum& b) {
   if (a.is_unknown() || b.is_unknown()) return a.is_unknown() ? a : b;

@@ -7,6 +7,8 @@
 
 namespace rewrite {
 
+struct Environment;
+
 /// A function of the expression language.
 struct Builtin {
   enum class Result : uint8_t {
@@ -17,6 +19,7 @@ struct Builtin {
     integers,
     string,
     strings,
+    tensor,
     tensors,
     list,
     same,
@@ -37,6 +40,8 @@ struct Builtin {
   bool total = false;
   /// It reads a name or the surroundings in the model, which one that lint makes up does not have.
   bool reads_names = false;
+  /// In place of `call`, for one that needs more than its arguments.
+  Datum (*ask)(std::span<const Datum> arguments, const Environment& environment) = nullptr;
 
   /// The letter for an argument, or 0 past the last.
   char parameter(size_t index) const;
@@ -44,6 +49,8 @@ struct Builtin {
 };
 
 std::span<const Builtin> builtins();
+/// Those of them that an analysis or the calibration answers.
+std::span<const Builtin> analysing_builtins();
 
 /// An arithmetic operator, such as `+` or `//`.
 Datum arithmetic(std::string_view symbol, const Datum& a, const Datum& b);

@@ -88,6 +88,8 @@ class Datum {
       content_;
 };
 
+inline constexpr Datum::Unknown too_long{"{} is longer than the limit of 65536 elements"};
+
 /// Elements at all depths, counted no further than `limit`. Lists nested too deep pass any limit.
 int64_t weight(const Datum& datum, int64_t limit, int depth = 0);
 

@@ -9,7 +9,7 @@
 namespace rewrite {
 namespace {
 
-constexpr int max_depth = 16;
+constexpr int max_use_depth = 16;
 constexpr size_t max_expansions = 1000;
 constexpr size_t max_body_bytes = 16 << 10;
 
@@ -53,7 +53,7 @@ const Text& Macro::instantiate(const Span& use, size_t argument_count,
       fail("recursive",
            fmt::format("{} uses itself, and neither patterns nor functions recurse", name.view()));
   }
-  if (depth >= max_depth || expansions.size() >= max_expansions)
+  if (depth >= max_use_depth || expansions.size() >= max_expansions)
     fail("limit",
          "this passes the limit of 1,000 uses of patterns and functions in a rule, 16 deep");
   Text& copy = expansions.emplace_back(*body);

@@ -18,7 +18,6 @@ using List = Datum::List;
 constexpr int64_t max_steps = max_weight;
 
 constexpr const char* nameless = "{} has no name or place of its own";
-constexpr Datum::Unknown too_long{"{} is longer than the limit of 65536 elements"};
 
 /// Takes the next item. Anything but an absent result stops the loop.
 using Sink = absl::FunctionRef<Datum(const Datum&)>;
@@ -122,6 +121,7 @@ class Evaluator {
     const Expression& first = expression.operands[0];
     if (builtin.reads_names && environment_.anonymous) return Datum::Unknown{nameless};
     if (builtin.total && environment_.partial) return Datum::Unknown{};
+    if (!environment_.trusts_names && builtin.name == "by_name") return value(first);
     if (builtin.name == "len") {
       if (const Binding* all = spread(first)) return Dim(std::ssize(all->values));
       if (const Binding* some = spread(first, Binding::Reads::count)) return some->datum;
@@ -142,7 +142,7 @@ class Evaluator {
         return arguments.back();
       if (builtin.name != "len") charge(expression, weight(arguments.back(), max_steps));
     }
-    return builtin.call(arguments);
+    return builtin.ask ? builtin.ask(arguments, environment_) : builtin.call(arguments);
   }
 
   Datum unary(const Expression& expression) {
@@ -297,6 +297,10 @@ void collect_values(const Expression& expression, const Environment& environment
   }
   std::string text =
       fmt::format("{} is {}", expression.span.view(), evaluate(expression, environment).text());
+  // What `shapes` stands for has no text of its own.
+  if (expression.kind == Kind::call && expression.span.view().find('(') == std::string::npos)
+    text = fmt::format("{}({}) is {}", expression.word, expression.span.view(),
+                       evaluate(expression, environment).text());
   if (std::ranges::find(found, text) == found.end()) found.push_back(std::move(text));
 }
 

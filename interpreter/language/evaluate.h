@@ -37,8 +37,11 @@ struct Environment {
   /// The model's names are made up, so what reads them is `is_about_names`.
   bool anonymous = false;
   std::span<const std::string> targets;
+  Calibration* calibration = nullptr;
   /// The match is not complete, so what is not bound yet is unknown, and not absent.
   bool partial = false;
+  /// Off, `by_name` gives sizes as they are.
+  bool trusts_names = true;
 };
 
 /// Whether a condition is open only because the model has no names of its own.

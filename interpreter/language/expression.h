@@ -63,8 +63,10 @@ struct Expression {
   const Builtin* builtin = nullptr;
 };
 
-/// One line of `where`.
+/// One line of `where` or `when`, or a part of `shapes`.
 struct Statement {
+  enum class Key : uint8_t { where, shapes, when };
+
   Span span;
   /// Of a `let`; empty for a condition.
   Span name;
@@ -72,15 +74,22 @@ struct Statement {
   int slot = -1;
   /// The variables that it reads.
   std::vector<int> reads;
+  Key key = Key::where;
 
   bool is_let() const { return name.text != nullptr; }
+  /// Whether it only tells if the rewrite pays.
+  bool is_advice() const { return key == Key::when && !is_let(); }
 };
 
 Expression parse_expression(TokenStream& tokens);
+/// `for a, b in sequence`, as a clause of the kind `each`.
+Expression parse_loop(TokenStream& tokens);
 /// An operand with no operator after it, as patterns have them: `-1`, `"edge"`, `[0, 1]`.
 Expression parse_operand(TokenStream& tokens);
 /// Text that must be one expression.
 Expression parse_whole_expression(const Span& source);
 std::vector<Statement> parse_statements(const Span& source);
+/// The body of a `define`: lines of `let`, and then one expression.
+Expression parse_definition(const Span& source);
 
 }  // namespace rewrite

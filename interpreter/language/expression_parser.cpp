@@ -29,9 +29,9 @@ Expression make(Kind kind, const Span& span, std::string_view word, Operands&&..
   return expression;
 }
 
-class Parser {
+class ExpressionParser {
  public:
-  explicit Parser(TokenStream& tokens) : tokens_(tokens) {}
+  explicit ExpressionParser(TokenStream& tokens) : tokens_(tokens) {}
 
   Expression conditional() {
     const TokenStream::Nesting nesting(tokens_);
@@ -45,6 +45,21 @@ class Parser {
                 std::move(no));
   }
 
+  Expression loop() {
+    const Token& word = tokens_.expect("for");
+    Expression clause = make(Kind::each, word.span, word.text(), Expression{});
+    const bool bracketed = tokens_.accept("(");
+    do {
+      const Token& name = tokens_.expect_name("a name");
+      clause.operands.push_back(make(Kind::local, name.span, name.text()));
+    } while (tokens_.accept(","));
+    if (bracketed) tokens_.expect(")");
+    tokens_.expect("in");
+    const TokenStream::Nesting nesting(tokens_);
+    clause.operands[0] = disjunction();
+    return clause;
+  }
+
   Expression operand() {
     const TokenStream::Nesting nesting(tokens_);
     const Span start = tokens_.peek().span;
@@ -54,7 +69,7 @@ class Parser {
   }
 
  private:
-  using Level = Expression (Parser::*)();
+  using Level = Expression (ExpressionParser::*)();
 
   Span since(const Span& start) const { return start.to(tokens_.previous().span); }
 
@@ -84,10 +99,10 @@ class Parser {
                       "more operators follow each other than the limit of 100");
   }
 
-  Expression disjunction() { return chain({"or"}, &Parser::conjunction); }
-  Expression conjunction() { return chain({"and"}, &Parser::negation); }
-  Expression sum() { return chain({"+", "-"}, &Parser::term); }
-  Expression term() { return chain({"*", "/", "//", "%"}, &Parser::factor); }
+  Expression disjunction() { return chain({"or"}, &ExpressionParser::conjunction); }
+  Expression conjunction() { return chain({"and"}, &ExpressionParser::negation); }
+  Expression sum() { return chain({"+", "-"}, &ExpressionParser::term); }
+  Expression term() { return chain({"*", "/", "//", "%"}, &ExpressionParser::factor); }
 
   Expression negation() {
     const Span start = tokens_.peek().span;
@@ -172,21 +187,13 @@ class Parser {
     Expression result = make(Kind::comprehension, start, "for", std::move(element));
     while (tokens_.at("for") || tokens_.at("if")) {
       require_short(static_cast<int>(result.operands.size()));
-      const Token& word = tokens_.take();
-      Expression clause = make(word.text() == "for" ? Kind::each : Kind::filter, word.span,
-                               word.text(), Expression{});
-      if (clause.kind == Kind::each) {
-        const bool bracketed = tokens_.accept("(");
-        do {
-          const Token& name = tokens_.expect_name("a name");
-          clause.operands.push_back(make(Kind::local, name.span, name.text()));
-        } while (tokens_.accept(","));
-        if (bracketed) tokens_.expect(")");
-        tokens_.expect("in");
+      if (tokens_.at("for")) {
+        result.operands.push_back(loop());
+        continue;
       }
+      const Token& word = tokens_.take();
       const TokenStream::Nesting nesting(tokens_);
-      clause.operands[0] = disjunction();
-      result.operands.push_back(std::move(clause));
+      result.operands.push_back(make(Kind::filter, word.span, word.text(), disjunction()));
     }
     result.span = since(start);
     return result;
@@ -258,8 +265,10 @@ class Parser {
 
 }  // namespace
 
-Expression parse_expression(TokenStream& tokens) { return Parser(tokens).conditional(); }
-Expression parse_operand(TokenStream& tokens) { return Parser(tokens).operand(); }
+Expression parse_expression(TokenStream& tokens) { return ExpressionParser(tokens).conditional(); }
+Expression parse_loop(TokenStream& tokens) { return ExpressionParser(tokens).loop(); }
+
+Expression parse_operand(TokenStream& tokens) { return ExpressionParser(tokens).operand(); }
 
 Expression parse_whole_expression(const Span& source) {
   TokenStream tokens(source);
@@ -275,7 +284,7 @@ std::vector<Statement> parse_statements(const Span& source) {
     Statement statement{.span = tokens.peek().span};
     if (tokens.accept("let")) {
       statement.name = tokens.expect_name("a name").span;
-      tokens.expect("=");
+      if (!tokens.accept("=")) tokens.fail("\"=\", as in let n = rank(x)");
     }
     statement.expression = parse_expression(tokens);
     statement.span = statement.span.to(tokens.previous().span);
@@ -288,6 +297,28 @@ std::vector<Statement> parse_statements(const Span& source) {
     statements.push_back(std::move(statement));
   }
   return statements;
+}
+
+Expression parse_definition(const Span& source) {
+  if (!TokenStream(source).at("let")) return parse_whole_expression(source);
+  std::vector<Statement> lines = parse_statements(source);
+  if (lines.back().is_let())
+    throw PackError(lines.back().span, "syntax",
+                    "the last line gives the value, so write it without let");
+  // Each let is a loop over one item, which computes its value once.
+  const Span span = lines.back().span;
+  Expression loops = make(Kind::comprehension, span, "for", std::move(lines.back().expression));
+  for (Statement& line : std::span(lines).first(lines.size() - 1)) {
+    if (!line.is_let())
+      throw PackError(line.span, "syntax",
+                      "a line before the last names a value, as in let n = rank(x); join "
+                      "conditions with and");
+    loops.operands.push_back(make(Kind::each, line.span, "for",
+                                  make(Kind::list, line.span, "[", std::move(line.expression)),
+                                  make(Kind::local, line.name, line.name.view())));
+  }
+  return make(Kind::index, span, "[", std::move(loops),
+              Expression{.span = span, .literal = Dim(0)});
 }
 
 }  // namespace rewrite

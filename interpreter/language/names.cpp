@@ -43,6 +43,7 @@ std::optional<Datum> predefined(std::string_view name) {
   if (name == "true" || name == "True" || name == "false" || name == "False")
     return Datum::truth(name.size() == 4);
   if (name == "inf") return Datum::real(INFINITY);
+  if (name == "absent") return Datum();
   if (const auto type = element_type_named(name)) return *type;
   if (name[0] >= 'A' && name[0] <= 'Z' && !schema_history(Operator::get(name)).empty())
     return std::string(name);
@@ -52,13 +53,11 @@ std::optional<Datum> predefined(std::string_view name) {
 /// Puts the arguments of a function in the places of its parameters.
 class Substitution {
  public:
-  Substitution(const Macro& function, const std::vector<Expression>& arguments)
-      : function_(function), arguments_(arguments) {}
+  explicit Substitution(Argument argument) : argument_(argument) {}
 
   void apply(Expression& expression) {
     if (expression.kind == Kind::name && std::ranges::count(hidden_, expression.word) == 0) {
-      if (const auto position = function_.position_of(expression.word))
-        expression = arguments_[*position];
+      if (std::optional<Expression> given = argument_(expression)) expression = std::move(*given);
       return;
     }
     const size_t outer_count = hidden_.size();
@@ -74,8 +73,7 @@ class Substitution {
   }
 
  private:
-  const Macro& function_;
-  const std::vector<Expression>& arguments_;
+  Argument argument_;
   /// The names that comprehensions have taken.
   std::vector<std::string_view> hidden_;
 };
@@ -218,8 +216,11 @@ class Checker {
 
   Type write_out(Expression& use, const Macro& function) {
     const Text& text = function.instantiate(name_in(use), use.operands.size(), names_.expansions);
-    Expression body = parse_whole_expression(Span::of(text));
-    Substitution(function, use.operands).apply(body);
+    Expression body = parse_definition(Span::of(text));
+    substitute(body, [&](const Expression& name) {
+      const auto position = function.position_of(name.word);
+      return position ? std::optional(use.operands[*position]) : std::nullopt;
+    });
     use = std::move(body);
     try {
       return check(use);
@@ -275,6 +276,7 @@ class Checker {
         return {found->name != "range" || all.base == Base::integer ? Base::integer : Base::any, 1};
       case string: return {Base::string};
       case strings: return {Base::string, 1};
+      case tensor: return {Base::tensor};
       case tensors: return {Base::tensor, 1};
       case list: return {Base::any, 1};
       case same: return first.base == Base::string ? Type{Base::string, 1} : first;
@@ -376,6 +378,10 @@ void Names::fail_unknown(const Span& name, std::vector<std::string> also) const 
   throw PackError(
       name, "unknown-variable",
       fmt::format("unknown variable {}{}", name.view(), suggestion(name.view(), known)));
+}
+
+void substitute(Expression& expression, Argument argument) {
+  Substitution(argument).apply(expression);
 }
 
 Type check_expression(Expression& expression, const Names& names, std::vector<int>& reads) {

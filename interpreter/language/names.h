@@ -6,6 +6,7 @@
 
 #include "interpreter/language/definitions.h"
 #include "interpreter/language/expression.h"
+#include <absl/functional/function_ref.h>
 
 namespace rewrite {
 
@@ -48,6 +49,11 @@ struct Names {
   /// Throws "unknown variable", with a suggestion.
   [[noreturn]] void fail_unknown(const Span& name, std::vector<std::string> also = {}) const;
 };
+
+/// What a name stands for, if it is a parameter.
+using Argument = absl::FunctionRef<std::optional<Expression>(const Expression& name)>;
+/// Puts arguments in the places of parameters, in an expression that is not checked yet.
+void substitute(Expression& expression, Argument argument);
 
 /// Resolves the names of an expression and checks its types. Adds the variables that it reads
 /// to `reads`. Throws PackError.

@@ -11,6 +11,7 @@
 #include "interpreter/language/pack_definitions.h"
 #include "interpreter/language/rule_check.h"
 #include "interpreter/language/rule_loader.h"
+#include "interpreter/language/target_loader.h"
 
 namespace rewrite {
 namespace {
@@ -27,6 +28,17 @@ struct Pack {
   bool is_trusted = false;
 };
 
+struct TargetPlace {
+  const YamlNode* node = nullptr;
+  const Pack* pack = nullptr;
+};
+
+bool have_same_content(const YamlNode* a, const YamlNode* b) {
+  return !a || !b ? a == b
+                  : a->text.value == b->text.value &&
+                        std::ranges::equal(a->items, b->items, have_same_content);
+}
+
 class Loader {
  public:
   Loader(std::shared_ptr<const PackSources> sources, const Settings& settings)
@@ -42,6 +54,12 @@ class Loader {
     for (const Document& pack : set_.sources->packs) open(*pack, 0);
     check_settings();
     for (const Pack* pack : opened_) check_declared(*pack);
+    for (const auto& [name, place] : target_places_) {
+      faults_.attempt([&] {
+        load_forms(set_.targets[name], *place.node, *place.pack->definitions, set_,
+                   place.pack->is_trusted, faults_);
+      });
+    }
     declared_set_ = std::make_shared<const RuleSet>(
         RuleSet{.declarations = set_.declarations, .targets = set_.targets});
     for (const Document& document : set_.sources->packs) {
@@ -78,8 +96,9 @@ class Loader {
       faults_.each_item(fields, "import", [&](const YamlNode& item) { import(item, pack, depth); });
       load_definitions(fields, set_.settings, *pack.definitions, parameters_, faults_);
       faults_.each_item(fields, "ops", [&](const YamlNode& node) { declare(node, pack); });
-      faults_.each_entry(fields, "targets",
-                         [&](const YamlNode& key, const YamlNode& node) { add_target(key, node); });
+      faults_.each_entry(fields, "targets", [&](const YamlNode& key, const YamlNode& node) {
+        add_target(key, node, pack);
+      });
       if (const YamlNode* defaults = fields.find("defaults"))
         faults_.attempt(
             [&] { pack.defaults.emplace(*defaults, "defaults", default_keys, faults_.found); });
@@ -126,38 +145,23 @@ class Loader {
     (is_first ? set_.declarations.emplace_back() : *earlier) = std::move(declaration);
   }
 
-  std::set<const Operator*> operators_in(const YamlNode& list, std::string_view what) {
-    std::set<const Operator*> operators;
-    for (const YamlNode* item : items_of(list, what)) {
-      operators.insert(operator_named(text_of(*item, "an operator").value));
-      listed_operators_.push_back(item);
-    }
-    return operators;
-  }
-
-  void add_target(const YamlNode& key, const YamlNode& node) {
-    const Fields fields(node, "a target", target_keys, faults_.found);
-    Target target{key.text.value};
-    if (target.name.empty()) throw PackError(key.span(), "wrong-value", "a target needs a name");
-    if (const YamlNode* doc = fields.find("doc")) target.doc = text_of(*doc, "doc").value;
-    if (fields.find("lacks") && fields.find("has"))
-      throw PackError(node.span(), "wrong-value", "a target has either lacks or has");
-    if (const YamlNode* lacks = fields.find("lacks")) target.lacked = operators_in(*lacks, "lacks");
-    if (const YamlNode* has = fields.find("has")) target.had = operators_in(*has, "has");
+  void add_target(const YamlNode& key, const YamlNode& node, const Pack& pack) {
+    Target target = load_target(key, node, *pack.definitions, faults_);
     Target& entry = set_.targets[target.name];
-    claim("the target " + target.name, entry.lacked == target.lacked && entry.had == target.had,
+    TargetPlace& place = target_places_[target.name];
+    const auto agree_in = [&](std::string_view part) {
+      return place.node && have_same_content(place.node->find(part), node.find(part));
+    };
+    claim("the target " + target.name,
+          entry.lacked == target.lacked && entry.had == target.had &&
+              std::ranges::all_of(std::array{"includes", "when", "refuses", "avoids"}, agree_in),
           key);
+    place = {&node, &pack};
     entry = std::move(target);
   }
 
   /// What could not be checked until every pack had been read.
   void check_declared(const Pack& pack) {
-    for (const YamlNode* item : std::exchange(listed_operators_, {})) {
-      const Term call{
-          .kind = Term::Kind::call, .name = item->span(), .op = operator_named(item->text.value)};
-      if (call.op->domain.empty() && versions_of(call.op, set_.declarations).empty())
-        faults_.attempt([&] { require_known(call, false, set_.declarations); });
-    }
     const YamlNode* ops = pack.fields ? pack.fields->find("ops") : nullptr;
     for (const YamlNode* op : ops ? ops->items : std::vector<const YamlNode*>()) {
       if (const YamlNode* target = op->find("target"))
@@ -217,7 +221,7 @@ class Loader {
   std::map<const YamlDocument*, Pack> packs_;
   std::vector<const Pack*> opened_;
   std::set<std::string> parameters_;
-  std::vector<const YamlNode*> listed_operators_;
+  std::map<std::string, TargetPlace> target_places_;
   std::set<std::tuple<const SourceFile*, int, int>> used_bodies_;
   std::map<std::string, Span> ids_;
   /// The file that first declared each operator and target.

@@ -12,21 +12,25 @@
 
 namespace rewrite {
 
-constexpr std::array<std::string_view, 9> pack_keys{
-    "version", "defaults", "import", "parameters", "define", "patterns", "targets", "ops", "rules"};
-constexpr std::array<std::string_view, 21> rule_keys{
-    "id",     "doc",    "assumes",  "kind",    "optimizes", "numerics", "tolerance",
-    "target", "opset",  "priority", "once",    "match",     "roots",    "siblings",
-    "types",  "shared", "where",    "replace", "warning",   "error",    "tests"};
-constexpr std::array<std::string_view, 6> default_keys{"kind",   "optimizes", "numerics",
-                                                       "target", "opset",     "priority"};
+constexpr auto pack_keys =
+    std::to_array<std::string_view>({"version", "defaults", "import", "include", "parameters",
+                                     "define", "patterns", "targets", "ops", "rules"});
+constexpr auto rule_keys = std::to_array<std::string_view>(
+    {"id", "doc", "assumes", "trades", "kind", "optimizes", "numerics", "tolerance", "target",
+     "stage", "opset", "priority", "once", "fallback", "match", "roots", "siblings", "types",
+     "shapes", "shared", "where", "when", "replace", "warning", "error", "tests"});
+constexpr auto default_keys = std::to_array<std::string_view>(
+    {"kind", "optimizes", "numerics", "target", "stage", "opset", "priority", "fallback"});
 constexpr std::array<std::string_view, 4> test_keys{"given", "set", "expect", "blocked_by"};
 constexpr std::array<std::string_view, 9> op_keys{
     "domain", "name", "version", "doc", "types", "optional", "stored", "target", "definition"};
 constexpr std::array<std::string_view, 2> opset_keys{"min", "max"};
 constexpr std::array<std::string_view, 2> tolerance_keys{"absolute", "relative"};
 constexpr std::array<std::string_view, 3> sibling_keys{"common", "where", "order"};
-constexpr std::array<std::string_view, 3> target_keys{"doc", "lacks", "has"};
+constexpr auto target_keys = std::to_array<std::string_view>(
+    {"doc", "device", "includes", "when", "lacks", "has", "refuses", "avoids"});
+constexpr auto form_keys =
+    std::to_array<std::string_view>({"match", "types", "shapes", "where", "opset", "why"});
 
 using Document = std::shared_ptr<const YamlDocument>;
 
@@ -59,6 +63,9 @@ struct RuleSet {
   std::shared_ptr<const PackSources> sources;
   std::vector<std::unique_ptr<Definitions>> definitions;
 };
+
+/// Those that hold where the rule runs.
+Declarations declarations_for(const Rule& rule, const RuleSet& rules);
 
 /// Throws InputError for a setting that fits no parameter.
 RuleSet load_packs(std::shared_ptr<const PackSources> sources, const Settings& settings = {});

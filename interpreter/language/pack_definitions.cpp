@@ -35,7 +35,7 @@ Datum defined_value(const YamlNode& node, const Definitions& definitions, bool i
   const Text& text = text_of(node, "a defined value");
   if (is_parameter && !text.plain && !text.value.ends_with('\n')) return text.value;
   try {
-    return constant_value(parse_whole_expression(node.span()), definitions);
+    return constant_value(parse_definition(node.span()), definitions);
   } catch (const PackError&) {
     if (is_parameter && is_word(text.value)) return text.value;
     // YAML has taken the quotes off what was meant as a string.

@@ -29,6 +29,8 @@ struct Term {
     choice,
     /// `@n...` among the outputs of a replacement: that many which nothing reads
     unread,
+    /// `[term for x in list]...` in a replacement, with the term as its operand
+    each,
   };
 
   Kind kind = Kind::absent;
@@ -36,6 +38,7 @@ struct Term {
   /// The variable, or the operator of a call.
   Span name;
   int slot = -1;
+  /// `x?`; or `Op?(x)` in a replacement
   bool optional = false;
   /// `~number`
   bool approximate = false;
@@ -48,8 +51,12 @@ struct Term {
   Span rest;
   int rest_slot = -1;
   std::vector<Term> operands;
+  /// What an `@(expression)` stands for, in place of a name. Of an `each`, its clause.
+  std::optional<Expression> computed;
+  /// The variables that `computed` reads.
+  std::vector<int> reads;
 
-  bool is_spread() const { return kind == Kind::tensors; }
+  bool is_spread() const { return kind == Kind::tensors || kind == Kind::each; }
   bool has_rest() const { return rest.text != nullptr; }
   const AttributeTerm* attribute(std::string_view attribute_name) const;
 };

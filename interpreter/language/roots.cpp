@@ -6,7 +6,6 @@
 namespace rewrite {
 namespace {
 
-using Kind = Term::Kind;
 using Slots = std::set<int>;
 using Paths = std::set<std::vector<const Operator*>>;
 
@@ -31,7 +30,7 @@ class Certainty {
   Slots of(const Term& term) {
     Slots slots;
     if (term.optional) return slots;
-    if (term.kind == Kind::choice) {
+    if (term.kind == Term::Kind::choice) {
       slots = of(term.operands[0]);
       for (const Term& each : std::span(term.operands).subspan(1)) {
         const Slots other = of(each);
@@ -57,7 +56,8 @@ class PathFinder {
   PathFinder(const Rule& rule, int slot) : rule_(rule), slot_(slot) {}
 
   Paths to(const Term& term) {
-    if (term.kind != Kind::call && term.slot == slot_) return {std::vector<const Operator*>{}};
+    if (term.kind != Term::Kind::call && term.slot == slot_)
+      return {std::vector<const Operator*>{}};
     if (const Line* line = rule_.definition_of(term)) {
       if (!known_.contains(line)) known_[line] = to(line->term);
       return known_[line];
@@ -65,7 +65,7 @@ class PathFinder {
     Paths paths;
     for (const Term& operand : term.operands) {
       for (std::vector<const Operator*> path : to(operand)) {
-        if (term.kind == Kind::call) path.push_back(term.op);
+        if (term.kind == Term::Kind::call) path.push_back(term.op);
         paths.insert(std::move(path));
       }
     }
@@ -85,10 +85,10 @@ class PathFinder {
 int reach(const Rule& rule, const Term& term, std::set<const Line*>& lines) {
   if (const Line* line = rule.definition_of(term); line && lines.insert(line).second)
     return reach(rule, line->term, lines);
-  int size = term.kind == Kind::call ? 1 : 0;
+  int size = term.kind == Term::Kind::call ? 1 : 0;
   for (const Term& operand : term.operands) {
     const int inner = reach(rule, operand, lines);
-    size = term.kind == Kind::choice ? std::max(size, inner) : size + inner;
+    size = term.kind == Term::Kind::choice ? std::max(size, inner) : size + inner;
   }
   return size;
 }
@@ -103,7 +103,7 @@ bool same_attribute(const AttributeTerm& a, const AttributeTerm& b) {
   const Term& x = a.value;
   const Term& y = b.value;
   return a.name.view() == b.name.view() && x.kind == y.kind &&
-         (x.kind == Kind::known ? x.slot == y.slot : are_equal(x.literal, y.literal) == true);
+         (x.kind == Term::Kind::known ? x.slot == y.slot : are_equal(x.literal, y.literal) == true);
 }
 
 }  // namespace
@@ -157,7 +157,7 @@ void find_splice(Rule& rule) {
   const Term& old = rule.root().term;
   const Term& fresh = rule.replace.back().term;
   const auto is_framed = [](const Term& call) {
-    return call.kind == Kind::call && call.operands.size() >= 2 &&
+    return call.kind == Term::Kind::call && !call.optional && call.operands.size() >= 2 &&
            call.operands.front().is_spread() && call.operands.back().is_spread();
   };
   if (rule.has_several_roots() || rule.once || rule.results.size() != 1 ||
@@ -168,9 +168,17 @@ void find_splice(Rule& rule) {
       old.rest_slot != fresh.rest_slot ||
       !std::ranges::is_permutation(old.attributes, fresh.attributes, same_attribute))
     return;
+  // An expression would see only the nearest of the inputs on either side.
+  const auto is_computed_from = [&](int slot) {
+    bool found = false;
+    for_each_term(rule.replace,
+                  [&](const Term& term) { found |= std::ranges::count(term.reads, slot) > 0; });
+    return found;
+  };
   const auto stays = [&](const Term& before, const Term& after) {
     return before.slot >= 0 && before.slot == after.slot && !rule.definition_of(before) &&
-           mentions(rule.match, before.slot) == 1 && mentions(rule.replace, before.slot) == 1;
+           !is_computed_from(before.slot) && mentions(rule.match, before.slot) == 1 &&
+           mentions(rule.replace, before.slot) == 1;
   };
   if (stays(old.operands.front(), fresh.operands.front()) &&
       stays(old.operands.back(), fresh.operands.back()))

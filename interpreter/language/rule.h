@@ -18,6 +18,13 @@ constexpr std::array<std::string_view, 3> numerics_names{"exact", "close", "loss
 constexpr std::array<std::string_view, 5> kind_names{"fuse", "eliminate", "separate", "analysis",
                                                      "other"};
 constexpr std::array<std::string_view, 3> goal_names{"compute", "memory", "stability"};
+/// A rule gets its turn only when none of an earlier stage has a match.
+enum class Stage : uint8_t { simplify, lower, fuse, narrow };
+constexpr std::array<std::string_view, 4> stage_names{"simplify", "lower", "fuse", "narrow"};
+
+/// `--quantize NAME` chooses the target of this name with NAME behind it.
+constexpr std::string_view quantizer_prefix = "quantize-";
+
 /// Values for parameters, as text, by name.
 using Settings = std::map<std::string, std::string>;
 
@@ -33,6 +40,17 @@ struct Description {
   int64_t priority = 0;
   /// What must be true of the model's inputs for it to hold, in words; or empty.
   std::string assumes;
+  Stage stage = Stage::simplify;
+  /// What the result no longer does that the original did, in words; or empty.
+  std::string trades;
+  /// It fires only at a node that a target refuses, and that no other rule has removed.
+  bool fallback = false;
+
+  /// It is right but may not pay, so it fires only where a search has chosen it.
+  bool choice = false;
+
+  /// Its place among the stages. Fallbacks come between `fuse` and `narrow`.
+  int phase() const { return fallback ? 2 * static_cast<int>(Stage::fuse) + 1 : 2 * static_cast<int>(stage); }
 };
 
 /// The text of a `warning` or `error`: `texts[0]`, `values[0]`, `texts[1]` and so on.
@@ -94,6 +112,12 @@ struct Rule : Description {
 
   /// It never matches a node that it made.
   bool once = false;
+  /// A condition calls `by_name`.
+  bool reads_by_name = false;
+  /// Its replacement has an expression.
+  bool computes = false;
+  /// It describes a form under a target, whose inner values may have any readers.
+  bool is_form = false;
   /// What a lossy rule is held to.
   std::optional<Tolerance> tolerance;
   const Definitions* definitions = nullptr;
@@ -104,7 +128,10 @@ struct Rule : Description {
   std::vector<Root> roots;
   std::optional<Siblings> siblings;
   std::optional<Splice> splice;
+  /// Its `shapes`, `where` and `when`, in that order.
   std::vector<Statement> where;
+  /// Of a choice that narrows: the time that its result takes, as a share of what it replaces.
+  std::optional<Expression> cost;
   Pattern replace;
   /// The slot of each variable that is replaced, and the one that `replace` defines for it.
   std::vector<std::pair<int, int>> results;
@@ -126,13 +153,15 @@ struct Rule : Description {
                ? &match[variables[term.slot].line]
                : nullptr;
   }
+  /// Whether the root of its pattern may be a node of this operator.
+  bool may_start_at(const Operator* op) const;
   bool has_several_roots() const { return roots.size() > 1 || siblings; }
   /// A condition that is false whatever is matched, as for the value of a parameter; or null.
   const Statement* closed_by() const;
   bool allows_opset(int64_t opset) const { return opset >= min_opset && opset <= max_opset; }
 };
 
-/// Whether `a` gets its turn before `b`. Rules for a target come after all others.
+/// Whether `a` gets its turn before `b`.
 bool runs_before(const Description& a, int size_a, const Description& b, int size_b);
 
 }  // namespace rewrite

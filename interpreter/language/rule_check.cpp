@@ -11,7 +11,6 @@
 namespace rewrite {
 namespace {
 
-using Kind = Term::Kind;
 using VariableKind = Variable::Kind;
 
 std::string spelling(VariableKind kind, std::string_view name) {
@@ -39,7 +38,7 @@ int add_variable(Rule& rule, const Span& name, VariableKind kind, Type type = {}
 }
 
 VariableKind kind_of(const Term& term) {
-  return term.kind == Kind::tensors ? VariableKind::tensors : VariableKind::tensor;
+  return term.kind == Term::Kind::tensors ? VariableKind::tensors : VariableKind::tensor;
 }
 
 /// Turns an `@name` that the pack defines into its value.
@@ -47,7 +46,7 @@ bool take_definition(Term& term, const Names& names) {
   const auto& values = names.definitions.at(term.name).values;
   const auto found = values.find(term.name.view());
   if (found == values.end() || names.find(term.name) >= 0) return false;
-  term.kind = Kind::literal;
+  term.kind = Term::Kind::literal;
   term.literal = found->second;
   term.name = {};
   return true;
@@ -88,9 +87,9 @@ class MatchChecker {
 
  private:
   static void require_calls(const Term& term, bool is_root) {
-    if (term.kind == Kind::choice) {
+    if (term.kind == Term::Kind::choice) {
       for (const Term& each : term.operands) require_calls(each, is_root);
-    } else if (term.kind != Kind::call) {
+    } else if (term.kind != Term::Kind::call) {
       throw PackError(
           term.span, "syntax",
           is_root ? "a line of match that no later line reads is a root, and must be an operator"
@@ -110,9 +109,9 @@ class MatchChecker {
   }
 
   void define(Term& output, int line) {
-    if (output.kind == Kind::unread)
+    if (output.kind == Term::Kind::unread)
       throw PackError(output.span, "syntax", "in match, write _... for any number of outputs");
-    if (output.name.view() == "_" || output.kind == Kind::absent) return;
+    if (output.name.view() == "_" || output.kind == Term::Kind::absent) return;
     if (names_.find(output.name) >= 0) {
       throw PackError(output.name, "defined-twice",
                       fmt::format("{} is already in use; a line must come before those that read "
@@ -126,19 +125,19 @@ class MatchChecker {
 
   void term(Term& current, size_t output_count = 1, Type constant = {}) {
     switch (current.kind) {
-      case Kind::tensor: current.slot = bind(current.name, VariableKind::tensor); break;
-      case Kind::literal: require_numeric(current); break;
-      case Kind::call: call(current, output_count); break;
-      case Kind::choice:
+      case Term::Kind::tensor: current.slot = bind(current.name, VariableKind::tensor); break;
+      case Term::Kind::literal: require_numeric(current); break;
+      case Term::Kind::call: call(current, output_count); break;
+      case Term::Kind::choice:
         for (Term& each : current.operands) term(each, output_count, constant);
         break;
-      case Kind::known:
+      case Term::Kind::known:
         if (take_definition(current, names_)) return require_numeric(current);
         current.slot = bind(current.name, VariableKind::known, constant);
         rule_.variables[current.slot].is_constant = true;
         break;
-      case Kind::tensors:
-      case Kind::unread:
+      case Term::Kind::tensors:
+      case Term::Kind::unread:
         throw PackError(current.span, "syntax",
                         "only a bare name among the inputs of an operator can take ...");
       default: break;
@@ -150,13 +149,13 @@ class MatchChecker {
     if (!call.op) call.slot = bind(call.name, VariableKind::op);
     if (call.has_rest()) call.rest_slot = bind(call.rest, VariableKind::attributes);
     for (auto& [name, value] : call.attributes) {
-      if (value.kind != Kind::known || take_definition(value, names_)) continue;
+      if (value.kind != Term::Kind::known || take_definition(value, names_)) continue;
       value.slot = bind(value.name, VariableKind::known,
                         attribute_type(call, name.view(), context_.declarations));
     }
     for (size_t i = 0; i < call.operands.size(); ++i) {
       Term& operand = call.operands[i];
-      if (operand.kind == Kind::tensors) {
+      if (operand.kind == Term::Kind::tensors) {
         operand.slot = bind(operand.name, VariableKind::tensors);
       } else {
         term(operand, 1, constant_type(call, i));
@@ -169,6 +168,8 @@ class MatchChecker {
   Names names_;
 };
 
+void require_values(const Expression& expression);
+
 class ReplaceChecker {
  public:
   ReplaceChecker(Rule& rule, const PackContext& context)
@@ -179,15 +180,21 @@ class ReplaceChecker {
 
   void check(const Span& source) {
     for (Line& line : rule_.replace) {
-      if (line.outputs.size() > 1 && line.term.kind != Kind::call)
+      if (line.term.kind == Term::Kind::each && line.outputs.size() == 1 &&
+          line.outputs[0].is_spread()) {
+        each(line.term);
+        define(line.outputs[0]);
+        continue;
+      }
+      if (line.outputs.size() > 1 && (line.term.kind != Term::Kind::call || line.term.optional))
         throw PackError(line.term.span, "syntax", "only an operator has several outputs");
       const bool forwards_many =
-          line.outputs[0].kind == Kind::tensors && line.term.kind == Kind::tensors;
+          line.outputs[0].kind == Term::Kind::tensors && line.term.kind == Term::Kind::tensors;
       if (forwards_many) {
         line.term.slot = use(line.term.name, VariableKind::tensors, true);
       } else {
         term(line.term, false, std::ranges::count_if(line.outputs, [](const Term& each) {
-               return each.kind != Kind::unread;
+               return each.kind != Term::Kind::unread;
              }));
       }
       for (Term& output : line.outputs) define(output);
@@ -230,17 +237,62 @@ class ReplaceChecker {
     return slot;
   }
 
-  void define(Term& output) {
-    if (output.kind == Kind::unread) {
-      output.slot = use(output.name, VariableKind::known, false);
+  /// Gives an `@name` its slot, and an `@(expression)` a slot of its own.
+  void known(Term& term, bool may_be_absent) {
+    if (!term.computed) {
+      term.slot = use(term.name, VariableKind::known, may_be_absent);
       return;
     }
-    if (output.name.view() == "_" || output.kind == Kind::absent) return;
+    const Type type = check_computed(*term.computed, term);
+    term.slot = add_variable(rule_, term.name, VariableKind::known, type);
+    rule_.variables[term.slot].used = true;
+  }
+
+  Type check_computed(Expression& expression, Term& term) {
+    const Type type = check_expression(expression, names_, term.reads);
+    require_values(expression);
+    rule_.computes = true;
+    return type;
+  }
+
+  void each(Term& term) {
+    Expression& sequence = term.computed->operands[0];
+    const Type whole = check_computed(sequence, term);
+    if (!whole.is_sequence())
+      throw PackError(sequence.span, "type-mismatch",
+                      fmt::format("this is {}, where a list is needed", whole.text()));
+    const std::span<Expression> items = std::span(term.computed->operands).subspan(1);
+    const Type type = items.size() == 1 ? whole.element() : whole.element().element();
+    for (Expression& item : items) {
+      item.slot = add_variable(rule_, item.span, VariableKind::known, type);
+      rule_.variables[item.slot].is_constant = type.is(Type::Base::tensor);
+    }
+    this->term(term.operands[0], false);
+    // Behind the loop its names mean what they did before.
+    for (const Expression& item : items)
+      rule_.variables[item.slot].span = term.span, rule_.variables[item.slot].used = true;
+  }
+
+  void define(Term& output) {
+    if (output.kind == Term::Kind::unread) {
+      known(output, false);
+      return;
+    }
+    if (output.name.view() == "_" || output.kind == Term::Kind::absent) return;
     const int earlier = names_.find(output.name);
     if (earlier >= first_new_)
       throw PackError(output.name, "defined-twice",
                       fmt::format("{} is defined twice", output.name.view()));
-    if (output.kind == Kind::tensors &&
+    // New parts are as many as the tensors that the replacement is for.
+    const auto counted = std::ranges::find_if(rule_.variables, [](const Variable& each) {
+      return each.replaced && each.kind == VariableKind::tensors;
+    });
+    if (output.kind == Term::Kind::tensors && earlier < 0 && counted != rule_.variables.end()) {
+      output.rest_slot = static_cast<int>(counted - rule_.variables.begin());
+      output.slot = add_variable(rule_, output.name, VariableKind::tensors);
+      return;
+    }
+    if (output.kind == Term::Kind::tensors &&
         (earlier < 0 || rule_.variables[earlier].kind != VariableKind::tensors)) {
       throw PackError(
           output.name, "unknown-variable",
@@ -253,12 +305,12 @@ class ReplaceChecker {
 
   void term(Term& current, bool may_be_absent, size_t output_count = 1) {
     switch (current.kind) {
-      case Kind::tensor:
+      case Term::Kind::tensor:
         current.slot = use(current.name, VariableKind::tensor, may_be_absent || current.optional);
         break;
-      case Kind::literal: require_numeric(current); break;
-      case Kind::call: call(current, output_count); break;
-      case Kind::choice:
+      case Term::Kind::literal: require_numeric(current); break;
+      case Term::Kind::call: call(current, output_count); break;
+      case Term::Kind::choice:
         for (Term& each : current.operands) {
           const bool has_fallback = &each != &current.operands.back();
           fallbacks_ += has_fallback;
@@ -268,11 +320,11 @@ class ReplaceChecker {
           fallbacks_ -= has_fallback;
         }
         break;
-      case Kind::known:
+      case Term::Kind::known:
         if (take_definition(current, names_)) return require_numeric(current);
-        current.slot = use(current.name, VariableKind::known, true);
+        known(current, true);
         break;
-      case Kind::absent: break;
+      case Term::Kind::absent: break;
       default:
         throw PackError(
             current.span, "syntax",
@@ -285,19 +337,21 @@ class ReplaceChecker {
 
   void call(Term& call, size_t output_count) {
     check_call(call, output_count, true, context_.declarations);
-    if (!call.op) {
+    if (call.computed) {
+      known(call, true);
+    } else if (!call.op) {
       const int slot = names_.find(call.name);
       const bool is_computed = slot >= 0 && rule_.variables[slot].kind == VariableKind::known &&
                                rule_.variables[slot].type.is(Type::Base::string);
       call.slot = use(call.name, is_computed ? VariableKind::known : VariableKind::op,
-                      fallbacks_ > 0 || in_choice_ > 0);
+                      fallbacks_ > 0 || in_choice_ > 0 || call.optional);
     }
     if (call.has_rest()) call.rest_slot = use(call.rest, VariableKind::attributes, true);
     for (auto& [name, value] : call.attributes) {
-      if (value.kind == Kind::anything)
+      if (value.kind == Term::Kind::anything)
         throw PackError(value.span, "syntax", "_ has no meaning in a replacement");
-      if (value.kind != Kind::known || take_definition(value, names_)) continue;
-      value.slot = use(value.name, VariableKind::known, true);
+      if (value.kind != Term::Kind::known || take_definition(value, names_)) continue;
+      known(value, true);
       const Type wanted = attribute_type(call, name.view(), context_.declarations);
       const Type found = rule_.variables[value.slot].type;
       const bool is_text = found.base == Type::Base::string;
@@ -310,10 +364,15 @@ class ReplaceChecker {
     }
     for (size_t i = 0; i < call.operands.size(); ++i) {
       Term& operand = call.operands[i];
-      if (operand.kind == Kind::tensors) {
+      if (operand.kind == Term::Kind::tensors) {
         operand.slot = use(operand.name, VariableKind::tensors, true);
+      } else if (operand.kind == Term::Kind::each) {
+        each(operand);
       } else {
+        const bool decides = call.optional && i > 0;
+        fallbacks_ += decides;
         term(operand, fallbacks_ > 0 || is_optional_input(call, i, context_.declarations));
+        fallbacks_ -= decides;
       }
     }
   }
@@ -358,12 +417,16 @@ void check_match(Rule& rule, const Span& source, const PackContext& context, boo
 void check_pattern(const Macro& pattern, const Declarations& declarations) {
   Rule rule;
   rule.match = parse_pattern_body(pattern, rule.expansions);
+  bool computes = false;
+  for_each_term(rule.match, [&](const Term& term) { computes |= term.computed.has_value(); });
+  // It serves only in replace, where its expressions are checked with the names of a use.
+  if (computes) return;
   const PackContext context{*pattern.definitions, declarations};
   MatchChecker(rule, context).check(true);
 }
 
 void check_where(Rule& rule, std::vector<Statement>& where, const Span& source,
-                 const PackContext& context) {
+                 const PackContext& context, Statement::Key key) {
   const Names names{context.definitions, rule.variables, rule.expansions};
   for (Statement& statement : parse_statements(source)) {
     const Type type = check_expression(statement.expression, names, statement.reads);
@@ -378,6 +441,7 @@ void check_where(Rule& rule, std::vector<Statement>& where, const Span& source,
       throw PackError(statement.span, "type-mismatch",
                       fmt::format("this is {}, where a condition is needed", type.text()));
     }
+    statement.key = key;
     where.push_back(std::move(statement));
   }
 }

@@ -16,7 +16,7 @@ struct PackContext {
 void check_match(Rule& rule, const Span& source, const PackContext& context, bool as_graph = false);
 /// Adds the statements to `where`, which is the rule's own or that of its siblings.
 void check_where(Rule& rule, std::vector<Statement>& where, const Span& source,
-                 const PackContext& context);
+                 const PackContext& context, Statement::Key key);
 void check_replace(Rule& rule, const Span& source, const PackContext& context);
 /// A named pattern, apart from any use.
 void check_pattern(const Macro& pattern, const Declarations& declarations);

@@ -9,6 +9,8 @@
 
 #include "interpreter/language/roots.h"
 #include "interpreter/language/rule_check.h"
+#include "interpreter/language/shape_patterns.h"
+#include "interpreter/language/target_loader.h"
 
 namespace rewrite {
 namespace {
@@ -35,6 +37,11 @@ bool is_operator(const Term& term) {
                                          : term.kind == Term::Kind::call;
 }
 
+bool calls_by_name(const Expression& expression) {
+  return (expression.builtin && expression.word == "by_name") ||
+         std::ranges::any_of(expression.operands, calls_by_name);
+}
+
 class RuleLoader {
  public:
   RuleLoader(Rule& rule, const YamlNode& node, const RuleSet& set, Faults& faults)
@@ -43,15 +50,30 @@ class RuleLoader {
         set_(set),
         faults_(faults),
         first_fault_(faults.found.size()),
-        fields_(node, "a rule", rule_keys, faults.found),
+        fields_(rule.is_form ? Fields(node, "a form", form_keys, faults.found)
+                             : Fields(node, "a rule", rule_keys, faults.found)),
         names_{*rule.definitions, rule.variables, rule.expansions} {}
 
   void outline(const std::optional<Fields>& defaults) {
     read_id();
     read_description(defaults);
-    declarations_ = declared_with(set_.declarations, std::span(&rule_.target, 1));
+    declarations_ = declarations_for(rule_, set_);
     check_match(rule_, Span::of(text_of(fields_.require("match"), "match")), context());
     read_variables();
+  }
+
+  void form() {
+    declarations_ = set_.declarations;
+    rule_.id_span = node_.span();
+    read_description({});
+    check_match(rule_, Span::of(text_of(fields_.require("match"), "match")), context());
+    if (rule_.roots.size() > 1)
+      throw PackError(rule_.root().term.span, "wrong-value",
+                      "a form is one node, with what leads to it; give each its own item");
+    read_variables();
+    read_guards();
+    check_message(rule_, Span::of(text_of(fields_.require("why"), "why")), Severity::error,
+                  context());
   }
 
   void load(const std::optional<Fields>& defaults) {
@@ -59,21 +81,29 @@ class RuleLoader {
     const bool keys_are_sound = faults_.found.size() == first_fault_;
     if (keys_are_sound || fields_.find("id")) faults_.attempt([&] { read_id(); });
     read_description(defaults);
-    declarations_ = declared_with(set_.declarations, std::span(&rule_.target, 1));
+    declarations_ = declarations_for(rule_, set_);
     if ((!keys_are_sound && !fields_.find("match")) || !faults_.attempt([&] {
           check_match(rule_, Span::of(text_of(fields_.require("match"), "match")), context());
         }))
       return;
     read_variables();
-    const bool guards_are_sound = faults_.attempt([&] {
-      if (const YamlNode* siblings = fields_.find("siblings")) read_siblings(*siblings);
-      read_where(fields_, rule_.where);
-    });
+    const bool guards_are_sound = faults_.attempt([&] { read_guards(); });
     if (guards_are_sound && keys_are_sound) faults_.attempt([&] { read_outcome(); });
   }
 
  private:
   PackContext context() const { return {*rule_.definitions, declarations_}; }
+
+  void read_guards() {
+    if (const YamlNode* siblings = fields_.find("siblings")) {
+      read_siblings(*siblings);
+    } else if (const YamlNode* shapes = fields_.find("shapes")) {
+      rule_.where = read_shapes(*shapes, rule_);
+    }
+    read_conditions(fields_, "where", rule_.where);
+    read_conditions(fields_, "when", rule_.where);
+    rule_.reads_by_name = std::ranges::any_of(rule_.where, calls_by_name, &Statement::expression);
+  }
 
   void read_variables() {
     faults_.each_entry(fields_, "types",
@@ -106,13 +136,21 @@ class RuleLoader {
     read("assumes", [&](const YamlNode& node) {
       rule_.assumes = absl::StripAsciiWhitespace(text_of(node, "assumes").value);
     });
+    read("trades", [&](const YamlNode& node) {
+      rule_.trades = absl::StripAsciiWhitespace(text_of(node, "trades").value);
+    });
     read("kind", [&](const YamlNode& node) {
       rule_.kind = kind_names[choice_of(node, "kind", kind_names)];
     });
     read("target", [&](const YamlNode& node) {
       require_target(node, set_);
       rule_.target = node.text.value;
+      rule_.stage = rule_.target.starts_with(quantizer_prefix) ? Stage::narrow : Stage::fuse;
     });
+    read("stage", [&](const YamlNode& node) {
+      rule_.stage = static_cast<Stage>(choice_of(node, "stage", stage_names));
+    });
+    read("fallback", [&](const YamlNode& node) { rule_.fallback = flag_of(node, "fallback"); });
     read("numerics", [&](const YamlNode& node) {
       rule_.numerics = static_cast<Numerics>(choice_of(node, "numerics", numerics_names));
     });
@@ -198,12 +236,14 @@ class RuleLoader {
     variable.replaced = variable.shared = true;
   }
 
-  void read_where(const Fields& fields, std::vector<Statement>& statements) {
-    const YamlNode* where = fields.find("where");
-    if (!where) return;
+  void read_conditions(const Fields& fields, std::string_view key,
+                       std::vector<Statement>& statements) {
+    const YamlNode* lines = fields.find(key);
+    if (!lines) return;
     for (const YamlNode* item :
-         where->kind == YamlNode::Kind::sequence ? where->items : std::vector{where})
-      check_where(rule_, statements, Span::of(text_of(*item, "where")), context());
+         lines->kind == YamlNode::Kind::sequence ? lines->items : std::vector{lines})
+      check_where(rule_, statements, Span::of(text_of(*item, key)), context(),
+                  key == "when" ? Statement::Key::when : Statement::Key::where);
   }
 
   void read_siblings(const YamlNode& node) {
@@ -218,7 +258,9 @@ class RuleLoader {
     if (siblings.links.empty())
       throw PackError(node.span(), "wrong-value",
                       "common must name a tensor that every sibling reads");
-    read_where(fields, siblings.where);
+    if (const YamlNode* shapes = fields_.find("shapes"))
+      siblings.where = read_shapes(*shapes, rule_);
+    read_conditions(fields, "where", siblings.where);
     if (const YamlNode* order = fields.find("order")) {
       std::vector<int> reads;
       Expression& key =
@@ -300,6 +342,24 @@ std::unique_ptr<Rule> outline_rule(const YamlNode& node, const std::optional<Fie
     return *(whole->rule = std::move(rule));
   };
   return outline;
+}
+
+std::unique_ptr<Rule> load_form(const YamlNode& node, const Definitions& definitions,
+                                const Declarations& declarations, Faults& faults) {
+  auto rule = std::make_unique<Rule>();
+  rule->definitions = &definitions;
+  rule->is_form = true;
+  const RuleSet set{.declarations = declarations};
+  RuleLoader(*rule, node, set, faults).form();
+  return rule;
+}
+
+Declarations declarations_for(const Rule& rule, const RuleSet& rules) {
+  // What a lowering takes apart may be of any target.
+  if (rule.fallback) return rules.declarations;
+  return declared_with(rules.declarations, rule.target.empty()
+                                               ? std::vector<std::string>()
+                                               : with_implied_targets(rules, {rule.target}));
 }
 
 void require_target(const YamlNode& node, const RuleSet& set) {

@@ -17,6 +17,10 @@ std::unique_ptr<Rule> outline_rule(const YamlNode& node, const std::optional<Fie
                                    const Definitions& definitions,
                                    const std::shared_ptr<const RuleSet>& set, Faults& faults);
 
+/// Reads one item of a target's `refuses` or `avoids`, as a rule whose message is its `why`.
+std::unique_ptr<Rule> load_form(const YamlNode& node, const Definitions& definitions,
+                                const Declarations& declarations, Faults& faults);
+
 /// Throws PackError unless a loaded pack declares the target that this node names.
 void require_target(const YamlNode& node, const RuleSet& set);
 

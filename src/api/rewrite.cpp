@@ -3,12 +3,12 @@
 #include <ranges>
 
 #include "interpreter/codec/encode.h"
+#include "src/api/errors.h"
 #include "src/inspect/comparison.h"
 #include "src/inspect/inspection.h"
-#include "src/job/errors.h"
-#include "src/job/job.h"
-#include "src/job/pack_files.h"
 #include "src/model/save.h"
+#include "src/packs/pack_files.h"
+#include "src/pipeline/pipeline.h"
 #include "src/report/report.h"
 
 namespace rewrite {
@@ -78,7 +78,7 @@ Report rewrite_file(const Packs& packs, const std::filesystem::path& input,
       throw InputError(output.string() +
                        ": models are written in binary only, as ONNX text would lose data");
     if (!output.empty()) staged.emplace(output);
-    Summary summary = run_job(Access::rules(packs), source, options, [&](const Model& model) {
+    Summary summary = run_pipeline(Access::rules(packs), source, options, [&](const Model& model) {
       if (!staged)
         return static_cast<int64_t>(
             encode_model(model, {.pack_functions = !options.no_definitions}).size());
@@ -112,7 +112,7 @@ Report rewrite_bytes(const Packs& packs, std::string_view input, std::string& ou
     if (options.external_data) throw InputError("external data needs a file to go to");
     ModelSource source = ModelSource::from_bytes({input, nullptr});
     std::string bytes;
-    Summary summary = run_job(Access::rules(packs), source, options, [&](const Model& model) {
+    Summary summary = run_pipeline(Access::rules(packs), source, options, [&](const Model& model) {
       const wire::Writer encoded = encode_model(model, {.pack_functions = !options.no_definitions});
       if (encoded.size() > max_model_bytes)
         throw InputError("the result passes protobuf's limit of 2 GiB; write it to a file");

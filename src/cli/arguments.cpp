@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "interpreter/graph/error.h"
-#include "src/job/option_table.h"
-#include "src/job/pack_files.h"
+#include "src/packs/pack_files.h"
+#include "src/pipeline/option_table.h"
 
 namespace rewrite {
 namespace {

@@ -5,16 +5,17 @@
 #include <cstdlib>
 #include <deque>
 
+#include "src/api/errors.h"
 #include "src/cli/arguments.h"
 #include "src/cli/listings.h"
 #include "src/cli/startup.h"
 #include "src/cli/terminal.h"
-#include "src/job/errors.h"
-#include "src/job/pack_files.h"
-#include "src/lint/explain.h"
+#include "src/lint/explain/explain.h"
 #include "src/model/staged_file.h"
 #include "src/model/temporaries.h"
+#include "src/packs/pack_files.h"
 #include "src/report/report.h"
+#include "src/runtime/library.h"
 
 namespace rewrite {
 namespace {
@@ -159,6 +160,7 @@ int guarded_main(std::span<char*> words) {
 int main(int argc, char** argv) {
   // A limit on file size then shows as an error from the write.
   std::signal(SIGXFSZ, SIG_IGN);
+  rewrite::disable_telemetry();
   // Nothing is left to flush, and the libraries take long to tear down.
   std::_Exit(rewrite::guarded_main(std::span(argv, argc).subspan(1)));
 }

@@ -1,5 +1,5 @@
-// embed_packs OUTPUT PACK...: writes the source of `embedded_packs()`. The YAML is parsed here, so
-// that no run has to. A rule's tests are left out of the tree, as only lint reads them.
+// embed_packs OUTPUT FOLDER PACK...: writes the source of `embedded_packs()`. The YAML is parsed
+// here, so that no run has to. A rule's tests are left out of the tree, as only lint reads them.
 
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
@@ -33,17 +33,18 @@ void append(const YamlNode& node, std::string& out) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  std::string out = "#include \"src/job/pack_files.h\"\n\nnamespace rewrite {\n";
+  std::string out = "#include \"src/packs/pack_files.h\"\n\nnamespace rewrite {\n";
   std::string entries;
-  for (int i = 2; i < argc; ++i) {
+  for (int i = 3; i < argc; ++i) {
     std::ifstream file(argv[i], std::ios::binary);
     const rewrite::YamlDocument pack({argv[i], {std::istreambuf_iterator(file), {}}});
     out += fmt::format("static constexpr ParsedNode pack{}[]{{\n", i);
     append(pack.root(), out);
     out += "};\n";
-    entries += fmt::format("{{{}, {}, pack{}}},\n",
-                           literal(std::filesystem::path(argv[i]).filename().string()),
-                           literal(pack.root().text.file->text), i);
+    entries +=
+        fmt::format("{{{}, {}, pack{}}},\n",
+                    literal(std::filesystem::path(argv[i]).lexically_relative(argv[2]).string()),
+                    literal(pack.root().text.file->text), i);
   }
   out += "static constexpr EmbeddedPack packs[]{\n" + entries +
          "};\nstd::span<const EmbeddedPack> embedded_packs() { return packs; }\n}\n";

@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "interpreter/language/glob.h"
+#include "src/api/errors.h"
 #include "src/generate/compiler.h"
 #include "src/generate/translation.h"
-#include "src/job/errors.h"
 #include "src/model/staged_file.h"
 
 namespace rewrite {

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t longest_chain = 4;
 constexpr size_t widest_node = 8;
-constexpr size_t most_listed = 20;
+constexpr size_t most_listed_chains = 20;
 
 bool is_word(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char c) {
@@ -118,7 +118,7 @@ std::vector<Inspection::Chain> commonest_chains(Catalog& catalog) {
   std::ranges::sort(chains, {}, [](const auto& chain) {
     return std::pair(-chain.count, std::string_view(chain.match));
   });
-  chains.resize(std::min(chains.size(), most_listed));
+  chains.resize(std::min(chains.size(), most_listed_chains));
   return chains;
 }
 

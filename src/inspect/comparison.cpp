@@ -4,8 +4,8 @@
 
 #include "interpreter/graph/hash_map.h"
 #include "interpreter/graph/traversal.h"
-#include "src/job/check.h"
-#include "src/job/pack_files.h"
+#include "src/packs/pack_files.h"
+#include "src/pipeline/check.h"
 
 namespace rewrite {
 namespace {
@@ -68,17 +68,20 @@ ModelComparison compare_models(std::array<ModelSource, 2>& sources, const Option
   Model a = runnable_original(first);
   Model b = runnable_original({declarations, sources[1], options});
   order_outputs_as(a, b);
-  const Reference::Verdict verdict = reference.judge(b, sources[1].name());
+  const Reference::Verdict verdict = reference.judge(b, true, sources[1].name());
   result.runtime = runtime.version;
   result.check = {reference.labels(), reference.seeded_count(), verdict.largest_error,
                   reference.tolerance()};
   result.difference = verdict.difference.value_or("");
-  if (verdict.output.empty()) return result;
+  // Making the values outputs would keep the optimiser from them.
+  if (verdict.needs_optimiser) result.first_value = verdict.output;
+  if (verdict.output.empty() || verdict.needs_optimiser) return result;
 
   expose_common_values(a, b);
   try {
     const Reference::Verdict inner =
-        Reference(runtime, a, {reference.sample(verdict.sample)}, reference.tolerance()).judge(b);
+        Reference(runtime, a, {reference.sample(verdict.sample)}, reference.tolerance())
+            .judge(b, true);
     result.first_value = inner.output;
   } catch (const RuntimeError&) {
     // The outputs are then all that can be told.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/job/summary.h"
+#include "src/pipeline/summary.h"
 #include "src/model/load.h"
 
 namespace rewrite {

@@ -8,10 +8,10 @@
 
 #include "interpreter/codec/wire.h"
 #include "interpreter/language/glob.h"
-#include "src/lint/inline_tests.h"
 #include "src/lint/isolation.h"
-#include "src/lint/rule_checks.h"
-#include "src/lint/search.h"
+#include "src/lint/search/search.h"
+#include "src/lint/static/rule_checks.h"
+#include "src/lint/tests/inline_tests.h"
 
 namespace rewrite {
 namespace {
@@ -157,8 +157,8 @@ Findings examine(const Rule& written, const RuleSet& all, const LintOptions& opt
     if (result.runtime_fault) found.push_back(*result.runtime_fault);
     weigh_errors(rule, result.errors, findings);
     if (!result.exhausted_types.empty() && !result.counterexample)
-      findings.remark =
-          fmt::format("proved on every value of {}", fmt::join(result.exhausted_types, ", "));
+      findings.remark = fmt::format("some instances ran on every value of {}",
+                                    fmt::join(result.exhausted_types, ", "));
     if (options.coverage)
       found.push_back({Severity::note, "coverage",
                        fmt::format("what the search for {} has reached", rule.id),

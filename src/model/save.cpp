@@ -14,7 +14,7 @@ namespace {
 constexpr size_t smallest_external = 1024;
 /// Lists of integers stay longer, such as the sizes of a wide Split.
 constexpr size_t longest_list = 512 << 10;
-constexpr int64_t page = 4096;
+constexpr int64_t data_page = 4096;
 /// What Windows needs to map a tensor; worth its padding only for large ones.
 constexpr int64_t granule = 64 << 10;
 
@@ -29,7 +29,7 @@ bool belongs_outside(const Tensor& tensor) {
 /// A page, so that it can be mapped, unless small tensors have already made the file grow too much.
 int64_t alignment_of(int64_t size, int64_t end, int64_t padding) {
   if (size >= 256 * granule) return granule;
-  return padding + page <= (256 << 10) + (end + size) / 256 ? page : 16;
+  return padding + data_page <= (256 << 10) + (end + size) / 256 ? data_page : 16;
 }
 
 struct ExternalLayout {

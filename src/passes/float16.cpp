@@ -26,12 +26,18 @@ TensorPtr saturated(const Tensor& tensor) {
   return make_tensor(half, tensor.dims, Bytes::own(std::move(bytes)));
 }
 
-class Conversion {
- public:
-  Conversion(Catalog& catalog, std::span<Node* const> narrowed)
-      : catalog_(catalog), model_(catalog.model()), narrowed_(narrowed.begin(), narrowed.end()) {}
+/// Half of the lowest float16, which leaves room to add a score.
+constexpr float mask_floor = -32768;
 
-  void run(bool with_interface) {
+class Converter {
+ public:
+  Converter(Catalog& catalog, const HalfPlan& plan)
+      : catalog_(catalog),
+        model_(catalog.model()),
+        plan_(plan),
+        narrowed_(plan.narrowed.begin(), plan.narrowed.end()) {}
+
+  HalfConversion run(bool with_interface) {
     const std::vector<Node*> nodes = all_sorted_nodes(*model_.graph);
     // What each reader needs is settled first, while every value still has its old type.
     std::vector<std::tuple<Node*, size_t, ElementType>> reads;
@@ -49,14 +55,18 @@ class Conversion {
     for (const auto& [graph, is_narrowed] : graphs) {
       if (is_narrowed) narrow_inputs(*graph);
     }
-    for (const auto& [node, index, type] : reads)
-      Model::set_input(*node, index, as(*node->inputs[index], type));
+    for (const auto& [node, index, type] : reads) {
+      const bool is_deep = type == half && plan_.deep_masks.contains({node, index});
+      Value& input = *node->inputs[index];
+      Model::set_input(*node, index, as(is_deep ? floored(input) : input, type));
+    }
     for (const auto& [graph, is_narrowed] : graphs) {
       for (Port& port : graph->outputs) {
         if (port.value->facts.type == full) give_type(port, *graph, is_narrowed ? half : full);
       }
     }
     number_nodes(*model_.graph);
+    return {std::ssize(floored_)};
   }
 
  private:
@@ -112,7 +122,18 @@ class Conversion {
     return cast;
   }
 
-  /// A weight is left to the folder, which keeps it on disk. Only a mask needs more than a Cast.
+  Value& floored(Value& mask) {
+    Value*& result = floored_[&mask];
+    if (result) return *result;
+    Value* floor = model_.new_constant(
+        mask.name, tensor_of(full, {}, std::vector{static_cast<double>(mask_floor)}));
+    Node& max = *model_.new_node(Operator::get("Max"), {as(mask, full), floor}, mask.scope);
+    result = model_.add_output(max, mask.name);
+    model_.link(max);
+    return *result;
+  }
+
+  /// A weight is left to the folder, which keeps it on disk. Only a bound needs more than a Cast.
   Value* half_of_constant(Value& value) {
     const bool is_weight =
         value.constant->size() > 4096 && std::ranges::all_of(value.uses, [](const Use& use) {
@@ -160,7 +181,9 @@ class Conversion {
 
   Catalog& catalog_;
   Model& model_;
+  const HalfPlan& plan_;
   HashSet<const Node*> narrowed_;
+  HashMap<const Value*, Value*> floored_;
   /// They are float16 now, although their facts still say float.
   HashSet<const Value*> halves_;
   /// Each value in the other type.
@@ -170,8 +193,8 @@ class Conversion {
 
 }  // namespace
 
-void convert_to_float16(Catalog& catalog, std::span<Node* const> narrowed, bool with_interface) {
-  Conversion(catalog, narrowed).run(with_interface);
+HalfConversion convert_to_float16(Catalog& catalog, const HalfPlan& plan, bool with_interface) {
+  return Converter(catalog, plan).run(with_interface);
 }
 
 }  // namespace rewrite

@@ -3,6 +3,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "interpreter/facts/catalog.h"
+#include "interpreter/graph/hash_map.h"
 
 namespace rewrite {
 
@@ -15,14 +16,20 @@ struct WideNode {
 struct HalfPlan {
   std::vector<Node*> narrowed;
   std::vector<WideNode> wide;
+  /// The masks of fused attention that may lie below the range of float16.
+  HashSet<std::pair<const Node*, size_t>> deep_masks;
 };
 
 /// Decides which nodes go to float16. The model needs its facts.
 HalfPlan plan_float16(Catalog& catalog);
 
-/// Converts these nodes, and puts Casts between them and the rest, which the passes then fold into
-/// the weights. The model must be inferred again.
-void convert_to_float16(Catalog& catalog, std::span<Node* const> narrowed, bool with_interface);
+struct HalfConversion {
+  int64_t floored_masks = 0;
+};
+
+/// Converts the plan's nodes, and puts Casts between them and the rest, which the passes then fold
+/// into the weights. The model must be inferred again.
+HalfConversion convert_to_float16(Catalog& catalog, const HalfPlan& plan, bool with_interface);
 
 /// Whether an input or output of a narrowed node becomes float16.
 bool narrows_input(const Node& node, size_t index, Catalog& catalog);

@@ -7,6 +7,7 @@
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/facts/inference.h"
 #include "interpreter/graph/error.h"
+#include "interpreter/graph/traversal.h"
 #include "src/passes/preparation.h"
 
 namespace rewrite {
@@ -131,19 +132,42 @@ void correct_declared_outputs(Model& model) {
   }
 }
 
-void declare_known_outputs(Model& model) {
-  for (Port& port : model.graph->outputs) {
-    Facts declared = declared_facts(port.source);
-    const std::optional<Shape>& known = port.value->facts.shape;
-    if (!declared.shape || !known || declared.shape->size() != known->size()) continue;
-    bool changed = false;
-    for (size_t axis = 0; axis < known->size(); ++axis) {
-      if (!(*known)[axis].is_constant() || (*declared.shape)[axis] == (*known)[axis]) continue;
-      (*declared.shape)[axis] = (*known)[axis];
-      changed = true;
-    }
-    if (changed) port.source = model.retain(redeclare(port.source, declared));
+void declare_known_sizes(Model& model) {
+  std::set<std::string> symbols;
+  for (const Port& port : model.graph->inputs) {
+    for (const Dim& size : declared_facts(port.source).shape.value_or(Shape{}))
+      symbols.insert(size.text());
   }
+  const auto renew = [&](std::string_view& declaration, const Value& value, bool keeps_names) {
+    Facts declared = declared_facts(declaration);
+    if (!declared.shape) return;
+    const std::optional<Shape>& known = value.facts.shape;
+    bool changed = false;
+    for (size_t axis = 0; axis < declared.shape->size(); ++axis) {
+      Dim& size = (*declared.shape)[axis];
+      const Dim proved =
+          known && known->size() == declared.shape->size() ? (*known)[axis] : Dim::unknown();
+      const bool stays = proved.is_constant()
+                             ? size == proved
+                             : keeps_names || size.is_constant() || size.is_unknown() ||
+                                   symbols.contains(size.text());
+      if (!stays) size = proved.is_constant() ? proved : Dim::unknown();
+      changed |= !stays;
+    }
+    if (changed) declaration = model.retain(redeclare(declaration, declared));
+  };
+  for (Port& port : model.graph->outputs) renew(port.source, *port.value, true);
+  for_each_node(*model.graph, [&](const Node& node) {
+    for (const auto* values : {&node.inputs, &node.outputs}) {
+      for (Value* value : *values) {
+        if (value) renew(value->recorded, *value, false);
+      }
+    }
+    for (Graph* body : node.bodies()) {
+      for (Port& port : body->inputs) renew(port.source, *port.value, false);
+      for (Port& port : body->outputs) renew(port.source, *port.value, false);
+    }
+  });
 }
 
 }  // namespace rewrite

@@ -19,11 +19,10 @@ std::unique_ptr<Pass> make_loop_pass(int64_t most_trips);
 std::unique_ptr<Pass> make_shape_pass();
 std::unique_ptr<Pass> make_folding_pass(Folder& folder);
 
-/// In the description of a pass that runs with every target that lacks operators.
-constexpr std::string_view any_target = "any target";
-
-/// Runs only with a target that lacks operators, after the rules for it.
+/// The last of the fallbacks.
 std::unique_ptr<Pass> make_lowering_pass();
+/// The nodes that it would put in the place of a node, with their facts and not linked.
+std::optional<std::vector<Node*>> defining_nodes(Node& node, Catalog& catalog);
 
 /// The function by which ONNX defines this node, if it does.
 std::optional<Function> onnx_definition(const Node& node, Catalog& catalog);
@@ -36,13 +35,14 @@ std::vector<Description> describe_passes();
 class DescribedPass : public Pass {
  public:
   DescribedPass(std::string id, std::string goal, std::string doc, int64_t priority = at_once,
-                std::string kind = "eliminate", std::string target = "")
+                std::string kind = "eliminate", bool fallback = false)
       : description_{.id = std::move(id),
                      .doc = std::move(doc),
                      .kind = std::move(kind),
                      .optimizes = {std::move(goal)},
-                     .target = std::move(target),
-                     .priority = priority} {}
+                     .priority = priority,
+                     .stage = fallback ? Stage::lower : Stage::simplify,
+                     .fallback = fallback} {}
   const Description& description() const final { return description_; }
 
  private:

@@ -15,12 +15,13 @@ namespace rewrite {
 /// nodes that read such a weight too.
 void keep_named(Model& model, const std::vector<std::string>& names, bool with_readers);
 
-/// Fixes the shapes of inputs, and symbolic dimensions, in the declared interface. A symbol that
+/// Fixes the shapes of inputs, and symbolic dimensions, in the declared inputs. A symbol that
 /// an input shape fixes is fixed everywhere.
 void fix_sizes(Model& model, const std::map<std::string, std::vector<int64_t>>& input_shapes,
                std::map<std::string, int64_t> dims);
-/// Writes the sizes that have become known into the declared outputs. The model needs its facts.
-void declare_known_outputs(Model& model);
+/// Writes the sizes that have become known into all declarations but the inputs', and takes out the
+/// symbols that are gone. The model needs its facts.
+void declare_known_sizes(Model& model);
 
 /// Marks the outputs that are declared with a size which does not follow from the inputs, as a
 /// trace leaves them. Returns a warning for each that certainly does not. The model needs its

@@ -11,8 +11,8 @@
 
 #include <algorithm>
 
-#include "src/job/errors.h"
-#include "src/job/option_table.h"
+#include "src/api/errors.h"
+#include "src/pipeline/option_table.h"
 #include "src/runtime/library.h"
 
 namespace nb = nanobind;

@@ -71,7 +71,7 @@ std::string time_table(const Summary::Bench& bench) {
   return out + "</table></div>\n";
 }
 
-std::string rule_table(const Summary& summary) {
+std::string html_rule_table(const Summary& summary) {
   if (summary.fired.empty()) return "<div><h2>Rules</h2><p>No rule fired.</p></div>\n";
   std::string out = "<div><h2>Rules</h2><table><tr><th>Rule<th>Fired<th>\n";
   for (const Summary::Fired& fired : summary.fired) {
@@ -115,7 +115,7 @@ std::string html_report(const Summary& summary) {
     for (const Diagnostic& warning : summary.warnings) out += escape_markup(warning.text()) + "\n";
     out += "</pre></details>\n";
   }
-  out += "<div class=\"pair\">\n" + operator_table(summary) + rule_table(summary) +
+  out += "<div class=\"pair\">\n" + operator_table(summary) + html_rule_table(summary) +
          (summary.bench ? time_table(*summary.bench) : "") + "</div>\n";
   if (!summary.fired.empty()) out += "<h2>What each rule did</h2>\n";
   for (const Summary::Fired& fired : summary.fired) out += rule_section(fired);

@@ -52,10 +52,14 @@ std::string heading_of(const Inspection& model) {
 }
 
 std::string work_text(const Inspection::Work& work) {
-  return work.formula + (work.unknown_nodes > 0
-                             ? fmt::format(", where ? stands for the unknown sizes or trips of {}",
-                                           counted(work.unknown_nodes, "node"))
-                             : "");
+  if (work.unknown_nodes > 0)
+    return fmt::format("unknown, as the sizes or trips of {} depend on the data",
+                       counted(work.unknown_nodes, "node"));
+  // A longer one cannot be read.
+  constexpr size_t longest_formula = 120;
+  return work.formula.size() <= longest_formula
+             ? work.formula
+             : "they depend on the sizes of the inputs; inspect a copy made with --input-shape";
 }
 
 Json tensors_json(const std::vector<Inspection::Tensor>& tensors, bool are_weights) {

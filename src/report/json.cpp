@@ -103,6 +103,7 @@ std::string json_report(const Summary& summary) {
        {"held_back_by_target", summary.held_back},
        {"held_back_by_growth", oversize},
        {"parameters", summary.parameters},
+       {"trades", summary.trades()},
        {"runtime", text_or_null(summary.runtime)},
        {"stopped_early", summary.stopped_early},
        {"check", check},

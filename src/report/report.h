@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "src/job/summary.h"
+#include "src/pipeline/summary.h"
 
 namespace rewrite {
 

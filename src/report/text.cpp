@@ -12,8 +12,6 @@ namespace {
 std::vector<std::string> narrowing_remarks(const Summary::Narrowing& narrowing) {
   constexpr size_t most = 4;
   std::vector<std::string> all{fmt::format("Narrowed {}.", counted(narrowing.narrowed, "node"))};
-  if (narrowing.narrowed == 0 && narrowing.wide.empty())
-    all[0] += " Only the type float is narrowed, and only large weights are quantised.";
   for (const auto& [reason, nodes] : narrowing.wide) {
     all.push_back(fmt::format("  {} stayed wide, as {}: {}{}", nodes.size(), reason,
                               fmt::join(std::span(nodes).first(std::min(nodes.size(), most)), ", "),
@@ -21,7 +19,8 @@ std::vector<std::string> narrowing_remarks(const Summary::Narrowing& narrowing) 
   }
   if (narrowing.error) {
     all.push_back(fmt::format(
-        "With smaller numbers the error is {:.3g}{}.", *narrowing.error,
+        "With smaller numbers the error is {:.3g}{}{}.", *narrowing.error,
+        narrowing.worst_output.empty() ? "" : fmt::format(" in \"{}\"", narrowing.worst_output),
         narrowing.budget ? fmt::format(", within the budget of {} after {}", *narrowing.budget,
                                        counted(narrowing.trials, "trial"))
                          : ""));
@@ -127,6 +126,7 @@ std::vector<std::string> remarks(const Summary& summary) {
     if (!text.empty() && assumptions.insert(text).second)
       all.push_back("The result is right only if this holds: " + text);
   }
+  for (const std::string& text : summary.trades()) all.push_back("The price of fusing: " + text);
   if (const auto& hint = summary.hint)
     all.push_back(fmt::format("With {}, {} would have fired as well.", hint->flag,
                               counted(hint->places, "rewrite")));
@@ -137,12 +137,13 @@ std::vector<std::string> remarks(const Summary& summary) {
                     counted(summary.overridable_weights, "weight")));
   if (summary.stopped_early) all.emplace_back("Stopped at --max-rewrites.");
   if (const auto& check = summary.check) {
-    all.push_back(fmt::format("Check passed: {}the outputs agree at {}.",
-                              summary.narrowing ? "before the narrowing " : "",
+    all.push_back(fmt::format("{} the outputs agree at {}.",
+                              summary.narrowing ? "Before the narrowing" : "Check passed:",
                               fmt::join(check->samples, "; ")));
-    all.push_back(
-        fmt::format("In ONNX Runtime {} the largest error is {:.2g}, and {:.2g} is allowed.",
-                    summary.runtime, check->largest_error, check->tolerance));
+    all.push_back(fmt::format(
+        "In ONNX Runtime {}, with its optimisations off and on, the largest error {} {:.2g}, and "
+        "{:.2g} is allowed.",
+        summary.runtime, summary.narrowing ? "was" : "is", check->largest_error, check->tolerance));
     if (check->seeded_operators > 0)
       all.push_back(
           fmt::format("The model draws random numbers: its {} had the same seeds in both runs.",

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "interpreter/codec/libonnx.h"
@@ -40,6 +41,27 @@ Registry& registry() {
   return *instance;
 }
 
+constexpr const char* telemetry_switch = "ORT_DISABLE_TELEMETRY";
+
+/// The runtime reads its switch as it starts. The process may be someone else's, who gets their own
+/// setting back.
+class WithoutTelemetry {
+ public:
+  WithoutTelemetry() {
+    if (const char* setting = std::getenv(telemetry_switch)) before_ = setting;
+    if (before_ != "1") disable_telemetry();
+  }
+  ~WithoutTelemetry() {
+    if (!before_) unsetenv(telemetry_switch);
+    if (before_ && before_ != "1") setenv(telemetry_switch, before_->c_str(), 1);
+  }
+  WithoutTelemetry(const WithoutTelemetry&) = delete;
+  WithoutTelemetry& operator=(const WithoutTelemetry&) = delete;
+
+ private:
+  std::optional<std::string> before_;
+};
+
 /// The newest in a folder, or in that of the Python package. Empty if there is none.
 Path library_in(const Path& folder) {
   Path newest;
@@ -66,6 +88,7 @@ Path installed_library(const Path& expected) {
 }
 
 const Runtime* load(const Path& file) {
+  const WithoutTelemetry quiet;
   void* handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (!handle) throw InputError(fmt::format("cannot load ONNX Runtime: {}; {}", dlerror(), cure));
   const auto entry = reinterpret_cast<decltype(&OrtGetApiBase)>(dlsym(handle, "OrtGetApiBase"));
@@ -86,6 +109,8 @@ const Runtime* load(const Path& file) {
 }
 
 }  // namespace
+
+void disable_telemetry() { setenv(telemetry_switch, "1", 1); }
 
 const Runtime& Runtime::open(const Path& choice) {
   const char* variable = std::getenv("REWRITE_RUNTIME");
@@ -113,6 +138,8 @@ void Runtime::expect_in(const Path& folder) {
 
 OrtEnv* Runtime::environment() const {
   std::call_once(started_, [&] {
+    const std::scoped_lock lock(registry().mutex);
+    const WithoutTelemetry quiet;
     if (OrtStatus* status = api->CreateEnv(ORT_LOGGING_LEVEL_FATAL, "rewrite", &environment_))
       throw InputError(
           fmt::format("{}: cannot start it: {}", path.string(), api->GetErrorMessage(status)));

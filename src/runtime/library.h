@@ -13,6 +13,9 @@ namespace rewrite {
 /// The minor version of the oldest release of ONNX Runtime 1 that will do.
 constexpr int oldest_runtime = 23;
 
+/// Turns the runtime's telemetry off for the whole process. Call it before any thread starts.
+void disable_telemetry();
+
 /// A release of ONNX Runtime. It is loaded on first need, and stays.
 class Runtime {
  public:

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "src/runtime/random.h"
+#include "src/measure/random.h"
 #include "tests/harness.h"
 
 namespace rewrite::testing {

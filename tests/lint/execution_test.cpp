@@ -1,5 +1,5 @@
 // How lint runs one instance.
-#include "src/lint/execution.h"
+#include "src/lint/search/execution.h"
 
 #include "interpreter/codec/decode.h"
 #include "interpreter/facts/inference.h"

@@ -1,0 +1,18 @@
+# What --float16 leaves in float although ONNX allows float16 there.
+version: 1
+
+targets:
+  float16:
+    doc: Computation in float16.
+    avoids:
+      - match: y = ScatterND<reduction=@how>(x, _, _) | ScatterElements<reduction=@how, ..._>(x, _, _)
+        types: {x: [float16]}
+        where: how != "none"
+        why: ONNX Runtime's CPU kernel has no reduction in float16
+      - match: y = MeanVarianceNormalization<..._>(x)
+        types: {x: [float16]}
+        why: its definition holds constants in float
+      - match: y = Transpose<perm=@p>(x)
+        types: {x: [float16]}
+        where: len(p) > 2 and p[0] == 1 and any(producer(r) == MatMul for r in readers(y))
+        why: ONNX Runtime crashes on it in float16 before a MatMul
