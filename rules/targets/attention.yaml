@@ -1,4 +1,4 @@
-# Attention: first its masks, then the operator on separate heads, then what surrounds it.
+# Attention: first the operator on separate heads, then what surrounds it.
 #
 # ONNX Runtime refuses a batch or a mask that does not fit the queries, even where a size of 1 would
 # have broadcast, so these rules may take such sizes to be equal by name. It also refuses an empty
@@ -7,33 +7,17 @@
 # Attention is fused in float only. ONNX Runtime's float16 kernel rounds a row that is masked with
 # the lowest float16 differently, mixes up grouped heads in 3-D, and is far slower on the CPU.
 version: 1
-import: [prelude, rotary.yaml, onnxruntime.yaml]
-defaults: {kind: fuse, optimizes: [compute, memory], numerics: close, priority: 20}
+import: [prelude, ../masks.yaml, heads.yaml]
+defaults:
+  kind: fuse
+  optimizes: [compute, memory]
+  numerics: close
+  target: fused-attention
+  stage: simplify
+  priority: 20
 
 define:
-  projecting: [MatMul, Reshape, RotaryEmbedding, Slice, Split, Transpose]
-  # A factor of several elements is no number, and leaves the scale unknown.
-  factor(k): float(k) if present(k) else 1.0
   scale_of(a, b, c, d, e): factor(a) * factor(b) * factor(c) / factor(d) / factor(e)
-  is_scale(scale): 1e-9 < scale < 1e9
-  # A division by a length makes NaN of a row of zeros, which a mask or a guard may be there to hide.
-  passing: [Cast, Concat, Expand, Mul, Reshape, Slice, Squeeze, Transpose, Unsqueeze]
-  earlier(xs): |
-    [i for x in xs for i in (inputs(x) if producer(x) in passing else [x]) if dtype(i) in floats]
-  is_floored(d): |
-    const(d) or (producer(d) in [Add, Clip, Max] and any(const(i) and min(values(i)) > 0 for i in inputs(d)[:2]))
-  may_be_zero(d): |
-    not is_floored(d) and not (producer(d) in [Cast, Expand, Pow, Sqrt] and is_floored(inputs(d)[0]))
-  may_divide_by_zero(x): |
-    may_be_zero(inputs(x)[-1]) if producer(x) in [Div, Reciprocal]
-    else producer(x) == Pow and min(values(inputs(x)[1])) < 0 and may_be_zero(inputs(x)[0])
-  stay_finite(q, kt): |
-    not known(not finite(q)) and not known(not finite(kt)) and not known(
-      any(may_divide_by_zero(x) for x in earlier(earlier(earlier(earlier(earlier([q, kt])))))))
-  # Through a scale and a mask at most.
-  leads_to_softmax(x): |
-    any(producer(a) == Softmax or any(producer(b) == Softmax or
-        any(producer(c) == Softmax for c in readers(b)) for b in readers(a)) for a in readers(x))
   # Whether q attends to the transposed keys and to v, with this many heads in each of the two.
   attends(q, kt, v, scores, heads): |
     rank(q) == 4 and rank(kt) == 4 and rank(v) == 4 and not known(size(q) * size(v) == 0)
@@ -46,8 +30,6 @@ define:
     and by_name(shape(scores)[1:]) == by_name([shape(q)[1], shape(v)[1]])
     and by_name(shape(kt)[2]) == by_name(shape(v)[1]) and const([shape(q)[2], shape(v)[2]])
     and not known(size(q) * size(v) == 0)
-  heads_of(x): by_name(shape(x)[1]) if const(by_name(shape(x)[1])) else shape(x)[1]
-  is_same_for_all_heads(mask): not present(mask) or rank(mask) < 3 or shape(mask)[-3] == 1
   # Kernels do not broadcast the last two axes of a mask. These are the ones to expand.
   short_axes(mask, q, v): |
     [not known(by_name(shape(mask)[-2]) == by_name(shape(q)[-2])),
@@ -77,8 +59,6 @@ define:
     or (not present(past) and shape(mask)[-2] == shape(mask)[-1] and shape(q)[1] == shape(k)[1])
   fits_cache(past, split): |
     not present(past) or by_name(other_sizes(past, 2)) == by_name(other_sizes(split, 1))
-  # Three Gathers of the indices 0, 1 and 2, or else the outputs of a Split.
-  are_in_order(a, b, c): "[a, b, c] == [0, 1, 2] if present(a) else not (present(b) or present(c))"
   # Whether these are the weights, and the bias if there is one, of a linear layer.
   is_linear(w, b): rank(w) == 2 and (not present(b) or shape(b) == shape(w)[1:])
   # Keys alone may lack a bias, as it has no effect on the result.
@@ -87,15 +67,12 @@ define:
     and present(bq) == present(bv) and (present(bq) or not present(bk))
 
 patterns:
-  scaled(x, @times, @over): Mul(x, @times) | Div(x, @over) | x
   cast_or_not(x, @type): Cast<to=@type>(x) | x
   linear(x, @w, @b): Add(MatMul(x, @w), @b) | MatMul(x, @w)
   heads(x, @type): cast_or_not(swap_heads(x), @type)
   repeated(x, @picks): Gather<axis=1>(x, @picks) | Expand(x, _)
-  empty_rows(mask): IsInf(Cast<to=float>(ReduceMax(mask, [-1])))
   scaled_dots(q, kt, @a, @b, @d, @type): |
     MatMul(cast_or_not(scaled(q, @a, @d), @type), cast_or_not(Mul(kt, @b) | kt, @type))
-  masked_by(scores, mask): Add(scores, mask) | scores
   expanded_mask(mask, @short, q, v): |
     Expand(mask, Where(@short, Concat<axis=0>(Gather(Shape(q), [-2]), Gather(Shape(v), [-2])), 1))
   one_head_mask(mask, @short, q, v): |
@@ -106,406 +83,10 @@ patterns:
   safe_mask(mask): Sub(mask, Mul(ReduceMax(mask, [-1]), 5.9604645e-8))
 
 rules:
-  # Masks
-
-  - id: widen-before-scores
-    doc: Scores that go on in float can be summed in float, where they do not overflow.
-    kind: other
-    optimizes: [stability]
-    priority: 22
-    match: y = Softmax<axis=@axis>(masked_by(Cast<to=float>(MatMul(q, kt)), mask))
-    types: {q: [float16]}
-    where: (opset >= 23 or "onnxruntime" in targets) and rank(q) == 4
-    replace: |
-      scores = MatMul(Cast<to=float>(q), Cast<to=float>(kt))
-      y = Softmax<axis=@axis>(Add(scores, mask) | scores)
-    tests:
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float16[1,2,3,2] q, float16[1,2,2,3] k) => (float[1,2,3,3] y)
-          { s = MatMul(q, k)  w = Cast<to=1>(s)  y = Softmax(w) }
-        expect: y = Softmax<axis=-1>(MatMul(Cast<to=float>(q), Cast<to=float>(k)))
-      - given: |
-          g (float16[1,2,3,2] q, float16[1,2,2,3] k) => (float[1,2,3,3] y)
-          { s = MatMul(q, k)  w = Cast<to=1>(s)  y = Softmax(w) }
-        blocked_by: opset >= 23
-
-  - id: move-nan-guard-after-attention
-    doc: |
-      With finite scores, Softmax gives NaN only in a row that the mask fills with -inf. The product
-      is NaN there too, so the same rows are set to zero in the result instead.
-    opset: {min: 11}
-    priority: 21
-    match: |
-      scores = scaled(MatMul(q, kt), @times, @over)
-      weights = Softmax<axis=@axis>(Add(scores, mask) | scores)
-      y = MatMul(Where(IsNaN(weights), 0, weights), v)
-    types: {weights: [float, float16]}
-    where: |
-      # Scores in float16 can overflow, which only a fused kernel that sums in float prevents.
-      let will_fuse = "onnxruntime" in targets and on_cuda and shape(v)[-1] == shape(q)[-1]
-      dtype(weights) == float or will_fuse
-      stay_finite(q, kt)
-      rank(weights) > 1 and rank(v) > 1 and is_last(axis, weights)
-      is_scale(factor(times) / factor(over)) and (not present(mask) or rank(mask) > 0)
-    replace: |
-      mixed = MatMul(weights, v)
-      y = Where(empty_rows(mask), 0, mixed) | mixed
-    tests:
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[1,2,2,2] q, float[1,2,2,2] v, bool[2,2] keep) => (float[1,2,2,2] y)
-          <float z = {0}, float low = {-inf}> {
-            m = Where(keep, z, low)  s = MatMul(q, q)  t = Add(s, m)  p = Softmax<axis=-1>(t)
-            n = IsNaN(p)  w = Where(n, z, p)  y = MatMul(w, v)
-          }
-        expect: |
-          m = Where(keep, 0, _)
-          y = Where(empty_rows(m), 0, MatMul(Softmax(Add(MatMul(q, q), m)), v))
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[1,2,2,2] q, float[1,2,2,2] v, bool[2,2] keep) => (float[1,2,2,2] y)
-          <float z = {0}, float low = {-inf}> {
-            m = Where(keep, z, low)  s = MatMul(q, q)  t = Add(s, m)  p = Softmax<axis=2>(t)
-            n = IsNaN(p)  w = Where(n, z, p)  y = MatMul(w, v)
-          }
-        blocked_by: is_last
-
-  - id: remove-guard-of-finite-mask
-    doc: A mask that is made of finite numbers has no row of -inf.
-    kind: eliminate
-    priority: 21
-    match: |
-      mask = Where(_, @a, @b) | Expand(@c, _)
-      top = ReduceMax(mask, [-1])
-      empty = IsInf(top)
-      y = Where(empty, _, x)
-    shared: [mask, top, empty]
-    where: |
-      finite(c) if present(c) else finite(a) and finite(b)
-      shape(y) == shape(x) and not known(shape(mask)[-1] == 0)
-    replace: y = x
-    tests:
-      - given: |
-          g (float[2,3] x, bool[2,2] keep) => (float[2,3] y)
-          <float z = {0}, float low = {-1e38}, int64[1] a = {-1}>
-          { m = Where(keep, z, low)  t = ReduceMax(m, a)  e = IsInf(t)  y = Where(e, z, x) }
-        expect: y = Identity(x)
-      - given: |
-          g (float[2,3] x, bool[2,2] keep) => (float[2,3] y)
-          <float z = {0}, float low = {-inf}, int64[1] a = {-1}>
-          { m = Where(keep, z, low)  t = ReduceMax(m, a)  e = IsInf(t)  y = Where(e, z, x) }
-        blocked_by: finite(a)
-
-  - id: guard-rows-before-splitting-heads
-    doc: Rows that are set to zero in every head can be set while the heads lie side by side.
-    kind: other
-    numerics: exact
-    priority: 60
-    match: |
-      split = Reshape<..._>(x, _)
-      y = Where(empty, 0, swap_heads(split))
-    where: |
-      const(shape(split)[2:]) and has_fixed_heads(split) and shape(x) == joined_shape(split)
-      rank(empty) in [2, 3, 4] and shape(empty)[-1] == 1 and is_same_for_all_heads(empty)
-      let target = [0, 0] + head_sizes(split)
-    replace: y = swap_heads(Reshape(Where(without_heads(empty), 0, x), @target))
-    tests:
-      - given: |
-          g (float[2,3,4] x, bool[2,1,3,1] e) => (float[2,2,3,2] y)
-          <int64[4] d = {2, 3, 2, 2}, float z = {0}>
-          { r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)  y = Where(e, z, t) }
-        expect: y = swap_heads(Reshape(Where(without_heads(e), 0, x), [0, 0, 2, 2]))
-      - given: |
-          g (float[2,3,4] x, bool[2,3,1] e) => (float[2,2,3,2] y)
-          <int64[4] d = {2, 3, 2, 2}, float z = {0}>
-          { r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)  y = Where(e, z, t) }
-        blocked_by: is_same_for_all_heads
-
-  - id: expand-mask-over-queries
-    doc: Exporters give a padding mask its rows by asking whether each position is at least 0.
-    kind: eliminate
-    numerics: exact
-    match: |
-      positions = Range(0, _, 1)
-      rows = Unsqueeze(positions, _)
-      y = And(GreaterOrEqual(rows, 0), keep)
-    shared: [positions, rows]
-    replace: y = Expand(keep, Shape(rows))
-    tests:
-      - given: |
-          g (int64 n, bool[3] k) => (bool[?,3] y) <int64 z = {0}, int64 o = {1}, int64[1] a = {1}>
-          { r = Range(z, n, o)  u = Unsqueeze(r, a)  t = GreaterOrEqual(u, z)  y = And(t, k) }
-        expect: y = Expand(k, Shape(Unsqueeze(Range(0, n, 1), [1])))
-      - given: |
-          g (int64 n, bool[3] k) => (bool[?,3] y) <int64 z = {0}, int64 o = {1}, int64[1] a = {1}>
-          { r = Range(z, n, o)  u = Unsqueeze(r, a)  t = GreaterOrEqual(u, o)  y = And(t, k) }
-        blocked_by: "0"
-
-  - id: remove-mask-of-zeros
-    doc: Exporters expand zeros to the shape of the scores where nothing is masked.
-    kind: eliminate
-    priority: 22
-    match: |
-      mask = Expand(@zeros, _)
-      y = Softmax<axis=@axis>(Add(scores, mask))
-    shared: [mask]
-    where: magnitude(zeros) == 0 and shape(y) == shape(scores)
-    replace: y = Softmax<axis=@axis>(scores)
-    tests:
-      - given: |
-          g (float[N,2] x) => (float[N,2] y) <float[1] z = {0}>
-          { n = Shape(x)  m = Expand(z, n)  a = Add(x, m)  y = Softmax(a) }
-        expect: y = Softmax<axis=-1>(x)
-      - given: |
-          g (float[1,2] x) => (float[2,2] y) <float[1] z = {0}, int64[2] n = {2, 2}>
-          { m = Expand(z, n)  a = Add(x, m)  y = Softmax(a) }
-        blocked_by: shape(y)
-
-  - id: add-mask-instead-of-selecting
-    doc: Adding a number that swallows every score is as good as selecting it.
-    kind: other
-    priority: 22
-    match: |
-      scores = scaled(MatMul(q, kt), @times, @over)
-      chosen = Where(test, @first, scores) | Where(test, scores, @second)
-      y = Softmax<axis=@axis>(Add(chosen, padding) | chosen)
-    types: {scores: [float]}
-    where: |
-      opset >= 23 or "onnxruntime" in targets
-      let fill = float(first) if present(first) else float(second)
-      # A row that is hidden throughout gives the mean with either number, unless more is added.
-      fill < -1e30 or (fill <= -1e9 and not present(padding) and factor(times) / factor(over) <= 100)
-      is_scale(factor(times) / factor(over)) and stay_finite(q, kt)
-    replace: |
-      mask = Where(test, Min(@first, -1e30) | 0, Min(@second, -1e30) | 0)
-      y = Softmax<axis=@axis>(Add(scores, Add(mask, padding) | mask))
-    tests:
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[3,3] x, bool[3,3] h) => (float[3,3] y) <float low = {-1e38}>
-          { s = MatMul(x, x)  a = Where(h, low, s)  y = Softmax(a) }
-        expect: y = Softmax<axis=-1>(Add(MatMul(x, x), Where(h, -1e38, 0)))
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[3,3] x, bool[3,3] h) => (float[3,3] y) <float low = {-1e9}>
-          { s = MatMul(x, x)  a = Where(h, s, low)  y = Softmax(a) }
-        expect: y = Softmax<axis=-1>(Add(MatMul(x, x), Where(h, 0, -1e30)))
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[3,3] x, bool[3,3] h) => (float[3,3] y) <float low = {-100}>
-          { s = MatMul(x, x)  a = Where(h, low, s)  y = Softmax(a) }
-        blocked_by: fill <
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[3,3] x, bool[3] h) => (float[3,3] y) <float low = {-inf}, float half = {-0.5}> {
-            n = ReduceSumSquare(x)  r = Pow(n, half)  k = Mul(x, r)  s = MatMul(x, k)
-            a = Where(h, s, low)  y = Softmax(a)
-          }
-        blocked_by: stay_finite
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[3,3] x, bool[3] h) => (float[3,3] y) <float low = {-inf}, float zero = {0}> {
-            n = ReduceL2(x)  d = Clip(n, zero)  k = Div(x, d)  s = MatMul(x, k)
-            a = Where(h, s, low)  y = Softmax(a)
-          }
-        blocked_by: stay_finite
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[3,3] x, bool[3] h) => (float[3,3] y) <float low = {-inf}, int64[1] last = {-1}> {
-            n = ReduceL2(x, last)  k = Div(x, n)  kt = Transpose(k)  s = MatMul(x, kt)
-            a = Where(h, s, low)  y = Softmax(a)
-          }
-        blocked_by: stay_finite
-
-  - id: merge-bias-into-mask
-    doc: A relative bias and a mask are one term, which layers can often share.
-    kind: other
-    priority: 22
-    match: |
-      scores = scaled(MatMul(_, _), @_times, @_over)
-      biased = Add(scores, bias)
-      windows = Reshape<..._>(biased, _)
-      masked = Add(biased, mask) | Reshape<..._>(Add(windows, @shifted), _)
-      y = Softmax<axis=@axis>(masked)
-    types: {scores: [float]}
-    where: |
-      opset >= 23 or "onnxruntime" in targets
-      rank(scores) == 4 and not known(magnitude(bias) >= 1000 and magnitude(mask) >= 1000)
-      not present(windows) or (shape(windows) == [1] + shape(biased) and shape(y) == shape(biased))
-      not present(windows) or (rank(shifted) == 5 and shape(shifted)[0] == 1)
-    replace: y = Softmax<axis=@axis>(Add(scores, Add(bias, mask | Squeeze(@shifted, [0]))))
-    tests:
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[2,2,3,3] x, float[2,3,3] b, float[2,1,1,3] m) => (float[2,2,3,3] y)
-          { s = MatMul(x, x)  t = Add(s, b)  u = Add(t, m)  y = Softmax(u) }
-        expect: y = Softmax<axis=-1>(Add(MatMul(x, x), Add(b, m)))
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[2,1,2,2] x, float[2,2] b) => (float[2,1,2,2] y)
-          <int64[5] i = {1, 2, 1, 2, 2}, int64[4] o = {2, 1, 2, 2}, float[1,2,1,1,2] m = {0, -9,
-           -9, 0}> {
-            s = MatMul(x, x)  t = Add(s, b)  w = Reshape(t, i)  u = Add(w, m)  r = Reshape(u, o)
-            y = Softmax(r)
-          }
-        expect: y = Softmax<axis=-1>(Add(MatMul(x, x), Add(b, [0, -9, -9, 0])))
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[1,2,2,2] x, float[2,2] b) => (float[1,2,2,2] y)
-          <int64[5] i = {1, 2, 1, 2, 2}, int64[4] o = {1, 2, 2, 2}, float[1,2,1,1,2] m = {0, -9,
-           -9, 0}> {
-            s = MatMul(x, x)  t = Add(s, b)  w = Reshape(t, i)  u = Add(w, m)  r = Reshape(u, o)
-            y = Softmax(r)
-          }
-        blocked_by: shape(windows)
-
-  # Heads
-
-  - id: multiply-heads-by-matmul
-    doc: An equation with two batch axes that sums one axis is a MatMul between Transposes.
-    kind: other
-    priority: 49
-    match: y = Einsum<equation=@straight>(a, b) | Einsum<equation=@crossed>(b, a)
-    types: {a: [float]}
-    where: |
-      (opset >= 23 or "onnxruntime" in targets) and (producer(a) == Softmax or leads_to_softmax(y))
-      let sides = split(default(straight, crossed), "->")
-      let terms = [[c for c in term if c != " "] for term in split(sides[0], ",") + [sides[1]]]
-      all(len(term) == 4 and distinct(term) and "." not in term for term in terms)
-      let left = terms[0] if present(straight) else terms[1]
-      let right = terms[1] if present(straight) else terms[0]
-      let batch = [c for c in terms[2] if c in left and c in right]
-      let rows = [c for c in terms[2] if c not in right]
-      let columns = [c for c in terms[2] if c not in left]
-      let summed = [c for c in left if c not in terms[2]]
-      len(batch) == 2 and index(terms[2], rows[0]) < index(terms[2], columns[0])
-      # Einsum would broadcast a summed axis of size 1.
-      shape(a)[index(left, summed[0])] == shape(b)[index(right, summed[0])]
-      let p = [index(left, c) for c in batch + rows + summed]
-      let q = [index(right, c) for c in batch + summed + columns]
-      let r = [index(batch + rows + columns, c) for c in terms[2]]
-    replace: y = Transpose<perm=@r>(MatMul(Transpose<perm=@p>(a), Transpose<perm=@q>(b)))
-    tests:
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[N,5,2,4] k, float[N,3,2,4] q) => (float[N,2,3,5] y)
-          { s = Einsum<equation="aecd,abcd->acbe">(k, q)  y = Softmax(s) }
-        expect: |
-          y = Softmax(Transpose<perm=[0,1,2,3]>(
-            MatMul(Transpose<perm=[0,2,1,3]>(q), Transpose<perm=[0,2,3,1]>(k))))
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[2,2,3,1] q, float[2,2,5,4] k) => (float[2,2,3,5] y)
-          { s = Einsum<equation="bhid,bhjd->bhij">(q, k)  y = Softmax(s) }
-        blocked_by: summed[0]
-
-  - id: measure-before-projection
-    doc: A size can be read from an earlier tensor that has it, where the reader blocks no fusion.
-    kind: other
-    numerics: exact
-    priority: 25
-    match: |
-      _before..., part, _after... = Split<..._>(early, _)
-      late = part | @_op<..._>(_..., early, _...)
-      y = Gather(Shape(late), @axes)
-    # Not the Shape: if that stayed, fold-shapes could lead the reader back to it.
-    shared: [_before, part, _after, late]
-    where: |
-      opset >= 23 or "onnxruntime" in targets
-      producer(late) in projecting or (producer(late) == Add and producer(early) == MatMul)
-      let wanted = [shape(late)[i] for i in axes]
-      let found = [[j for j, m in enumerate(shape(early)) if known(m == n)][0] for n in wanted]
-      rank(axes) == 1 and not const(wanted) and len(found) == len(wanted) and min(found) >= 0
-    replace: y = Gather(Shape(early), @found)
-    tests:
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[N,M] x) => (int64[1] y, float[M,N] t) <int64[1] i = {0}>
-          { t = Transpose(x)  s = Shape(t)  y = Gather(s, i) }
-        expect: |
-          t = Transpose(x)
-          y = Gather(Shape(x), [1])
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[N,M] x) => (int64[1] y) <int64[1] i = {0}, int64[1] flat = {-1}>
-          { t = Reshape(x, flat)  s = Shape(t)  y = Gather(s, i) }
-        blocked_by: found
-
-  - id: transpose-keys-directly
-    doc: The batch and the heads need not be one axis while the last two change places.
-    kind: eliminate
-    numerics: exact
-    priority: 54
-    match: y = Reshape<..._>(Transpose<perm=[0,2,1]>(Reshape<..._>(k, merged)), apart)
-    where: |
-      rank(k) == 4 and values(merged) == [-1] + shape(k)[2:] and shape(k)[3] > 0
-      values(apart) == permuted(shape(k), [0, 1, 3, 2]) and not known(size(k) == 0)
-    replace: y = Transpose<perm=[0,1,3,2]>(k)
-    tests:
-      - given: |
-          g (float[2,3,4,5] k) => (float[2,3,5,4] y)
-          <int64[3] a = {-1, 4, 5}, int64[4] b = {2, 3, 5, 4}>
-          { r = Reshape(k, a)  t = Transpose<perm=[0,2,1]>(r)  y = Reshape(t, b) }
-        expect: y = Transpose<perm=[0,1,3,2]>(k)
-      - given: |
-          g (float[2,3,4,5] k) => (float[2,3,5,4] y)
-          <int64[3] a = {-1, 5, 4}, int64[4] b = {2, 3, 5, 4}>
-          { r = Reshape(k, a)  t = Transpose<perm=[0,2,1]>(r)  y = Reshape(t, b) }
-        blocked_by: values(merged)
-
-  - id: split-projection-before-heads
-    doc: |
-      Vision transformers cut one projection into three parts and into heads at once. With the parts
-      cut first, each has the layout that fused attention reads.
-    kind: other
-    priority: 22
-    match: |
-      split = Reshape<..._>(x, _)
-      parts = Transpose<perm=[2,0,3,1,4]>(split)
-      a, b, c = Split<axis=0, num_outputs=_>(parts, _)
-      q = Gather(parts, @first) | Squeeze(a, [0])
-      k = Gather(parts, @second) | Squeeze(b, [0])
-      v = Gather(parts, @third) | Squeeze(c, [0])
-    types: {x: [float, float16]}
-    where: |
-      (opset >= 23 or "onnxruntime" in targets) and shape(split)[2] == 3
-      let sizes = [product(shape(split)[3:])] * 3
-      let target = [0, 0] + shape(split)[3:]
-      const(sizes) and sizes[0] > 0 and shape(x) == shape(split)[:2] + [sum(sizes)]
-      all(rank(t) == 4 for t in [q, k, v]) and are_in_order(first, second, third)
-    replace: |
-      q3, k3, v3 = Split<axis=2>(x, @sizes)
-      q = swap_heads(Reshape(q3, @target))
-      k = swap_heads(Reshape(k3, @target))
-      v = swap_heads(Reshape(v3, @target))
-    tests:
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[2,5,12] x) => (float[2,2,5,2] q, float[2,2,5,2] k, float[2,2,5,2] v)
-          <int64[5] d = {2, 5, 3, 2, 2}, int64 i = {0}, int64 j = {1}, int64 l = {2}> {
-            r = Reshape(x, d)  t = Transpose<perm=[2,0,3,1,4]>(r)
-            q = Gather(t, i)  k = Gather(t, j)  v = Gather(t, l)
-          }
-        expect: |
-          a, b, c = Split<axis=2>(x, [4, 4, 4])
-          q = swap_heads(Reshape(a, [0, 0, 2, 2]))
-          k = swap_heads(Reshape(b, [0, 0, 2, 2]))
-          v = swap_heads(Reshape(c, [0, 0, 2, 2]))
-      - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
-          g (float[5,2,12] x) => (float[2,2,5,2] q, float[2,2,5,2] k, float[2,2,5,2] v)
-          <int64[5] d = {2, 5, 3, 2, 2}, int64 i = {0}, int64 j = {1}, int64 l = {2}> {
-            r = Reshape(x, d)  t = Transpose<perm=[2,0,3,1,4]>(r)
-            q = Gather(t, i)  k = Gather(t, j)  v = Gather(t, l)
-          }
-        blocked_by: shape(x) ==
-
-  # The operator
-
   - id: fuse-attention
     doc: Attention is defined as Softmax(scale * q * k^T + mask) * v.
     opset: {min: 23}
+    trades: An empty batch or sequence may be refused.
     match: |
       kt = Transpose<perm=@p>(k)
       scores = scaled(scaled_dots(q, kt, @a, @b, @d, @wide), @c, @e)
@@ -547,6 +128,7 @@ rules:
   - id: fuse-attention-of-one-head
     doc: Scores of rank 3 are those of one head, or of heads that were moved into the batch.
     opset: {min: 23}
+    trades: An empty batch or sequence may be refused.
     match: |
       kt = Transpose<perm=@p>(k)
       masked = masked_by(scaled(MatMul(scaled(q, @a, @d), kt), @c, @e), mask)
@@ -577,6 +159,7 @@ rules:
 
   - id: absorb-repeated-heads
     doc: Attention itself repeats each key and value head for its group of query heads.
+    trades: ONNX Runtime 1.23 computes grouped heads wrongly.
     match: |
       k5 = Expand(Unsqueeze(k, [2]), _)
       v5 = Expand(Unsqueeze(v, [2]), _)
@@ -609,7 +192,7 @@ rules:
 
   - id: absorb-cache
     doc: Attention appends the new keys and values to the past ones, and gives back the whole.
-    priority: 19
+    priority: 10
     match: |
       keys = Concat<axis=@k_axis>(past_k, k)
       values = Concat<axis=@v_axis>(past_v, v)
@@ -634,7 +217,7 @@ rules:
   - id: absorb-head-splits
     doc: Given 3-D inputs, Attention splits the heads and puts them back in order itself.
     # Behind the rules that need the 4-D form.
-    priority: 18
+    priority: 10
     match: |
       q4 = cut(q)
       k4 = cut(k)
@@ -680,7 +263,7 @@ rules:
   - id: pack-attention-projections
     doc: Three linear layers that read one input are one, with their weights side by side.
     # Behind the rules that fold a scale into one of the layers.
-    priority: -2
+    priority: -10
     match: |
       q = linear(x, @wq, @bq)
       k = linear(x, @wk, @bk)
@@ -721,7 +304,7 @@ rules:
 
   - id: widen-before-rotary-embedding
     doc: One Cast before the Split does for three after it, and the rotation only gains precision.
-    priority: -2
+    priority: -10
     match: |
       q, k, v = Split<...parts>(x, sizes)
       q1 = Cast<to=float>(RotaryEmbedding<...q_turn>(q, cos, sin))

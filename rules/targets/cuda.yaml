@@ -3,6 +3,7 @@ version: 1
 targets:
   cuda:
     doc: ONNX Runtime with librewrite_ops.so, on a GPU or a CPU.
+    device: cuda
 define:
   fusable: [float, float16]
 
@@ -69,12 +70,14 @@ ops:
         NegXplus1 (x) => (y) { c = Constant<value=float {1}>()  one = CastLike(c, x)  y = Sub(one, x) }
       - |
         NegXplus1 (x) => (y) { s = Sign(x)  zero = Sub(s, s)  one = Exp(zero)  y = Sub(one, x) }
+
 rules:
   - id: fuse-transpose-cast-to-half
     doc: One pass over the matrix instead of two.
     kind: fuse
     optimizes: [memory]
     target: cuda
+    priority: 10
     match: |
       y = Cast<to=float16, saturate=_>(Transpose<perm=@perm>(x))
         | Transpose<perm=@perm>(Cast<to=float16, saturate=_>(x))
@@ -97,6 +100,7 @@ rules:
     kind: fuse
     optimizes: [memory]
     target: cuda
+    priority: 10
     match: |
       y = Cast<to=float, saturate=_>(Transpose<perm=@perm>(x))
         | Transpose<perm=@perm>(Cast<to=float, saturate=_>(x))
@@ -120,6 +124,7 @@ rules:
     optimizes: [memory]
     numerics: close
     target: cuda
+    priority: 10
     match: |
       y = Mul(a, Mul(b, Sigmoid(b)))
         | Mul(Mul(a, b), Sigmoid(b))
@@ -140,6 +145,7 @@ rules:
     optimizes: [memory]
     numerics: close
     target: cuda
+    priority: 10
     match: y = Mul(a, Sigmoid(a))
     types: {a: fusable}
     replace: y = cuda.MulSigmoid(a)
@@ -157,6 +163,7 @@ rules:
     optimizes: [memory]
     numerics: close
     target: cuda
+    priority: 10
     match: |
       s = Mul(a, b)
       t = Mul(c, d)
@@ -178,7 +185,6 @@ rules:
     optimizes: [memory]
     numerics: close
     target: cuda
-    priority: -1
     match: |
       t = Add(a, b)
       y = Add(t, c)
@@ -202,7 +208,6 @@ rules:
     optimizes: [memory]
     numerics: close
     target: cuda
-    priority: -1
     match: |
       t = Mul(a, b)
       y = Mul(t, c)
@@ -223,7 +228,6 @@ rules:
     optimizes: [memory]
     numerics: close
     target: cuda
-    priority: -1
     match: |
       t = Add(a, b)
       y = Mul(t, c)
@@ -247,7 +251,6 @@ rules:
     optimizes: [memory]
     numerics: close
     target: cuda
-    priority: -1
     match: |
       t = Mul(a, b)
       y = Add(t, c)
@@ -271,7 +274,6 @@ rules:
     optimizes: [memory]
     numerics: close
     target: cuda
-    priority: -1
     match: |
       t = Sub(a, b)
       y = Mul(t, c)
@@ -292,7 +294,6 @@ rules:
     optimizes: [memory]
     numerics: close
     target: cuda
-    priority: -1
     match: |
       t = Mul(a, b)
       y = Sub(t, c)
@@ -312,7 +313,7 @@ rules:
     kind: fuse
     optimizes: [memory]
     target: cuda
-    priority: -2
+    priority: -10
     match: y = Sub(1, a)
     types: {a: fusable}
     replace: y = cuda.NegXplus1(a)

@@ -1,10 +1,11 @@
-# Attention and rotary embedding for the target onnxruntime, in the steps of attention.yaml.
+# Attention for the target onnxruntime, in the steps of attention.yaml.
 #
 # These kernels refuse a batch, a mask or positions that do not fit the queries, so such sizes may
 # be equal by name. Masks go in as an additive bias, which assumes nothing of their values.
-# For CUDA, the rules at the end then keep each node from the sizes and kernels that would fail it.
+# For CUDA, onnxruntime-cuda-limits.yaml then keeps each node from the sizes and kernels
+# that would fail it.
 version: 1
-import: [prelude, rotary.yaml, attention.yaml, onnxruntime.yaml]
+import: [prelude, ../masks.yaml, heads.yaml, attention.yaml, onnxruntime.yaml]
 defaults:
   kind: fuse
   optimizes: [compute, memory]
@@ -17,21 +18,20 @@ parameters:
   only_causal: false
 
 define:
-  # On a CPU, float16 would be cast to float and back.
-  has_kernel(x): dtype(x) == float or (on_cuda and dtype(x) == float16)
   # Whether the parts are equally wide projections of x, each with a bias or without.
   are_alike(x, wq, bq, wk, bk, wv, bv): |
     rank(x) == 3 and is_linear(wq, bq) and is_linear(wk, bk) and is_linear(wv, bv)
     and shape(wk) == shape(wq) and shape(wv) == shape(wq)
-  # The CUDA kernel of GroupQueryAttention is for float16. On a CPU, queued heads are faster.
+  # Whether GroupQueryAttention takes these queries, new keys and values, and mask.
   suits_groups(q, k, v, mask): |
-    on_cuda and dtype(q) == float16 and shape(v) == shape(k) and shape(k)[2] == shape(q)[1]
+    shape(v) == shape(k) and shape(k)[2] == shape(q)[1]
     and const(shape(k)[1]) and shape(k)[3] % 8 == 0 and is_same_for_all_heads(mask)
+  # Whether GroupQueryAttention may take these keys once --float16 has narrowed them.
+  awaits_float16(keys, mask): |
+    on_cuda and only_causal and "float16" in targets and dtype(keys) == float
+    and producer(keys) == Concat and present(mask)
   # Its fast kernels end at this size, and the others differ between releases.
   has_small_heads(k): shape(k)[3] <= 256
-  # CUDA's kernels give each head a thread of a block, or in RotaryEmbedding each entry of a head.
-  # A block has 32 warps of 32 threads.
-  fits_block(n): not on_cuda or n <= 32 * 32
   suits_device(heads, scale): fits_block(heads) and (not on_cuda or is_half_factor(scale))
   # CUDA's memory-efficient kernel needs the rows of a mask aligned. The provider checks the number
   # of queries for that, where it should check that of the keys.
@@ -40,16 +40,6 @@ define:
   never_runs(batch, queries, keys, mask): |
     on_cuda and known(batch >= grid_rows or (present(mask) and keys % 8 != 0 and queries % 8 == 0))
   always_runs(q, keys, mask): fits_grid(q) and is_aligned(mask, shape(q)[1], shape(keys)[-2])
-  # Up to 128 keys side by side, without a mask, can go to a CUDA kernel that scales by
-  # 1 / sqrt(size) whatever the node says, and that is chosen for heads of any size.
-  suits_cross_kernel(k, size, scale): |
-    known(shape(k)[1] > 128) or size > 256 or (size % 8 == 0 and abs(scale * scale * size - 1) < 1e-3)
-  # The memory-efficient kernel multiplies by log2(e), which overflows below -2.36e38. In float it
-  # takes over at a length of 256.
-  may_overflow(mask): |
-    dtype(mask) == float and not known(magnitude(mask) < 2e38 or max(shape(mask)[-2:]) < 256)
-  # RotaryEmbedding refuses a sequence that is longer than its table.
-  has_row_for_each(table, at): rank(at) == 2 and by_name(shape(table)[0]) == by_name(size(at))
   # For each entry of a row after its heads are regrouped, where it came from.
   regrouping(sizes): |
     [(i * sizes[1] + j) * sizes[2] + n
@@ -59,153 +49,25 @@ define:
   packing_pays(mask): (on_cuda or present(mask)) and not any(matches(t, "quantize-*") for t in targets)
 
 patterns:
-  # The kernel looks angles up by position, so each row of a [batch, length, half] table gets one.
-  row_numbers(table): |
-    Add(Unsqueeze(Mul(Range(0, Gather(Shape(table), 0), 1), Gather(Shape(table), 1)), [1]),
-        Range(0, Gather(Shape(table), 1), 1))
   wide_softmax(x, @axis): |
     Softmax<axis=@axis>(x) | Cast<to=float16>(Softmax<axis=@axis>(Cast<to=float>(x)))
   key_count(mask): Cast<to=int32>(Gather(Shape(mask), 3))
+  # A node that --float16 narrows has been guarded already.
   multi_head(@heads, @scale, q, k, v, mask): |
     com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v, "", "", mask)
+    | rewrite.onnxruntime.GuardedMultiHeadAttention<num_heads=@heads, scale=@scale>(
+      q, k, v, _, _, _, _, _, mask)
   # Exchanges the two axes that `apart` makes of the heads.
   regrouped(x, apart, flat): Reshape(Transpose<perm=[0,1,3,2,4]>(Reshape(x, apart)), flat)
   sizes_with(length, rest): Concat<axis=0>([0], length, rest)
   length_of(q): Gather(Shape(q), [1])
   repeated_rows(mask, @n): |
     Reshape(Tile(mask, Where([0, 0, 0, 1], @n, 1)), Mul(Shape(mask), Where([0, 0, 1, 0], @n, 1)))
-  # Halves what is below -2e37. The order stays, and so do -inf and all ordinary numbers.
-  raised(mask): Max(mask, Add(Mul(mask, 0.5), -1e37))
-  size_of(x, axis): Gather(Shape(x), axis)
-  batch_fits(x): Less(size_of(x, 0), @grid_rows)
-  is_within(lengths, x): |
-    Less(Range(0, size_of(x, 1), 1), Unsqueeze(Cast<to=int64>(lengths), [1, 2, 3]))
-  is_eightfold(n): Equal(Mod(n, 8), 0)
-  mask_fits(mask): Or(is_eightfold(size_of(mask, 3)), Not(is_eightfold(size_of(mask, 2))))
 
 rules:
-  # Rotary embedding
-
-  - id: fuse-onnxruntime-rotary-embedding
-    doc: As fuse-rotary-embedding, for any opset.
-    # Ahead of attention, whose rules compare the lengths of the rotated tensors.
-    priority: 22
-    match: |
-      cos = doubled(c, @cos_table)
-      sin = doubled(s, @sin_table)
-      low, high = Split<..._>(x, _)
-      y = Add(Mul(x, cos), Mul(Concat<axis=@join>(Neg(high), low), sin))
-    shared: [cos, sin]
-    where: |
-      is_last(join, x) and are_halves(low, high, x) and has_kernel(x) and not known(size(x) == 0)
-      fits_positions(cos, x) and shape(sin) == shape(cos) and is_doubled(cos, c)
-      is_doubled(sin, s) and fits_block(shape(x)[3])
-      let n = shape(low)[3:]
-      let heads = by_name(shape(x)[1])
-      const(heads)
-    replace: |
-      c3 = rotary_cache(c | Slice(@cos_table, [0], @n, [-1]), x)
-      s3 = rotary_cache(s | Slice(@sin_table, [0], @n, [-1]), x)
-      y = com.microsoft.RotaryEmbedding<num_heads=@heads>(
-        x, row_numbers(c3), Flatten<axis=2>(c3), Flatten<axis=2>(s3))
-    tests:
-      - given: |
-          g (float[2,2,3,4] x, float[3,2] t, float[3,2] u) => (float[2,2,3,4] y) {
-            c = Concat<axis=-1>(t, t)  s = Concat<axis=1>(u, u)
-            l, h = Split<axis=3, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=3>(n, l)
-            a = Mul(x, c)  b = Mul(r, s)  y = Add(a, b)
-          }
-        expect: |
-          c = rotary_cache(t, x)
-          y = com.microsoft.RotaryEmbedding<num_heads=2>(
-            x, row_numbers(c), Flatten<axis=2>(c), Flatten<axis=2>(rotary_cache(u, x)))
-      - given: |
-          g (float[2,1,1,2] x) => (float[2,1,1,2] y) <float[2] c = {3, 5}> {
-            l, h = Split<axis=-1, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=-1>(n, l)
-            a = Mul(x, c)  b = Mul(r, c)  y = Add(a, b)
-          }
-        blocked_by: is_doubled
-      - set: {device: cuda}
-        given: |
-          g (float[1,1,1,1026] x, float[1,513] t) => (float[1,1,1,1026] y) {
-            c = Concat<axis=1>(t, t)  l, h = Split<axis=3, num_outputs=2>(x)  n = Neg(h)
-            r = Concat<axis=3>(n, l)  a = Mul(x, c)  b = Mul(r, c)  y = Add(a, b)
-          }
-        blocked_by: fits_block
-
-  - id: absorb-onnxruntime-unrotated-part
-    doc: As absorb-unrotated-part.
-    match: |
-      turned = com.microsoft.RotaryEmbedding<num_heads=@heads>(front, at, cos, sin)
-      y = Concat<axis=@axis>(turned, rest)
-    where: |
-      rank(front) == 4 and is_last(axis, front) and shape(rest)[:3] == shape(front)[:3]
-      let n = shape(front)[3]
-      const(n) and n > 0 and n == 2 * shape(cos)[1] and shape(rest)[3] % 2 == 0 and heads > 0
-      fits_block(shape(y)[3])
-    replace: |
-      y = com.microsoft.RotaryEmbedding<num_heads=@heads, rotary_embedding_dim=@n>(
-        Concat<axis=3>(front, rest), at, cos, sin)
-    tests:
-      - given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[1,2,3,2] a, float[1,2,3,4] b, float[3,1] c, float[3,1] s) => (float[1,2,3,6] y)
-          <int64[1,3] i = {0, 1, 2}>
-          { r = com.microsoft.RotaryEmbedding<num_heads=2>(a, i, c, s)  y = Concat<axis=-1>(r, b) }
-        expect: |
-          y = com.microsoft.RotaryEmbedding<num_heads=2, rotary_embedding_dim=2>(
-            Concat<axis=3>(a, b), [0, 1, 2], c, s)
-      - given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[1,2,3,2] a, float[3,1] c) => (float[1,4,3,2] y) <int64[1,3] i = {0, 1, 2}>
-          { r = com.microsoft.RotaryEmbedding<num_heads=2>(a, i, c, c)  y = Concat<axis=1>(r, a) }
-        blocked_by: is_last
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[1,1,1,2] a, float[1,1,1,1024] b, float[1,1] c) => (float[1,1,1,1026] y)
-          <int64[1,1] i = {0}>
-          { r = com.microsoft.RotaryEmbedding<num_heads=1>(a, i, c, c)  y = Concat<axis=3>(r, b) }
-        blocked_by: fits_block
-
-  - id: split-heads-after-onnxruntime-rotary-embedding
-    doc: As split-heads-after-rotary-embedding.
-    match: |
-      x4 = cut(x)
-      y = com.microsoft.RotaryEmbedding<num_heads=@heads, rotary_embedding_dim=@n>(
-        swap_heads(x4), at, cos, sin)
-    where: |
-      has_fixed_heads(x4) and (not present(x) or by_name(shape(x)) == by_name(joined_shape(x4)))
-      (present(x) or const(shape(x4)[2:])) and heads == head_sizes(x4)[0] and rank(at) == 2
-      2 * shape(cos)[1] == default(n, head_sizes(x4)[1])
-      let split = [0, 0] + head_sizes(x4)
-    replace: |
-      turned = com.microsoft.RotaryEmbedding<num_heads=@heads, rotary_embedding_dim=@n>(
-        x | joined(x4), at, cos, sin)
-      y = swap_heads(Reshape(turned, @split))
-    tests:
-      - given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[1,3,4] x, float[3,1] c, float[3,1] s) => (float[1,2,3,2] y)
-          <int64[4] d = {1, 3, 2, 2}, int64[1,3] i = {0, 1, 2}> {
-            r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)
-            y = com.microsoft.RotaryEmbedding<num_heads=2>(t, i, c, s)
-          }
-        expect: |
-          r = com.microsoft.RotaryEmbedding<num_heads=2>(x, [0, 1, 2], c, s)
-          y = swap_heads(Reshape(r, [0, 0, 2, 2]))
-      - given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[1,3,H,2] x, float[3,1] c) => (float[1,H,3,2] y) <int64[1,3] i = {0, 1, 2}> {
-            t = Transpose<perm=[0,2,1,3]>(x)
-            y = com.microsoft.RotaryEmbedding<num_heads=2>(t, i, c, c)
-          }
-        blocked_by: has_fixed_heads
-
-  # Attention
-
   - id: fuse-multi-head-attention
     doc: MultiHeadAttention computes Softmax(scale * q * k^T + mask) * v, from queries side by side.
+    trades: An empty batch or sequence may be refused.
     match: |
       kt = Transpose<perm=@p>(k)
       scores = scaled(scaled_dots(q, kt, @a, @b, @d, @wide), @c, @e)
@@ -283,6 +145,7 @@ rules:
 
   - id: fuse-multi-head-attention-of-one-head
     doc: As fuse-attention-of-one-head.
+    trades: An empty batch or sequence may be refused.
     match: |
       kt = Transpose<perm=@p>(k)
       masked = masked_by(scaled(MatMul(scaled(q, @a, @d), kt), @c, @e), mask)
@@ -325,6 +188,7 @@ rules:
 
   - id: prefer-multi-head-attention
     doc: Without a mask the runtime's own operator is the faster, as it works in blocks.
+    trades: An empty batch or sequence may be refused.
     match: y = Attention<scale=@scale, q_num_heads=@heads, kv_num_heads=@heads>(q, k, v)
     where: |
       rank(q) == 3 and rank(k) == 3 and rank(v) == 3 and has_kernel(q) and dtype(v) == dtype(q)
@@ -355,7 +219,9 @@ rules:
     assumes: |
       The masks of attention with a cache are causal, with no padding, window or bias. A step that
       adds several tokens to a cache that is not empty has a batch of 1.
-    priority: 21
+    priority: 30
+    # On a CPU, queued heads are faster.
+    target: onnxruntime-cuda
     match: |
       keys = Concat<axis=@k_axis>(past_k, k)
       values = Concat<axis=@v_axis>(past_v, v)
@@ -365,6 +231,7 @@ rules:
       all_v = reshaped(v5) | repeated(values, @v_picks) | values
       y = multi_head(@heads, @scale, q, all_k, all_v, mask)
     roots: [keys, values]
+    types: {q: [float16]}
     where: |
       only_causal and suits_groups(q, k, v, mask) and extends(past_k, k_axis, k)
       repeats_heads(all_k, keys, k_picks, k5) and repeats_heads(all_v, values, v_picks, v5)
@@ -429,6 +296,7 @@ rules:
       let apart = [0, 0, heads, group, shape(k)[3]]
       let back = [group, heads, shape(k)[3]]
       let width = [heads * shape(k)[3]]
+    when: not awaits_float16(k, mask)
     replace: |
       mixed = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
         regrouped(q, @apart, sizes_with(Mul(length_of(q), @group), @width)),
@@ -546,7 +414,7 @@ rules:
 
   - id: absorb-multi-head-cache
     doc: MultiHeadAttention appends new keys and values to the past ones, and gives back the whole.
-    priority: 19
+    priority: 10
     match: |
       keys = Concat<axis=@k_axis>(past_k, k)
       values = Concat<axis=@v_axis>(past_v, v)
@@ -560,6 +428,7 @@ rules:
       not on_cuda or shape(k)[2] == shape(q)[1]
       not on_cuda or always_runs(q, keys, mask)
       let flat = [0, 0, shape(q)[2]]
+    when: not awaits_float16(keys, mask)
     replace: |
       y, keys, values = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
         q, Reshape(swap_heads(k), @flat), Reshape(swap_heads(v), @flat),
@@ -596,7 +465,7 @@ rules:
 
   - id: absorb-key-head-splits
     doc: Given 3-D keys and values, MultiHeadAttention splits their heads itself.
-    priority: 18
+    priority: 10
     match: |
       k4 = cut(k)
       v4 = cut(v)
@@ -693,15 +562,15 @@ rules:
 
   - id: absorb-projection-biases
     doc: MultiHeadAttention adds the biases while it splits the heads.
-    priority: 9
+    # The CUDA kernel would add them in three steps anyway.
+    target: onnxruntime-cpu
+    priority: 0
     match: |
       y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
         Add(q, @bq), Add(k, @bk) | k, Add(v, @bv), "", "", mask?)
     where: |
       all(rank(t) == 3 and shape(t)[2] == size(bq) for t in [q, k, v])
       rank(bq) == 1 and shape(bv) == shape(bq) and (not present(bk) or shape(bk) == shape(bq))
-      # The rules below take no bias. The CUDA kernel would add it in three steps anyway.
-      not on_cuda
       let zeros = [0.0] * size(bq)
     replace: |
       y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
@@ -720,291 +589,3 @@ rules:
           g (float[2,2,2] x) => (float[2,2,2] y) <float[2,1] b = {1, 2}>
           { q = Add(x, b)  y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, x, q) }
         blocked_by: rank(bq)
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[2,2,2] x) => (float[2,2,2] y) <float[2] b = {1, 2}>
-          { q = Add(x, b)  y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, x, q) }
-        blocked_by: not on_cuda
-
-  # What CUDA's kernels cannot take. These come last, when the nodes have their final inputs.
-
-  - id: raise-lowest-mask
-    doc: A row that holds only the lowest float would be NaN. Half of that still swallows any score.
-    kind: other
-    optimizes: [stability]
-    priority: -20
-    once: true
-    match: |
-      y, keys?, values? = com.microsoft.MultiHeadAttention<...rest>(
-        q, k, v, "", "", mask, past_k?, past_v?)
-    where: on_cuda and may_overflow(mask)
-    replace: |
-      y, keys?, values? = com.microsoft.MultiHeadAttention<...rest>(
-        q, k, v, "", "", raised(mask), past_k, past_v)
-    tests:
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[1,S,2] x, float[1,1,S,S] m) => (float[1,S,2] y)
-          { y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(x, x, x, "", "", m) }
-        expect: |
-          y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(
-            x, x, x, "", "", Max(m, Add(Mul(m, 0.5), ~-1e37)))
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[1,3,2] x, float[1,1,3,3] m) => (float[1,3,2] y)
-          { y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(x, x, x, "", "", m) }
-        blocked_by: may_overflow
-
-  - id: raise-lowest-mask-of-packed-attention
-    doc: The same for Attention.
-    kind: other
-    optimizes: [stability]
-    priority: -20
-    once: true
-    match: y = com.microsoft.Attention<...rest>(x, w, b, "", "", mask)
-    where: on_cuda and may_overflow(mask)
-    replace: y = com.microsoft.Attention<...rest>(x, w, b, "", "", raised(mask))
-    tests:
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[1,S,1] x, float[1,3] w, float[3] b, float[1,1,S,S] m) => (float[1,S,1] y)
-          { y = com.microsoft.Attention<num_heads=1, scale=0.5>(x, w, b, "", "", m) }
-        expect: |
-          y = com.microsoft.Attention<num_heads=1, scale=0.5>(
-            x, w, b, "", "", Max(m, Add(Mul(m, 0.5), ~-1e37)))
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[1,3,1] x, float[1,3] w, float[3] b, float[1,1,3,3] m) => (float[1,3,1] y)
-          { y = com.microsoft.Attention<num_heads=1, scale=0.5>(x, w, b, "", "", m) }
-        blocked_by: may_overflow
-
-  - id: avoid-cross-attention-kernel
-    doc: |
-      Keys that come with their heads apart never go to that kernel. mask_filter_value has no effect
-      here but to keep absorb-key-head-splits from joining them again.
-    kind: other
-    optimizes: [stability]
-    priority: -20
-    match: y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v)
-    where: |
-      on_cuda and rank(k) == 3 and shape(v)[2] == shape(k)[2] and heads > 0 and is_scale(scale)
-      let cut = [0, 0, heads, shape(q)[2] // heads]
-      const(cut) and shape(q)[2] % heads == 0 and not suits_cross_kernel(k, cut[3], scale)
-    replace: |
-      y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale, mask_filter_value=-1e9>(
-        q, swap_heads(Reshape(k, @cut)), swap_heads(Reshape(v, @cut)))
-    tests:
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[1,2,32] q, float[1,3,32] k) => (float[1,2,32] y)
-          { y = com.microsoft.MultiHeadAttention<num_heads=2, scale=1.0>(q, k, k) }
-        expect: |
-          y = com.microsoft.MultiHeadAttention<num_heads=2, scale=1.0, mask_filter_value=_>(
-            q, swap_heads(Reshape(k, [0, 0, 2, 16])), swap_heads(Reshape(k, [0, 0, 2, 16])))
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[1,2,32] q, float[1,3,32] k) => (float[1,2,32] y)
-          { y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.25>(q, k, k) }
-        blocked_by: suits_cross_kernel
-
-  - id: guard-multi-head-attention
-    doc: Where only the run can tell whether the kernel takes the sizes, an If asks.
-    kind: other
-    optimizes: [stability]
-    priority: -21
-    match: |
-      y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale, mask_filter_value=_>(
-        q, k, v, "", "", mask?)
-    where: |
-      on_cuda and not always_runs(q, k, mask)
-      rank(q) == 3 and heads > 0 and is_scale(scale) and by_name(shape(v)[-1]) == by_name(shape(k)[-1])
-      let size = shape(q)[2] // heads
-      const(size) and size > 0 and shape(q)[2] % heads == 0
-      not present(mask) or rank(mask) == 4
-      let cut = [0, 0, heads, size]
-      let key_cut = [0, 1, -1, heads, size] if rank(k) == 3 else [0, heads, -1, 1, size]
-      let own = dtype(q)
-    replace: |
-      y = rewrite.onnxruntime.GuardedMultiHeadAttention<num_heads=@heads, scale=@scale>(
-        q, k, v, And(batch_fits(q), mask_fits(mask)) | batch_fits(q), @cut, @key_cut,
-        Cast<to=@own>(@scale), mask | Cast<to=@own>(0.0), mask)
-    tests:
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[N,2,4] q, float[N,3,4] k) => (float[N,2,4] y)
-          { y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, k, k) }
-        expect: |
-          y = rewrite.onnxruntime.GuardedMultiHeadAttention<num_heads=2, scale=0.5>(
-            q, k, k, batch_fits(q), [0, 0, 2, 2], [0, 1, -1, 2, 2], _, _)
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[1,8,4] q, float[1,2,9,2] k, float[1,1,8,9] m) => (float[1,8,4] y)
-          { y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, k, k, "", "", m) }
-        expect: |
-          y = rewrite.onnxruntime.GuardedMultiHeadAttention<num_heads=2, scale=0.5>(
-            q, k, k, And(batch_fits(q), mask_fits(m)), [0, 0, 2, 2], [0, 2, -1, 1, 2], _, m, m)
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[1,S,2] x, float[1,1,S,S] m) => (float[1,S,2] y)
-          { y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(x, x, x, "", "", m) }
-        blocked_by: always_runs
-
-  - id: guard-packed-attention
-    doc: The same for Attention, which has as many keys as queries.
-    kind: other
-    optimizes: [stability]
-    priority: -21
-    match: |
-      y = com.microsoft.Attention<num_heads=@heads, scale=@scale, mask_filter_value=@low>(
-        x, @w, @b, lengths?, "", mask?)
-    where: |
-      on_cuda and not fits_grid(x)
-      heads > 0 and is_scale(scale) and rank(x) == 3 and is_linear(w, b) and size(w) > 0
-      shape(w)[1] % (3 * heads) == 0
-      not present(lengths) or (not present(mask) and low < -1e30
-        and by_name(shape(lengths)) == by_name(shape(x)[:1]))
-      let cut = [0, 0, 3, heads, shape(w)[1] // (3 * heads)]
-      let own = dtype(x)
-    replace: |
-      y = rewrite.onnxruntime.GuardedAttention<
-        num_heads=@heads, scale=@scale, mask_filter_value=@low>(
-        x, @w, @b, batch_fits(x), @cut, Cast<to=@own>(@scale),
-        mask | Log(Cast<to=@own>(is_within(lengths, x))) | Cast<to=@own>(0.0), lengths, mask)
-    tests:
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[N,2,1] x) => (float[N,2,1] y) <float[1,3] w = {1, 2, 3}, float[3] b = {4, 5, 6}>
-          { y = com.microsoft.Attention<num_heads=1, scale=0.5>(x, w, b) }
-        expect: |
-          y = rewrite.onnxruntime.GuardedAttention<num_heads=1, scale=0.5, mask_filter_value=_>(
-            x, [1, 2, 3], [4, 5, 6], batch_fits(x), [0, 0, 3, 1, 1], _, _)
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[4,S,1] x) => (float[4,S,1] y) <float[1,3] w = {1, 2, 3}, float[3] b = {4, 5, 6}>
-          { y = com.microsoft.Attention<num_heads=1, scale=0.5>(x, w, b) }
-        blocked_by: fits_grid
-
-  - id: guard-group-query-attention
-    doc: The same for GroupQueryAttention.
-    assumes: |
-      The masks of attention with a cache are causal, with no padding, window or bias. A step that
-      adds several tokens to a cache that is not empty has a batch of 1.
-    kind: other
-    optimizes: [stability]
-    priority: -21
-    match: |
-      y, keys, values = com.microsoft.GroupQueryAttention<
-        num_heads=@heads, kv_num_heads=@groups, scale=@scale>(q, k, v, past_k, past_v, last, total)
-    types: {q: [float16]}
-    where: |
-      only_causal and on_cuda and not fits_grid(q)
-      groups > 0 and heads % groups == 0 and is_scale(scale)
-      let cut = [0, 0, -1, shape(q)[2] // heads]
-      const(cut)
-      let picks = [i // (heads // groups) for i in range(heads)]
-    replace: |
-      y, keys, values = rewrite.onnxruntime.GuardedGroupQueryAttention<
-        num_heads=@heads, kv_num_heads=@groups, scale=@scale>(
-        q, k, v, past_k, past_v, last, total, batch_fits(q), @cut, @picks, Cast<to=float16>(@scale))
-    tests:
-      - set: {only_causal: true, device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float16[N,1,16] q, float16[N,1,8] n, float16[N,1,2,8] p)
-          => (float16[N,1,16] y, float16[N,1,3,8] k, float16[N,1,3,8] v)
-          <int32 last = {2}, int32 t = {3}> {
-            b = Shape<end=1>(q)  e = Expand(last, b)
-            y, k, v = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=1, scale=0.5>(
-              q, n, n, p, p, e, t)
-          }
-        expect: |
-          y, k, v = rewrite.onnxruntime.GuardedGroupQueryAttention<
-            num_heads=2, kv_num_heads=1, scale=0.5>(
-            q, n, n, p, p, Expand(2, Shape<end=1>(q)), 3, batch_fits(q), [0, 0, -1, 8], [0, 0], _)
-      - set: {only_causal: true, device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float16[1,1,8] q, float16[1,1,2,8] p)
-          => (float16[1,1,8] y, float16[1,1,3,8] k, float16[1,1,3,8] v)
-          <int32 last = {2}, int32 t = {3}> {
-            b = Shape<end=1>(q)  e = Expand(last, b)
-            y, k, v = com.microsoft.GroupQueryAttention<num_heads=1, kv_num_heads=1, scale=0.5>(
-              q, q, q, p, p, e, t)
-          }
-        blocked_by: fits_grid
-
-  - id: rotate-batch-as-one-sequence
-    doc: Each token turns by itself, and the grid has room for a sequence of any length.
-    kind: other
-    optimizes: [stability]
-    priority: -21
-    match: y = com.microsoft.RotaryEmbedding<...rest>(x, at, cos, sin)
-    where: |
-      on_cuda and rank(x) == 3 and not fits_grid(x) and has_row_for_each(cos, at)
-      let row = [1, -1, shape(x)[2]]
-      const(row)
-    replace: |
-      turned = com.microsoft.RotaryEmbedding<...rest>(
-        Reshape(x, @row), Reshape(at, [1, -1]), cos, sin)
-      y = Reshape(turned, Shape(x))
-    tests:
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[N,1,4] x, int64[N,1] i, float[N,1] c) => (float[N,1,4] y)
-          { y = com.microsoft.RotaryEmbedding<num_heads=2>(x, i, c, c) }
-        expect: |
-          r = com.microsoft.RotaryEmbedding<num_heads=2>(
-            Reshape(x, [1, -1, 4]), Reshape(i, [1, -1]), c, c)
-          y = Reshape(r, Shape(x))
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[N,1,4] x, int64[N,1] i, float[3,1] c) => (float[N,1,4] y)
-          { y = com.microsoft.RotaryEmbedding<num_heads=2>(x, i, c, c) }
-        blocked_by: has_row_for_each
-
-  - id: rotate-batch-of-heads-as-one-sequence
-    doc: The same where the heads are apart.
-    kind: other
-    optimizes: [stability]
-    priority: -21
-    match: y = com.microsoft.RotaryEmbedding<num_heads=@heads, ...rest>(x, at, cos, sin)
-    where: |
-      on_cuda and rank(x) == 4 and not fits_grid(x) and has_row_for_each(cos, at)
-      let row = [1, -1, heads * shape(x)[3]]
-      const(row) and heads == heads_of(x)
-    replace: |
-      tokens = swap_heads(x)
-      turned = com.microsoft.RotaryEmbedding<num_heads=@heads, ...rest>(
-        Reshape(tokens, @row), Reshape(at, [1, -1]), cos, sin)
-      y = swap_heads(Reshape(turned, Shape(tokens)))
-    tests:
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[N,2,1,2] x, int64[N,1] i, float[N,1] c) => (float[N,2,1,2] y)
-          { y = com.microsoft.RotaryEmbedding<num_heads=2>(x, i, c, c) }
-        expect: |
-          t = swap_heads(x)
-          r = com.microsoft.RotaryEmbedding<num_heads=2>(
-            Reshape(t, [1, -1, 4]), Reshape(i, [1, -1]), c, c)
-          y = swap_heads(Reshape(r, Shape(t)))
-      - set: {device: cuda}
-        given: |
-          <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[3,2,1,2] x, int64[3,1] i, float[3,1] c) => (float[3,2,1,2] y)
-          { y = com.microsoft.RotaryEmbedding<num_heads=2>(x, i, c, c) }
-        blocked_by: fits_grid

@@ -3,12 +3,12 @@
 # On a CPU none of these pays. SkipLayerNormalization is slower there than its two parts, and the
 # runtime makes the other fusions itself when it loads a model.
 version: 1
-import: [prelude, onnxruntime.yaml]
+import: [prelude, ../masks.yaml, onnxruntime.yaml]
 defaults:
   kind: fuse
   optimizes: [compute, memory]
   numerics: close
-  target: onnxruntime
+  target: onnxruntime-cuda
   opset: {min: 11}
 
 parameters:
@@ -34,7 +34,7 @@ define:
   runtime_would_skip(x, skip): |
     rank(x) == 3 and rank(skip) == 3 and by_name(shape(x)) == by_name(shape(skip))
   # Without a bias, FastGelu takes float16 in pairs and leaves an odd last element unwritten.
-  has_pairs(x, bias): present(bias) or any(known(n % 2 == 0) for n in shape(x))
+  has_pairs(x, bias): present(bias) or has_even_size(x)
   # Whether a slice of this constant, by which place was looked up, counts the ids of a row from 0.
   counts_along(counting, place, ids): |
     rank(counting) == 2 and shape(counting)[0] == 1 and size(counting) > 1
@@ -75,37 +75,32 @@ rules:
         | Add(Mul(written_norm(total, @mean_axes, @square_axes, @epsilon), gamma), beta)
     types: {x: floats}
     where: |
-      on_cuda and can_skip(x, skip, total) and is_row(gamma, x) and is_row(beta, x)
+      can_skip(x, skip, total) and is_row(gamma, x) and is_row(beta, x)
       stays_float(x) and runtime_would_skip(x, skip)
       norms_rows(x, axis, mean_axes, square_axes, epsilon)
       let e = float(floor) if present(floor) else float(epsilon)
     replace: y = com.microsoft.SkipLayerNormalization<epsilon=@e>(x, skip, gamma, beta)
     tests:
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[1,2,3] x, float[1,2,3] s, float[3] w, float[3] b) => (float[1,2,3] y)
           { t = Add(x, s)  y = LayerNormalization(t, w, b) }
         expect: y = com.microsoft.SkipLayerNormalization<epsilon=1e-5>(x, s, w, b)
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[N,2,3] x, float[N,2,3] s, float[3] w, float[3] b) => (float[N,2,3] y)
           <int64[1] a = {2}, float e = {0.5}> {
             t = Add(x, s)  m = ReduceMean(t, a)  d = Sub(t, m)  p = Mul(d, d)  v = ReduceMean(p, a)
             u = Add(v, e)  r = Sqrt(u)  n = Div(d, r)  k = Mul(n, w)  y = Add(k, b)
           }
         expect: y = com.microsoft.SkipLayerNormalization<epsilon=0.5>(x, s, w, b)
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[N,2,3] x, float[M,2,3] s, float[3] w) => (float[?,2,3] y)
           { t = Add(x, s)  y = LayerNormalization(t, w) }
         blocked_by: can_skip
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float16[1,2,3] x, float16[1,2,3] s, float16[3] w) => (float16[1,2,3] y)
           { t = Add(x, s)  y = LayerNormalization(t, w) }
         blocked_by: stays_float
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[2,3] x, float[2,3] s, float[3] w) => (float[2,3] y)
           { t = Add(x, s)  y = LayerNormalization(t, w) }
         blocked_by: runtime_would_skip
@@ -120,7 +115,7 @@ rules:
     roots: [total]
     types: {x: floats, gamma: floats}
     where: |
-      on_cuda and can_skip(x, skip, total) and is_row(gamma, x) and lossless(dtype(gamma), dtype(x))
+      can_skip(x, skip, total) and is_row(gamma, x) and lossless(dtype(gamma), dtype(x))
       stays_float(x) and norms_rows(x, axis, axes, axes, epsilon)
       let e = float(floor) if present(floor) else float(epsilon)
       let own = dtype(x)
@@ -129,8 +124,7 @@ rules:
         x, skip, Cast<to=@own>(@gamma))
       y = Cast<to=@narrow>(n) | n
     tests:
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[N,2] x, float[N,2] s) => (float[N,2] y, float[N,2] t)
           <int64[1] a = {1}, float e = {0.5}, float[2] w = {2, 3}> {
             t = Add(x, s)  p = Mul(t, t)  v = ReduceMean(p, a)  u = Add(v, e)  r = Sqrt(u)
@@ -138,14 +132,12 @@ rules:
           }
         expect: |
           y, "", "", t = com.microsoft.SkipSimplifiedLayerNormalization<epsilon=0.5>(x, s, [2, 3])
-      - set: {device: cuda}
-        given: |
+      - given: |
           <ir_version: 10, opset_import: ["" : 23]>
           g (float[2,2] x, float[2,2] s) => (float[2,2] y) <float[2] w = {2, 3}>
           { t = Add(x, s)  y = RMSNormalization<axis=0>(t, w) }
         blocked_by: norms_rows
-      - set: {device: cuda}
-        given: |
+      - given: |
           <ir_version: 10, opset_import: ["" : 23]>
           g (float16[2,2] x, float16[2,2] s) => (float16[2,2] y) <float16[2] w = {15360, 16384}>
           { t = Add(x, s)  y = RMSNormalization(t, w) }
@@ -157,20 +149,18 @@ rules:
       y, "", "", total? = com.microsoft.SkipLayerNormalization<epsilon=@e>(
         Add(x, @bias) | x, Add(skip, @late) | skip, gamma, beta?)
     where: |
-      on_cuda and present(bias) != present(late) and is_row(bias, x) and is_row(late, skip)
+      present(bias) != present(late) and is_row(bias, x) and is_row(late, skip)
       is_moderate(bias) and is_moderate(late)
     replace: |
       y, "", "", total? = com.microsoft.SkipLayerNormalization<epsilon=@e>(
         x, skip, gamma, beta | "", @bias | @late | "")
     tests:
-      - set: {device: cuda}
-        given: |
+      - given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
           g (float[N,2] x, float[N,2] s, float[2] w) => (float[N,2] y) <float[2] b = {2, 3}>
           { a = Add(x, b)  y = com.microsoft.SkipLayerNormalization<epsilon=0.5>(a, s, w) }
         expect: y = com.microsoft.SkipLayerNormalization<epsilon=0.5>(x, s, w, "", [2, 3])
-      - set: {device: cuda}
-        given: |
+      - given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
           g (float[2,2] x, float[2,2] s, float[2] w) => (float[2,2] y) <float[2,1] b = {2, 3}>
           { a = Add(x, b)  y = com.microsoft.SkipLayerNormalization<epsilon=0.5>(a, s, w) }
@@ -178,7 +168,7 @@ rules:
 
   - id: fuse-embed-layer-norm
     doc: One kernel looks up words, segments and positions, adds them and normalises.
-    priority: 1
+    priority: 10
     match: |
       word = Gather(@words, ids)
       place = Gather(@places, Slice(@counting, [0], _, [1], [1] | "") | at)
@@ -188,7 +178,7 @@ rules:
         | Add(Mul(written_norm(total, @mean_axes, @square_axes, @epsilon), gamma), beta)
     types: {words: floats}
     where: |
-      on_cuda and rank(ids) == 2 and rank(words) == 2 and is_row(gamma, word) and is_row(beta, word)
+      rank(ids) == 2 and rank(words) == 2 and is_row(gamma, word) and is_row(beta, word)
       stays_float(words) and fits_grid(ids)
       can_index(at, ids, places) if present(at) else counts_along(counting, place, ids)
       shape(places)[0] > 1 and is_as_wide(places, words) and by_name(shape(total)) == by_name(shape(word))
@@ -203,8 +193,7 @@ rules:
         row_index(ids, @words), row_index(for_each_row(kinds, @short, ids), @segments) | "",
         @words, @places, @segments | "", gamma, beta, "", row_index(at, @places) | "")
     tests:
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (int64[3,2] i, int64[3,2] j, float[2] w, float[2] b) => (float[3,2,2] y)
           <float[3,2] t = {1, 2, 4, 3, 5, 9}, int64[1,3] n = {0, 1, 2}, int64[1] o = {0},
            int64[1] a = {1}, int64[1] e = {2}> {
@@ -215,20 +204,17 @@ rules:
           y, _lengths = com.microsoft.EmbedLayerNormalization<epsilon=1e-5>(
             Cast<to=int32>(Mod(Cast<to=int64>(i), 3)),
             Cast<to=int32>(Mod(Cast<to=int64>(for_each_row(j, [0, 0], i)), 3)), _, _, _, w, b)
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (int64[3,2] i, int64[3,1] j, float[2] w, float[2] b) => (float[3,2,2] y)
           <float[3,2] t = {1, 2, 4, 3, 5, 9}>
           { u = Gather(t, i)  v = Gather(t, j)  s = Add(u, v)  y = LayerNormalization(s, w, b) }
         blocked_by: can_index
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (int64[N,2] i, float[2] w, float[2] b) => (float[N,2,2] y)
           <float[3,2] t = {1, 2, 4, 3, 5, 9}>
           { u = Gather(t, i)  v = Gather(t, i)  s = Add(u, v)  y = LayerNormalization(s, w, b) }
         blocked_by: fits_grid
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (int64[3,2] i, float16[2] w, float16[2] b) => (float16[3,2,2] y)
           <float16[2,2] t = {0, 15360, 16384, 0}>
           { u = Gather(t, i)  v = Gather(t, i)  s = Add(u, v)  y = LayerNormalization(s, w, b) }
@@ -237,7 +223,7 @@ rules:
   - id: pass-lengths-instead-of-mask
     doc: With padding on the right a length says it all, and the fastest CUDA kernels take no more.
     assumes: Each row of a padding mask holds ones, at least one, and then zeros.
-    priority: 5
+    priority: 10
     match: |
       visible = Expand(keep, _) | keep
       padding = Mul(Sub(1, Cast<to=_>(keep)), @low) | Where(visible, 0, @low)
@@ -245,14 +231,14 @@ rules:
       y = com.microsoft.Attention<num_heads=@heads, scale=@scale>(x, w, b, "", "", mask)
     shared: [mask, padding, visible]
     where: |
-      right_padded and on_cuda and size(low) == 1 and low <= -10000
+      right_padded and size(low) == 1 and low <= -10000
       by_name(shape(keep)) == by_name([shape(x)[0], 1, 1, shape(x)[1]])
     replace: |
       lengths = ReduceSum<keepdims=0>(Cast<to=int32>(Cast<to=bool>(keep)), [1, 2, 3])
       y = com.microsoft.Attention<num_heads=@heads, scale=@scale, mask_filter_value=-3.4028235e38>(
         x, w, b, lengths)
     tests:
-      - set: {device: cuda, right_padded: true}
+      - set: {right_padded: true}
         given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
           g (float[1,1,1] x, bool[1,1,1,1] k) => (float[1,1,1] y)
@@ -264,8 +250,7 @@ rules:
           y = com.microsoft.Attention<num_heads=1, scale=1.0, mask_filter_value=_>(
             x, [1, 2, 3], [4, 5, 6], ReduceSum<keepdims=0>(Cast<to=int32>(Cast<to=bool>(k)),
             [1, 2, 3]))
-      - set: {device: cuda}
-        given: |
+      - given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
           g (float[1,1,1] x, bool[1,1,1,1] k) => (float[1,1,1] y)
           <float[1,3] w = {1, 2, 3}, float[3] b = {4, 5, 6}, float z = {0}, float low = {-1e9}> {
@@ -285,10 +270,10 @@ rules:
       mixed = com.microsoft.Attention<..._>(_, _, _, _lengths)
       y = Where(empty, 0, mixed)
     shared: [padding, top, infinite, empty]
-    where: right_padded and on_cuda and by_name(shape(y)) == by_name(shape(mixed))
+    where: right_padded and by_name(shape(y)) == by_name(shape(mixed))
     replace: y = mixed
     tests:
-      - set: {device: cuda, right_padded: true}
+      - set: {right_padded: true}
         given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
           g (float[1,1,1] x, bool[1,1,1,1] k) => (float[1,1,1] y)
@@ -298,8 +283,7 @@ rules:
             a = com.microsoft.Attention<num_heads=1, scale=1.0>(x, w, b, n)  y = Where(e, z, a)
           }
         expect: y = com.microsoft.Attention<num_heads=1, scale=1.0>(x, [1, 2, 3], [4, 5, 6], [1])
-      - set: {device: cuda}
-        given: |
+      - given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
           g (float[1,1,1] x, bool[1,1,1,1] k) => (float[1,1,1] y)
           <float[1,3] w = {1, 2, 3}, float[3] b = {4, 5, 6}, int32[1] n = {1}, float z = {0},
@@ -311,51 +295,47 @@ rules:
 
   - id: fuse-bias-gelu
     doc: BiasGelu adds the bias of the layer before as it goes.
-    priority: 1
+    priority: 10
     match: |
       sum = Add(x, @bias) | x
       y = erf_gelu(sum)
     types: {x: floats}
-    where: on_cuda and is_row(bias, x) and (present(bias) or producer(y) != Gelu)
+    where: is_row(bias, x) and (present(bias) or producer(y) != Gelu)
     replace: y = com.microsoft.BiasGelu(x, @bias) | com.microsoft.Gelu(x)
     tests:
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[N,2] x) => (float[N,2] y)
           <float[2] b = {1, 2}, float r = {1.4142135}, float o = {1}, float h = {0.5}>
           { s = Add(x, b)  d = Div(s, r)  e = Erf(d)  a = Add(e, o)  m = Mul(s, a)  y = Mul(m, h) }
         expect: y = com.microsoft.BiasGelu(x, [1, 2])
       - given: |
           <ir_version: 10, opset_import: ["" : 20]>
-          g (float[N,2] x) => (float[N,2] y) <float[2] b = {1, 2}> { s = Add(x, b)  y = Gelu(s) }
-        blocked_by: on_cuda
+          g (float[N,2] x) => (float[N,2] y) { y = Gelu(x) }
+        blocked_by: producer(y)
 
   - id: fuse-fast-gelu
     doc: FastGelu is the tanh form, with or without a bias.
-    priority: 1
+    priority: 10
     match: |
       sum = Add(x, @bias) | x
       y = tanh_gelu(sum)
     types: {x: floats}
     where: |
-      on_cuda and rank(x) > 0 and is_row(bias, x) and (present(bias) or producer(y) != Gelu)
+      rank(x) > 0 and is_row(bias, x) and (present(bias) or producer(y) != Gelu)
       has_pairs(x, bias)
     replace: y = com.microsoft.FastGelu(x, @bias | "")
     tests:
-      - set: {device: cuda}
-        given: |
+      - given: |
           <ir_version: 10, opset_import: ["" : 20]>
           g (float[N,2] x) => (float[N,2] y) <float[2] b = {1, 2}>
           { s = Add(x, b)  y = Gelu<approximate="tanh">(s) }
         expect: y = com.microsoft.FastGelu(x, [1, 2])
-      - set: {device: cuda}
-        given: |
+      - given: |
           <ir_version: 10, opset_import: ["" : 20]>
           g (float[2,2] x) => (float[2,2] y) <float[2,1] b = {1, 2}>
           { s = Add(x, b)  y = Gelu<approximate="tanh">(s) }
         blocked_by: is_row
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[N,3] x) => (float[N,3] y) <float three = {3}, float c = {0.044715},
            float r = {0.79788456}, float o = {1}, float h = {0.5}> {
             p = Pow(x, three)  m = Mul(p, c)  s = Add(x, m)  i = Mul(s, r)  t = Tanh(i)
@@ -368,21 +348,18 @@ rules:
     match: y = Mul(x, Sigmoid(Mul(x, @k) | x))
     types: {x: floats}
     where: |
-      on_cuda and (not present(k) or (acts_as_scalar(k, x) and finite(k)))
+      (not present(k) or (acts_as_scalar(k, x) and finite(k)))
       let alpha = float(k) if present(k) else 1.0
       is_half_factor(alpha)
     replace: y = com.microsoft.QuickGelu<alpha=@alpha>(x)
     tests:
-      - set: {device: cuda}
-        given: g (float[N] x) => (float[N] y) { s = Sigmoid(x)  y = Mul(s, x) }
+      - given: g (float[N] x) => (float[N] y) { s = Sigmoid(x)  y = Mul(s, x) }
         expect: y = com.microsoft.QuickGelu<alpha=1.0>(x)
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[2] x) => (float[2] y) <float[2] k = {1, 2}> { m = Mul(x, k)  s = Sigmoid(m)
           y = Mul(s, x) }
         blocked_by: acts_as_scalar
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[2] x) => (float[2] y) <float k = {1e5}>
           { m = Mul(x, k)  s = Sigmoid(m)  y = Mul(s, x) }
         blocked_by: is_half_factor
@@ -396,42 +373,37 @@ rules:
       y = Mul(MatMul(a, right), @times) | Div(MatMul(a, right), @over)
     types: {a: floats}
     where: |
-      on_cuda and rank(a) > 1 and rank(b) > 1 and (not present(perm) or swaps_last_two(perm))
+      rank(a) > 1 and rank(b) > 1 and (not present(perm) or swaps_last_two(perm))
       let alpha = float(times) if present(times) else 1 / float(over)
       is_half_factor(alpha) and rank(y) == max(rank(a), rank(b))
       let turned = 1 if present(perm) else 0
     replace: y = com.microsoft.FusedMatMul<alpha=@alpha, transB=@turned>(a, b)
     tests:
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[N,2,3] a, float[N,4,3] b) => (float[N,2,4] y) <float k = {4}>
           { t = Transpose<perm=[0,2,1]>(b)  m = MatMul(a, t)  y = Div(m, k) }
         expect: y = com.microsoft.FusedMatMul<alpha=0.25, transB=1>(a, b)
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[2,2] a) => (float[2,2] y) <float[2] k = {1, 2}> { m = MatMul(a, a)
           y = Mul(m, k) }
         blocked_by: alpha
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[2,2] a) => (float[2,2] y) <float k = {1e6}> { m = MatMul(a, a)  y = Div(m, k) }
         blocked_by: is_half_factor
 
   - id: fuse-transposed-matmul
     doc: The same without a scale.
-    priority: -11
+    priority: -10
     match: y = MatMul(a, Transpose<perm=@perm>(b))
     types: {a: floats}
-    where: on_cuda and rank(a) > 1 and rank(b) > 1 and swaps_last_two(perm)
+    where: rank(a) > 1 and rank(b) > 1 and swaps_last_two(perm)
     replace: y = com.microsoft.FusedMatMul<transB=1>(a, b)
     tests:
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[N,2,3] a) => (float[N,2,2] y) { t = Transpose<perm=[0,2,1]>(a)
           y = MatMul(a, t) }
         expect: y = com.microsoft.FusedMatMul<transB=1>(a, a)
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[2,2,2] a) => (float[2,2,2] y) { t = Transpose<perm=[1,0,2]>(a)
           y = MatMul(a, t) }
         blocked_by: swaps_last_two
@@ -440,24 +412,49 @@ rules:
     doc: The runtime would make this Slice itself, and send each bound to the GPU and back.
     kind: other
     numerics: exact
-    priority: -20
+    priority: -10
     match: |
       run = Range(0, count, 1)
       y = Gather<axis=@axis>(x, run)
     shared: [run]
     types: {count: [int64]}
     where: |
-      on_cuda and rank(count) == 0 and values(count)[0] >= 0
+      rank(count) == 0 and values(count)[0] >= 0
       let axes = [axis]
     replace: y = Slice(x, [0], Unsqueeze(count, [0]), @axes)
     tests:
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[2,M] x, float[N] z) => (float[2,N] y) <int64 zero = {0}, int64 one = {1}>
           { s = Shape(z)  n = Gather(s, zero)  r = Range(zero, n, one)  y = Gather<axis=1>(x, r) }
         expect: y = Slice(x, [0], Unsqueeze(Gather(Shape(z), 0), [0]), [1])
-      - set: {device: cuda}
-        given: |
+      - given: |
           g (float[2,M] x, int64 n) => (float[2,?] y) <int64 zero = {0}, int64 one = {1}>
           { r = Range(zero, n, one)  y = Gather<axis=1>(x, r) }
         blocked_by: ">= 0"
+
+  - id: move-nan-guard-of-float16-scores
+    doc: |
+      As move-nan-guard-of-ordinary-scores, so that attention can be fused. The fast kernels sum in
+      float, but the provider's fallback stores the scores in float16.
+    kind: other
+    priority: 30
+    trades: A float16 score beyond 65,504 may give NaN, where a guard in the original gave zeros.
+    match: |
+      weights = Softmax<axis=@axis>(masked_by(scaled(MatMul(q, kt), @times, @over), mask))
+      y = MatMul(without_nan(weights), v)
+    types: {weights: [float16]}
+    where: |
+      mixes_rows(weights, axis, v, mask, factor(times) / factor(over))
+      not may_be_nan(q) and not may_be_nan(kt) and shape(v)[-1] == shape(q)[-1]
+    replace: |
+      mixed = MatMul(weights, v)
+      y = Where(empty_rows(mask), 0, mixed) | mixed
+    tests:
+      - given: |
+          g (float16[2,2] q, float16[2,2] v) => (float16[2,2] y) <float16 z = {0}>
+          { s = MatMul(q, q)  p = Softmax(s)  n = IsNaN(p)  w = Where(n, z, p)  y = MatMul(w, v) }
+        expect: y = MatMul(Softmax(MatMul(q, q)), v)
+      - given: |
+          g (float16[2,2] q, float16[2,3] v) => (float16[2,3] y) <float16 z = {0}>
+          { s = MatMul(q, q)  p = Softmax(s)  n = IsNaN(p)  w = Where(n, z, p)  y = MatMul(w, v) }
+        blocked_by: shape(v)[-1]

@@ -1,9 +1,50 @@
 # The target onnxruntime and its operators. Their rules are in the other onnxruntime packs.
 version: 1
+import: [heads.yaml]
 
 targets:
   onnxruntime:
     doc: ONNX Runtime's own fused operators, for `--set device=cpu` (the default) or `cuda`.
+    includes: [fused-attention]
+  onnxruntime-cpu:
+    doc: ONNX Runtime's CPU provider.
+    when: |
+      "onnxruntime" in targets and device == "cpu"
+    includes: [onnxruntime]
+    device: cpu
+  onnxruntime-cuda:
+    doc: ONNX Runtime's CUDA provider.
+    when: |
+      "onnxruntime" in targets and device == "cuda"
+    includes: [onnxruntime]
+    device: cuda
+    avoids:
+      - match: y, _keys?, _values?, _scores? = Attention<..._>(_...)
+        opset: {min: 23}
+        why: a large batch overflows its grid, and release 1.23 has no CUDA kernel for it
+      - match: y = RotaryEmbedding<..._>(_...)
+        opset: {min: 23}
+        why: a large batch overflows its grid, and release 1.23 has no CUDA kernel for it
+      - match: y = GridSample<..._>(x, _)
+        types: {x: [float16]}
+        why: the CUDA provider has it in float only
+      - match: y = Clip(x, _, _)
+        opset: {min: 11, max: 11}
+        types: {x: [float16]}
+        why: at opset 11 the CUDA provider has it in float only
+      - match: y, _scale, _zero = DynamicQuantizeLinear(_)
+        why: the CUDA provider has no kernel for it
+      - match: y = MatMulInteger(_...)
+        why: the CUDA provider has no kernel for its unsigned form
+      - match: y = Gelu<approximate="tanh">(x)
+        opset: {min: 20}
+        types: {x: [float16]}
+        where: not has_even_size(x)
+        why: its CUDA kernel leaves the last of an odd number of float16 elements unwritten
+      - match: y = LayerNormalization<..._>(x, _...)
+        types: {x: [float16]}
+        where: producer(x) == Add and not known(rank(x) != 3)
+        why: the runtime makes SkipLayerNormalization of it, which overflows in float16 up to release 1.27
 
 parameters:
   device: "cpu"
@@ -14,9 +55,15 @@ define:
   # CUDA's kernels put the batch on an axis of the grid that ends at 65,535.
   # As a float, so that `lint` does not try attention on a sequence of that length.
   grid_rows: 65536.0
+  has_even_size(x): known(any(n % 2 == 0 for n in shape(x)))
   fits_grid(x): known(shape(x)[0] < grid_rows)
   # In float16 they round a factor to that type, and --float16 may narrow any node later.
   is_half_factor(n): 6.2e-5 < abs(n) < 6.55e4
+  # On a CPU, float16 would be cast to float and back.
+  has_kernel(x): dtype(x) == float or (on_cuda and dtype(x) == float16)
+  # CUDA's kernels give each head a thread of a block, or in RotaryEmbedding each entry of a head.
+  # A block has 32 warps of 32 threads.
+  fits_block(n): not on_cuda or n <= 32 * 32
 
 # The definitions leave out the attributes and inputs that no rule sets.
 ops:
@@ -351,3 +398,18 @@ ops:
             written = rewrite.onnxruntime.PlainAttention(q, k, v, factor, shift)
           }>
       }
+
+rules:
+  - id: unknown-device
+    doc: With a misspelt device, the result would silently suit neither.
+    kind: analysis
+    target: onnxruntime
+    match: y = @_op<..._>(_...)
+    where: device not in ["cpu", "cuda"] and is_output(y)
+    error: the target onnxruntime has no device "{device}"; give --set device=cpu or --set device=cuda
+    tests:
+      - set: {device: gpu}
+        given: g (float[2] x) => (float[2] y) { y = Relu(x) }
+        expect: has no device "gpu"
+      - given: g (float[2] x) => (float[2] y) { y = Relu(x) }
+        blocked_by: device

@@ -3,8 +3,14 @@
 # ONNX Runtime refuses caches whose batch or length is not that of the input, so these rules may
 # take such sizes to be equal by name.
 version: 1
-import: [prelude]
-defaults: {kind: fuse, optimizes: [compute, memory], priority: 20}
+import: [prelude, heads.yaml]
+defaults:
+  kind: fuse
+  optimizes: [compute, memory]
+  numerics: exact
+  target: fused-attention
+  stage: simplify
+  priority: 20
 
 define:
   are_halves(low, high, x): |
@@ -19,18 +25,9 @@ define:
     2 * shape(half)[-1] == shape(table)[-1] if present(half) else
     all(t[i : i + n] == t[i + n : i + 2 * n]
         for t in [values(table)] for n in [shape(table)[-1] // 2] for i in range(0, len(t), 2 * n))
-  # The number and size of the heads of a [batch, length, heads, size] tensor.
-  head_sizes(split): by_name(shape(split)[2:])
-  has_fixed_heads(split): const(head_sizes(split)) and product(head_sizes(split)) > 0
-  joined_shape(split): shape(split)[:2] + [product(shape(split)[2:])]
 
 patterns:
-  swap_heads(x): Transpose<perm=[0,2,1,3]>(x)
-  # Any tensor, with the x that it was reshaped from if there is one.
-  cut(x): Reshape<..._>(x, _) | other
-  joined(split): Reshape(split, Concat<axis=0>([0, 0], ReduceProd(Gather(Shape(split), [2, 3]))))
   doubled(half, @table): Concat<axis=_>(half, half) | @table
-  without_heads(x): Squeeze(Expand(x, [1, 1, 1, 1]), [1])
   # Each entry of a table twice in a row.
   stuttered(half): Reshape<..._>(Tile(half, [1, 1, 1, 1, 2]) | Expand(half, [1, 1, 1, 1, 2]), _)
   positions_of(x): Concat<axis=0>(Gather(Shape(x), [0, 2]), [1])
@@ -43,13 +40,12 @@ rules:
       What is done to each element of two equal halves can be done to one half. That brings the
       Concat to the rotation, which needs only the half.
     kind: other
-    priority: 21
+    priority: 30
     match: |
       both = Concat<axis=@axis>(half, half)
       y = @op<...attrs>(both, @k?)
     shared: [both]
     where: |
-      opset >= 23 or "onnxruntime" in targets
       is_last(axis, half)
       op in [Cos, Sin] or (op in [Mul, Cast, Unsqueeze] and producer(half) in [Cos, Sin, Mul, Cast])
       op != Mul or size(k) == 1
@@ -59,7 +55,6 @@ rules:
       y = Concat<axis=-1>(part, part)
     tests:
       - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
           g (float[N,2] t) => (float[1,N,4] c, float[N,4] s) <int64[1] a = {0}, float k = {3}> {
             w = Concat<axis=1>(t, t)  s = Sin(w)  u = Cos(w)  m = Mul(u, k)  c = Unsqueeze(m, a)
           }
@@ -69,19 +64,16 @@ rules:
           s = Concat<axis=-1>(a, a)
           c = Concat<axis=-1>(b, b)
       - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
           g (float[2] t) => (float[1,4] y) <int64[1] a = {0}> { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Unsqueeze(w, a) }
         expect: |
           u = Unsqueeze(Cos(t), [0])
           y = Concat<axis=-1>(u, u)
       - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
           g (float[2] t) => (float[4] y) <float k = {3}> { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Mul(w, k) }
         expect: |
           m = Mul(Cos(t), 3)
           y = Concat<axis=-1>(m, m)
       - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
           g (float[1] t) => (float[2] y) <float[2] k = {3, 4}>
           { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Mul(w, k) }
         blocked_by: size(k)
@@ -89,13 +81,12 @@ rules:
   - id: split-rotated-halves
     doc: The two halves that change places are one Split, which stays on the rotated tensor.
     kind: other
-    priority: 21
+    priority: 30
     match: |
       low = Slice(x, [0], _, _, [1] | "")
       high = Slice(x, _, @end, _, [1] | "")
       y = Concat<axis=@join>(Neg(high), low)
     where: |
-      opset >= 23 or "onnxruntime" in targets
       are_halves(low, high, x) and len(end) == 1 and end[0] >= shape(x)[-1]
       let sizes = shape(low)[-1:] * 2
     replace: |
@@ -103,7 +94,6 @@ rules:
       y = Concat<axis=@join>(Neg(b), a)
     tests:
       - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
           g (float[N,4] x) => (float[N,4] y)
           <int64[1] o = {0}, int64[1] m = {2}, int64[1] e = {9}, int64[1] d = {1}>
           { l = Slice(x, o, m, d)  h = Slice(x, m, e, d)  n = Neg(h)  y = Concat<axis=1>(n, l) }
@@ -111,7 +101,6 @@ rules:
           l, h = Split<axis=-1>(x, [2, 2])
           y = Concat<axis=1>(Neg(h), l)
       - given: |
-          <ir_version: 10, opset_import: ["" : 23]>
           g (float[N,4] x) => (float[N,4] y)
           <int64[1] o = {0}, int64[1] m = {2}, int64[1] e = {3}, int64[1] d = {1}>
           { l = Slice(x, o, m, d)  h = Slice(x, d, e, d)  n = Neg(h)  y = Concat<axis=1>(n, l) }
@@ -123,6 +112,7 @@ rules:
       (x[i], x[i + half]) by one angle.
     numerics: close
     opset: {min: 23}
+    trades: An empty batch or sequence may be refused.
     match: |
       cos = doubled(c, @cos_table)
       sin = doubled(s, @sin_table)
@@ -170,6 +160,7 @@ rules:
     doc: GPT-J turns each pair of neighbours by one angle, before the heads move to the front.
     numerics: close
     opset: {min: 23}
+    trades: An empty batch or sequence may be refused.
     match: |
       x, _rest = Split<axis=@axis, ..._>(whole, _)
       even = Slice(whole, [0], _, @along, [2])
