@@ -14,7 +14,8 @@ class MinCut {
 
   int add_item();
   void add_group(std::span<const int> items, int cost);
-  /// For each item, whether it is on the first side. Of the cheapest ways, that with the fewest there.
+  /// For each item, whether it is on the first side. Of the cheapest ways, that with the fewest
+  /// there.
   std::vector<bool> solve();
 
  private:

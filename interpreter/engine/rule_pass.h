@@ -2,10 +2,10 @@
 
 #include <vector>
 
+#include "interpreter/engine/fallbacks.h"
 #include "interpreter/engine/folder.h"
 #include "interpreter/engine/matcher.h"
 #include "interpreter/engine/pass.h"
-#include "interpreter/engine/fallbacks.h"
 
 namespace rewrite {
 

@@ -18,7 +18,8 @@ using EmitNode = absl::FunctionRef<Value*(std::string_view op, std::vector<Value
 Value* compute_sizes(std::span<const Dim> sizes, std::span<Value* const> sources, Model& model,
                      EmitNode emit);
 
-/// A constant target that reshapes a tensor of the shape `from` to these sizes, also where one is 0.
+/// A constant target that reshapes a tensor of the shape `from` to these sizes, also where one is
+/// 0.
 std::optional<std::vector<int64_t>> constant_target(const std::optional<Shape>& from,
                                                     std::span<const Dim> sizes);
 

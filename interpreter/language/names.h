@@ -1,12 +1,13 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <map>
 #include <string>
 #include <vector>
 
 #include "interpreter/language/definitions.h"
 #include "interpreter/language/expression.h"
-#include <absl/functional/function_ref.h>
 
 namespace rewrite {
 

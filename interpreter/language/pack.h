@@ -16,11 +16,13 @@ constexpr auto pack_keys =
     std::to_array<std::string_view>({"version", "defaults", "import", "include", "parameters",
                                      "define", "patterns", "targets", "ops", "rules"});
 constexpr auto rule_keys = std::to_array<std::string_view>(
-    {"id", "doc", "assumes", "trades", "kind", "optimizes", "numerics", "tolerance", "target",
-     "stage", "opset", "priority", "once", "fallback", "match", "roots", "siblings", "types",
-     "shapes", "shared", "where", "when", "replace", "warning", "error", "tests"});
-constexpr auto default_keys = std::to_array<std::string_view>(
-    {"kind", "optimizes", "numerics", "target", "stage", "opset", "priority", "fallback"});
+    {"id",        "doc",    "assumes", "trades",  "kind",     "optimizes", "numerics",
+     "tolerance", "target", "stage",   "opset",   "priority", "once",      "fallback",
+     "choice",    "cost",   "match",   "roots",   "siblings", "types",     "shapes",
+     "shared",    "where",  "when",    "replace", "warning",  "error",     "tests"});
+constexpr auto default_keys =
+    std::to_array<std::string_view>({"kind", "optimizes", "numerics", "target", "stage", "opset",
+                                     "priority", "fallback", "choice"});
 constexpr std::array<std::string_view, 4> test_keys{"given", "set", "expect", "blocked_by"};
 constexpr std::array<std::string_view, 9> op_keys{
     "domain", "name", "version", "doc", "types", "optional", "stored", "target", "definition"};
@@ -28,7 +30,7 @@ constexpr std::array<std::string_view, 2> opset_keys{"min", "max"};
 constexpr std::array<std::string_view, 2> tolerance_keys{"absolute", "relative"};
 constexpr std::array<std::string_view, 3> sibling_keys{"common", "where", "order"};
 constexpr auto target_keys = std::to_array<std::string_view>(
-    {"doc", "device", "includes", "when", "lacks", "has", "refuses", "avoids"});
+    {"doc", "device", "runtime", "includes", "when", "lacks", "has", "refuses", "avoids"});
 constexpr auto form_keys =
     std::to_array<std::string_view>({"match", "types", "shapes", "where", "opset", "why"});
 

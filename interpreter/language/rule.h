@@ -50,7 +50,9 @@ struct Description {
   bool choice = false;
 
   /// Its place among the stages. Fallbacks come between `fuse` and `narrow`.
-  int phase() const { return fallback ? 2 * static_cast<int>(Stage::fuse) + 1 : 2 * static_cast<int>(stage); }
+  int phase() const {
+    return fallback ? 2 * static_cast<int>(Stage::fuse) + 1 : 2 * static_cast<int>(stage);
+  }
 };
 
 /// The text of a `warning` or `error`: `texts[0]`, `values[0]`, `texts[1]` and so on.

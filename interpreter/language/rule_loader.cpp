@@ -102,7 +102,17 @@ class RuleLoader {
     }
     read_conditions(fields_, "where", rule_.where);
     read_conditions(fields_, "when", rule_.where);
+    if (const YamlNode* cost = fields_.find("cost")) read_cost(*cost);
     rule_.reads_by_name = std::ranges::any_of(rule_.where, calls_by_name, &Statement::expression);
+  }
+
+  void read_cost(const YamlNode& node) {
+    if (!rule_.choice || rule_.stage != Stage::narrow)
+      throw PackError(node.span(), "wrong-value", "only a choice of the stage narrow has a cost");
+    std::vector<int> reads;
+    rule_.cost = parse_whole_expression(Span::of(text_of(node, "cost")));
+    if (!check_expression(*rule_.cost, names_, reads).is_number())
+      throw PackError(node.span(), "type-mismatch", "a cost is a number");
   }
 
   void read_variables() {
@@ -150,6 +160,7 @@ class RuleLoader {
     read("stage", [&](const YamlNode& node) {
       rule_.stage = static_cast<Stage>(choice_of(node, "stage", stage_names));
     });
+    read("choice", [&](const YamlNode& node) { rule_.choice = flag_of(node, "choice"); });
     read("fallback", [&](const YamlNode& node) { rule_.fallback = flag_of(node, "fallback"); });
     read("numerics", [&](const YamlNode& node) {
       rule_.numerics = static_cast<Numerics>(choice_of(node, "numerics", numerics_names));

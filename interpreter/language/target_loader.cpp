@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::array<std::string_view, 2> device_names{"cpu", "cuda"};
 
+constexpr std::array<std::string_view, 3> runtime_names{"opencv", "openvino", "tract"};
+
 std::set<const Operator*> operators_in(const YamlNode& list, std::string_view what) {
   std::set<const Operator*> operators;
   for (const YamlNode* item : items_of(list, what))
@@ -70,6 +72,8 @@ Target load_target(const YamlNode& key, const YamlNode& node, const Definitions&
   if (const YamlNode* doc = fields.find("doc")) target.doc = text_of(*doc, "doc").value;
   if (const YamlNode* device = fields.find("device"))
     target.device = device_names[choice_of(*device, "device", device_names)];
+  if (const YamlNode* runtime = fields.find("runtime"))
+    target.runtime = runtime_names[choice_of(*runtime, "runtime", runtime_names)];
   if (fields.find("lacks") && fields.find("has"))
     throw PackError(node.span(), "wrong-value", "a target has either lacks or has");
   if (const YamlNode* lacks = fields.find("lacks")) target.lacked = operators_in(*lacks, "lacks");

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "src/pipeline/summary.h"
 #include "src/model/load.h"
+#include "src/pipeline/summary.h"
 
 namespace rewrite {
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -7,7 +9,6 @@
 #include "interpreter/graph/model.h"
 #include "src/measure/feeds.h"
 #include "src/measure/model_run.h"
-#include <absl/functional/function_ref.h>
 
 namespace rewrite {
 

@@ -1,14 +1,13 @@
 #pragma once
 
-#include "src/pipeline/rewriting.h"
 #include "src/measure/feeds.h"
 #include "src/measure/reference.h"
+#include "src/pipeline/rewriting.h"
 
 namespace rewrite {
 
 /// The original with its facts, and with the definitions of the declared operators in it.
 Model runnable_original(const Task& task);
-
 
 /// The arrays that the options give for the model's inputs. Throws InputError.
 std::vector<Sample> given_samples(const Model& model, const Options& options);

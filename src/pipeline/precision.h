@@ -1,7 +1,7 @@
 #pragma once
 
-#include "src/pipeline/rewriting.h"
 #include "src/measure/reference.h"
+#include "src/pipeline/rewriting.h"
 
 namespace rewrite {
 

@@ -6,11 +6,11 @@
 
 #include "interpreter/engine/driver.h"
 #include "interpreter/engine/rule_pass.h"
-#include "src/packs/selection.h"
-#include "src/pipeline/summary.h"
 #include "src/model/load.h"
-#include "src/runtime/node_runner.h"
+#include "src/packs/selection.h"
 #include "src/passes/passes.h"
+#include "src/pipeline/summary.h"
+#include "src/runtime/node_runner.h"
 
 namespace rewrite {
 
@@ -83,7 +83,8 @@ class Rewriting {
   std::vector<std::unique_ptr<Pass>> passes_;
   std::deque<RulePass> rule_passes_;
   std::vector<const Rule*> analyses_;
-  Fallbacks fallbacks_{catalog_, folder_, [this](Node& node) { return defining_nodes(node, catalog_); }};
+  Fallbacks fallbacks_{catalog_, folder_,
+                       [this](Node& node) { return defining_nodes(node, catalog_); }};
   bool has_run_ = false;
   ChangeWatcher watch_;
   std::unique_ptr<Driver> driver_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -8,7 +9,6 @@
 #include "interpreter/engine/driver.h"
 #include "interpreter/engine/sketch.h"
 #include "interpreter/language/rule.h"
-#include <algorithm>
 
 namespace rewrite {
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "interpreter/facts/catalog.h"
-#include "src/runtime/node_runner.h"
 #include "src/measure/random.h"
+#include "src/runtime/node_runner.h"
 
 namespace rewrite {
 

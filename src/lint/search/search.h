@@ -8,8 +8,8 @@
 
 #include "interpreter/engine/match.h"
 #include "interpreter/language/pack.h"
-#include "src/lint/search/instance.h"
 #include "src/lint/lint.h"
+#include "src/lint/search/instance.h"
 #include "src/runtime/node_runner.h"
 
 namespace rewrite {

@@ -8,7 +8,6 @@
 
 namespace rewrite {
 
-
 /// Unused variables, missing tests, undeclared operators, and a replacement with no form.
 std::vector<Diagnostic> check_statically(const Rule& rule, const Declarations& declarations,
                                          bool with_defaults);
