@@ -38,7 +38,7 @@ rules:
   - id: merge-lossy-casts
     doc: Going straight to the last type skips the rounding or truncation of the one in between.
     numerics: lossy
-    priority: 49
+    priority: 30
     match: |
       t = Cast<to=_, ..._>(x)
       y = Cast<to=@to, ...rest>(t)
@@ -54,8 +54,7 @@ rules:
     optimizes: [compute]
     priority: 50
     match: y = CastLike<...rest>(x, like)
-    where: let to = dtype(like)
-    replace: y = Cast<to=@to, ...rest>(x)
+    replace: y = Cast<to=@(dtype(like)), ...rest>(x)
     tests:
       - given: g (float[2] x, double[3] like) => (double[2] y) { y = CastLike(x, like) }
         expect: y = Cast<to=double>(x)

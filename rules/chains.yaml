@@ -8,6 +8,17 @@ define:
   are_alike(a, b): size(a) == 1 or size(b) == 1 or shape(a) == shape(b)
   are_tame(numbers): all([1e-6 <= abs(v) <= 1e6 for v in numbers])
   is_bound(k, x): not present(k) or (acts_as_scalar(k, x) and finite(k))
+  # The lowest and highest number that `clamped` lets through. With no bound at all it is a Relu.
+  limits(lo, hi, floor, cap): |
+    let top = default(hi, default(cap, inf))
+    [default(lo, default(floor, -inf if top < inf else 0)), top]
+  clamp(v, ends): min(max(v, ends[0]), ends[1])
+  # The axes of x that a reduction over these leaves.
+  axes_left(x, axes, keep): "[i for i in range(rank(x)) if keep != 0 or i not in axes]"
+  # Whether `part` has size 1 on an axis where `whole` may be longer.
+  is_repeated(part, whole): |
+    any(known(n == 1) and not known(m == 1) for n, m in zip(reversed(shape(part)), reversed(shape(whole))))
+  adds_exactly(a, b): fits(a + b, float) and a + b - a == b and a + b - b == a
 
 patterns:
   clamped(x, @lo, @hi, @floor, @cap):
@@ -25,18 +36,14 @@ rules:
     where: |
       is_bound(floor1, x) and is_bound(cap1, x) and is_bound(floor2, x) and is_bound(cap2, x)
       not known(not all([finite(lo1), finite(hi1), finite(lo2), finite(hi2)]))
-      let top1 = default(hi1, default(cap1, inf))
-      let top2 = default(hi2, default(cap2, inf))
-      let bottom1 = default(lo1, default(floor1, -inf if top1 < inf else 0))
-      let bottom2 = default(lo2, default(floor2, -inf if top2 < inf else 0))
-      let top = min(max(top1, bottom2), top2)
-      let bottom = min(max(bottom1, bottom2), top)
+      let first = limits(lo1, hi1, floor1, cap1)
+      let second = limits(lo2, hi2, floor2, cap2)
+      let top = clamp(first[1], second)
+      let bottom = min(max(first[0], second[0]), top)
       # A Clip without one of its bounds still makes an infinity finite, so none is introduced.
       let had_clip = present(lo1) or present(hi1) or present(lo2) or present(hi2)
       had_clip or (bottom > -inf and top < inf and (opset >= 12 or dtype(x) == float))
-      let lo = bottom if bottom > -inf else lo1
-      let hi = top if top < inf else hi1
-    replace: y = Clip(x, @lo, @hi)
+    replace: y = Clip(x, @(bottom if bottom > -inf else lo1), @(top if top < inf else hi1))
     tests:
       - given: |
           g (float[N] x) => (float[N] y) <float six = {6}> { t = Relu(x)  y = Clip(t, "", six) }
@@ -121,11 +128,9 @@ rules:
     where: |
       op in [ReduceSum, ReduceProd, ReduceMean, ReduceMax, ReduceMin] and not known(size(x) == 0)
       let first = axis_of(default(listed1, given1), x)
-      let left = [i for i in range(rank(x)) if keep != 0 or i not in first]
-      let second = permuted(left, default(listed2, given2))
-      let axes = [i for i in range(rank(x)) if i in first + second]
+      let second = permuted(axes_left(x, first, keep), default(listed2, given2))
       len(first) > 0 and len(second) > 0
-    replace: y = @op<keepdims=@keep>(x, @axes)
+    replace: y = @op<keepdims=@keep>(x, @([i for i in range(rank(x)) if i in first + second]))
     tests:
       - given: g (float[N,2,3] x) => (float[N] y) <int64[1] a = {1}>
           { t = ReduceMean<keepdims=0>(x, a)  y = ReduceMean<keepdims=0>(t, a) }
@@ -163,8 +168,7 @@ rules:
     where: |
       let comparisons = [Less, Greater, LessOrEqual, GreaterOrEqual]
       op in comparisons
-      let opposite = reversed(comparisons)[index(comparisons, op)]
-    replace: y = @opposite(a, b)
+    replace: y = @(reversed(comparisons)[index(comparisons, op)])(a, b)
     tests:
       - given: |
           g (int64[N] a, int64[N] b) => (bool[N] y) { t = Less(a, b)  y = Not(t) }
@@ -177,8 +181,7 @@ rules:
     doc: Adding a negated number subtracts it, and subtracting one adds it.
     match: y = Add(x, Neg(added)) | Sub(x, Neg(subtracted))
     types: {x: [float, double, float16, int32, int64]}
-    where: let op = Sub if present(added) else Add
-    replace: y = @op(x, added | subtracted)
+    replace: y = @(Sub if present(added) else Add)(x, added | subtracted)
     tests:
       - given: |
           g (float[N] a, float[N] b) => (float[N] y) { t = Neg(a)  y = Add(t, b) }
@@ -187,22 +190,21 @@ rules:
           g (int8[N] a, int8[N] b) => (int8[N] y) { t = Neg(a)  y = Add(t, b) }
         blocked_by: types
 
-  # All layers of a rotary embedding then share one signed table. Its fusions need the Neg.
+  # All layers of a rotary embedding then share one signed table. Its fusions need the Neg, so this waits.
   - id: move-sign-to-factor
     doc: Negating a part before a product is negating that part of the other factor.
     kind: other
     optimizes: [compute]
-    priority: -5
+    priority: -10
     match: |
       t = Concat<axis=@axis>(Neg(a), b)
       y = Mul(t, table)
     types: {a: floats}
     where: |
       is_last(axis, t) and shape(table)[-1] == shape(t)[-1] and shape(t)[-1] <= 1024
-      const(table) or any(known(n == 1) and not known(m == 1)
-                          for n, m in zip(reversed(shape(table)), reversed(shape(t))))
       let signs = [-1] * shape(a)[-1] + [1] * shape(b)[-1]
-      len(signs) > 1 and "onnxruntime" not in targets
+      len(signs) > 1
+    when: (const(table) or is_repeated(table, t)) and "onnxruntime" not in targets
     replace: y = Mul(Concat<axis=@axis>(a, b), Mul(table, @signs))
     tests:
       - given: g (float[N,2] a, float[N,1] b, float[1,3] s) => (float[N,3] y)
@@ -241,8 +243,7 @@ rules:
       # Two numbers must combine exactly, as a Floor or Cast further on would magnify a rounding.
       size(a) * size(b) != 1 or fits(a * b if inner == outer else a / b, float)
       are_tame(values(a) + values(b))
-      let combine = Mul if inner == outer else Div
-    replace: y = @inner(x, @combine(a, b))
+    replace: y = @inner(x, @(Mul if inner == outer else Div)(a, b))
     tests:
       - given: |
           g (float[2] x) => (float[2] y) <float[2] a = {3, 5}, float b = {2}> {
@@ -266,10 +267,8 @@ rules:
     where: |
       inner in [Add, Sub] and outer in [Add, Sub] and size(a) == 1 and size(b) == 1
       let second = b if inner == outer else -b
-      a * second > 0 and abs(a + second) < 1000
-      fits(a + second, float) and a + second - a == second and a + second - second == a
-      let combine = Add if inner == outer else Sub
-    replace: y = @inner(x, @combine(a, b))
+      a * second > 0 and abs(a + second) < 1000 and adds_exactly(a, second)
+    replace: y = @inner(x, @(Add if inner == outer else Sub)(a, b))
     tests:
       - given: |
           g (float[2] x) => (float[2] y) <float a = {3}, float b = {-0.5}> {
@@ -283,17 +282,16 @@ rules:
           g (float[2] x) => (float[2] y) <float a = {1}, float b = {1e-10}> {
             t = Add(x, a)  y = Add(t, b)
           }
-        blocked_by: fits
+        blocked_by: adds_exactly
 
   - id: merge-integer-constants
     doc: Integer sums and products are exact, so their constants can be combined first.
     match: y = @outer(@inner(x, @a), @b)
     types: {x: wide_integers}
     where: |
-      inner in [Add, Sub, Mul] and outer in [Add, Sub, Mul]
-      (inner == Mul) == (outer == Mul) and are_alike(a, b)
-      let combine = Mul if inner == Mul else Add if inner == outer else Sub
-    replace: y = @inner(x, @combine(a, b))
+      inner in [Add, Sub, Mul] and outer in [Add, Sub, Mul] and (inner == Mul) == (outer == Mul)
+      are_alike(a, b)
+    replace: y = @inner(x, @(Mul if inner == Mul else Add if inner == outer else Sub)(a, b))
     tests:
       - given: |
           g (int64[2] x) => (int64[2] y) <int64 a = {3}, int64 b = {1}> {
@@ -307,7 +305,7 @@ rules:
   - id: merge-scales-of-matmul
     doc: A number that scales one side of a matrix product can scale the other side instead.
     numerics: close
-    priority: 3
+    priority: 10
     match: y = MatMul(Mul(p, @a), Mul(q, @b))
     types: {p: floats}
     where: |
@@ -336,7 +334,7 @@ rules:
     doc: A number scales every element alike, so it can move up to weights that can take it in.
     kind: other
     optimizes: [compute]
-    priority: 4
+    priority: 10
     match: |
       projected = MatMul(_, @_) | Add(MatMul(_, @_), @_)
       y = @scale(Transpose<perm=@p>(Reshape<...rest>(projected, target)), @k)
@@ -404,7 +402,6 @@ rules:
     kind: other
     optimizes: [compute]
     numerics: close
-    priority: 2
     match: |
       projected = MatMul(_, @_) | Add(MatMul(_, @_), @_)
       q, key, value = Split<axis=@axis, ...parts>(projected, sizes?)
@@ -414,11 +411,11 @@ rules:
     where: |
       scale in [Mul, Div] and size(k) == 1 and rank(k) <= len(p) and are_tame(values(k))
       let factors = values(k) * shape(q)[-1] + [1.0] * (shape(key)[-1] + shape(value)[-1])
-      let undo = Div if scale == Mul else Mul
-      is_last(axis, projected) and len(factors) > 1 and len(readers(q)) == 1
+      is_last(axis, projected) and len(factors) > 1
+    when: len(readers(q)) == 1
     replace: |
       scaled, key, value = Split<axis=@axis, ...parts>(@scale(projected, @factors), sizes)
-      q = @undo(scaled, Reshape(k, [1]))
+      q = @(Div if scale == Mul else Mul)(scaled, Reshape(k, [1]))
       y = Transpose<perm=@p>(Reshape<...rest>(scaled, target))
     tests:
       - given: |
@@ -449,15 +446,11 @@ rules:
     match: y = Einsum<equation=@equation>(a, b)
     types: {a: [float, double, float16, int32, int64]}
     where: |
-      let sides = split(equation, "->")
-      len(sides) == 2
-      let terms = [[c for c in term if c != " "] for term in split(sides[0], ",") + [sides[1]]]
-      let left = terms[0]
-      let right = terms[1]
-      "." not in left[-2:] + right[-2:] and len(left) >= 2 and len(right) >= 2
-      distinct([c for c in left + right[-1:] if c != "."])
-      right[-2] == left[-1] and terms[2] == left[:-1] + right[-1:]
-      len(right) == 2 or (right[:-2] == left[:-2] and rank(a) == rank(b))
+      let plan = einsum_product(equation, [rank(a), rank(b)])
+      # No operand and no result needs a Transpose.
+      all(perm == range(len(perm)) for perm in plan[:3])
+      # The counts of batch, row, summed and column axes. One matrix b serves any number of row axes.
+      plan[3][2:] == [1, 1] and (plan[3][1] == 1 or (plan[3][0] == 0 and plan[3][1] > 0))
       # Einsum would broadcast a summed axis of size 1.
       shape(a)[-1] == shape(b)[-2]
     replace: y = MatMul(a, b)
@@ -471,4 +464,4 @@ rules:
           g (float[3,3] a, float[3,3] b) => (float[3,3] y) {
             y = Einsum<equation="ij,jk->ki">(a, b)
           }
-        blocked_by: terms[2]
+        blocked_by: perm == range

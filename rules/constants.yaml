@@ -9,7 +9,7 @@ rules:
       Where no step rounds, runtimes that add up the steps and those that multiply them give the
       same items.
     optimizes: [compute]
-    priority: 1001
+    priority: 100
     match: y = Range(@start, @limit, @delta)
     where: |
       size(y) <= 4096

@@ -29,7 +29,6 @@ rules:
 
   - id: remove-dropout-of-nothing
     doc: With a ratio of 0, Dropout keeps every element in training too, and scales by 1.
-    priority: 99
     match: y = Dropout<..._>(x, 0, _)
     replace: y = x
     tests:
@@ -44,19 +43,17 @@ rules:
     doc: Outside training the mask is all true, which ONNX defines from opset 12 on.
     optimizes: [compute]
     opset: {min: 12}
-    priority: 99
     match: y, mask = Dropout<..._>(x, _, false | "") | Dropout<..._>(x, 0, _)
-    where: |
-      let dims = shape(x)
-      const(dims) and size(x) <= 65536
+    where: const(shape(x))
+    when: size(x) <= 65536
     replace: |
       y = x
-      mask = ConstantOfShape<value=true>(@dims)
+      mask = ConstantOfShape<value=true>(@(shape(x)))
     tests:
       - given: g (float[2] x) => (float[2] y) { t, mask = Dropout(x)  y = Where(mask, t, x) }
         expect: y = Where([true, true], x, x)
       - given: g (float[N] x) => (float[N] y, bool[N] mask) { y, mask = Dropout(x) }
-        blocked_by: const(dims)
+        blocked_by: const(shape(x))
 
   - id: remove-noop-by-shape
     doc: These operators can change a tensor only by changing its shape.
@@ -92,8 +89,7 @@ rules:
     match: y = Slice(x, starts, ends, _, @steps?)
     where: |
       all(step == 1 for step in default(steps, []))
-      shape(y) == shape(x) or (values(starts) == [0] * size(ends) and
-                               min(values(ends)) == int64_max)
+      shape(y) == shape(x) or (values(starts) == [0] * size(ends) and min(values(ends)) == int64_max)
     replace: y = x
     tests:
       - given: g (float[N,4] x) => (float[N,4] y)
@@ -210,7 +206,6 @@ rules:
   - id: remove-zero-term
     doc: Adding a zero changes no number, though it may turn -0 into 0.
     numerics: close
-    priority: 99
     match: y = Add(x, 0) | Sub(x, 0)
     replace: y = x
     tests:
@@ -284,10 +279,8 @@ rules:
     doc: Negation reverses the order of floats and keeps their ties.
     match: y = @op<...attrs>(Neg(x))
     types: {x: [float, float16]}
-    where: |
-      op in [ArgMax, ArgMin]
-      let opposite = ArgMin if op == ArgMax else ArgMax
-    replace: y = @opposite<...attrs>(x)
+    where: op in [ArgMax, ArgMin]
+    replace: y = @(ArgMin if op == ArgMax else ArgMax)<...attrs>(x)
     tests:
       - given: g (float[2,3] x) => (int64[2,1] y) { t = Neg(x)  y = ArgMax<axis=1>(t) }
         expect: y = ArgMin<axis=1>(x)

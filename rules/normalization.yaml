@@ -7,8 +7,10 @@ define:
   # Both operators compute in float, which would cost a double its precision.
   floats: [float, float16]
   norms: [LayerNormalization, RMSNormalization]
+  # Whether k has the sizes of x from this axis on, and adds nothing to its shape.
   spans(k, x, axis): |
-    shape(k) == [1] * (rank(k) - len(shape(x)[axis:])) + shape(x)[axis:] and rank(k) <= rank(x)
+    let dims = shape(x)[axis:]
+    shape(k) == [1] * (rank(k) - len(dims)) + dims and rank(k) <= rank(x)
 
 rules:
   - id: fuse-layer-norm
@@ -20,10 +22,9 @@ rules:
     types: {x: floats}
     where: |
       are_trailing(axes, x) and are_trailing(again, x) and len(axes) == len(again)
-      let axis = -len(axes)
-      let dims = shape(x)[axis:]
+      let dims = shape(x)[-len(axes):]
       acts_as_scalar(epsilon, x) and epsilon > 0 and const(dims) and product(dims) > 1
-    replace: y = LayerNormalization<axis=@axis, epsilon=@epsilon>(x, Expand(1, @dims))
+    replace: y = LayerNormalization<axis=@(-len(axes)), epsilon=@epsilon>(x, Expand(1, @dims))
     tests:
       - given: |
           g (float[N,4] x) => (float[N,4] y) <int64[1] a = {1}, float e = {1e-12}> {
@@ -45,10 +46,9 @@ rules:
     types: {x: floats}
     where: |
       are_trailing(axes, x) and acts_as_scalar(epsilon, x) and epsilon > 0
-      let axis = -len(axes)
-      let dims = shape(x)[axis:]
+      let dims = shape(x)[-len(axes):]
       const(dims) and product(dims) > 1
-    replace: y = RMSNormalization<axis=@axis, epsilon=@epsilon>(x, Expand(1, @dims))
+    replace: y = RMSNormalization<axis=@(-len(axes)), epsilon=@epsilon>(x, Expand(1, @dims))
     tests:
       - given: |
           g (float[N,3] x) => (float[N,3] y) <int64[1] a = {-1}, float t = {2}, float e = {1e-6}> {
@@ -63,7 +63,7 @@ rules:
 
   - id: absorb-norm-casts
     doc: These operators normalise a float16 input in float by themselves.
-    priority: 21
+    priority: 30
     match: |
       wide = Cast<to=float>(x)
       y = Cast<to=float16>(@op<axis=@axis, epsilon=@epsilon>(wide, @scale))
@@ -85,17 +85,14 @@ rules:
     doc: A factor that varies only along the normalised axes can take the place of a scale of ones.
     match: |
       n = @op<axis=@axis, ...rest>(x, @ones)
-      y = Mul(Cast<to=@narrow>(n) | n, factor)
+      y = Mul(Cast?<to=@narrow>(n), factor)
     types: {x: floats, factor: floats}
     where: |
       op in norms and spans(factor, x, axis) and lossless(dtype(factor), dtype(x))
       let dims = shape(x)[axis:]
       shape(ones) == dims and all(one == 1 for one in values(ones))
       const(factor) or (rank(factor) == len(dims) and not present(narrow))
-      let own = dtype(x)
-    replace: |
-      scaled = @op<axis=@axis, ...rest>(x, Cast<to=@own>(Reshape(factor, @dims)))
-      y = Cast<to=@narrow>(scaled) | scaled
+    replace: y = Cast?<to=@narrow>(@op<axis=@axis, ...rest>(x, Cast<to=@(dtype(x))>(Reshape(factor, @dims))))
     tests:
       - given: |
           g (float[N,3] x) => (float[N,3] y) <float[3] s = {1, 1, 1}, float[1,3] w = {2, 3, 4}>
@@ -112,7 +109,8 @@ rules:
     types: {x: floats}
     where: |
       let dims = shape(x)[axis:]
-      spans(bias, x, axis) and (const(bias) or rank(bias) == len(dims)) and is_moderate(bias)
+      const(dims) and spans(bias, x, axis) and is_moderate(bias)
+      const(bias) or rank(bias) == len(dims)
     replace: y = LayerNormalization<axis=@axis, ...rest>(x, scale, Reshape(bias, @dims))
     tests:
       - given: |

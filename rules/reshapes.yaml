@@ -7,19 +7,32 @@ import: [prelude]
 defaults: {kind: eliminate, optimizes: [compute]}
 
 define:
+  target_for(x, y): reshape_target(shape(x), shape(y))
   # A -1 may stand beside a copied size that is not 0, or where the old target s had one too.
   resolves(target, y, s): |
-    count(target, -1) <= 1 and (-1 not in target or all(
-      shape(y)[i] > 0 or -1 in values(s)[:i] + values(s)[i + 1:]
-      for i, n in enumerate(target) if n == 0))
+    let copied = [i for i, n in enumerate(target) if n == 0]
+    -1 not in target or (count(target, -1) == 1 and all(
+      shape(y)[i] > 0 or -1 in values(s)[:i] + values(s)[i + 1:] for i in copied))
+  # The axes below r that are not among these.
+  others(axes, r): "[i for i in range(r) if i not in axes]"
   # The axes of x that may be longer than 1, between two marks for its ends.
   long_axes(x): "[-1] + [i for i, n in enumerate(shape(x)) if not known(n == 1)] + [rank(x)]"
   # The axes of size 1 that one such list has beyond another's.
   extra_axes(more, fewer): |
     [more[k] + 1 + j for k in range(len(more) - 1)
      for j in range(more[k + 1] - more[k] - fewer[k + 1] + fewer[k])]
-  # The axes of a finer shape in the order of the coarse ones, which start at `cuts`.
-  refined(perm, cuts): "[i for k in perm for i in range(cuts[k], cuts[k + 1])]"
+  # Whether axis i of one shape starts where axis k of another does, by the elements before or after.
+  same_head(fine, i, coarse, k): known(product(fine[:i]) == product(coarse[:k]))
+  same_tail(fine, i, coarse, k): known(product(fine[i:]) == product(coarse[k:]))
+  # The axes of a finer shape of rank r in the order of the coarse ones, which meet at `cuts`.
+  refined(perm, cuts, r): |
+    let ends = [0] + cuts + [r]
+    [i for k in perm for i in range(ends[k], ends[k + 1])]
+  # Whether an operand broadcasts against x as it does against t, which is x reshaped.
+  meets_alike(v, t, x): |
+    v != t and rank(v) <= rank(x) and (size(v) == 1 or shape(t)[-rank(v):] == shape(x)[-rank(v):])
+  reduced_shape(x, axes, keep): |
+    [1 if i in axes else n for i, n in enumerate(shape(x)) if keep == 1 or i not in axes]
 
 rules:
   # Constant targets
@@ -28,11 +41,9 @@ rules:
     doc: A size that is fixed, copied from the input or the only one left needs no computing.
     priority: 50
     match: y = Reshape<allowzero=_>(x, s)
-    where: |
-      not const(s)
-      let target = reshape_target(shape(x), shape(y))
-      resolves(target, y, s)
-    replace: y = Reshape(x, @target)
+    where: resolves(target_for(x, y), y, s)
+    when: not const(s)
+    replace: y = Reshape(x, @(target_for(x, y)))
     tests:
       - given: |
           g (float[B,S,6] x) => (float[B,S,2,3] y) <int64[2] heads = {2, 3}> {
@@ -55,10 +66,10 @@ rules:
     priority: 50
     match: y = Expand(x, s)
     where: |
-      not const(s)
       let padded = [1] * (rank(y) - rank(x)) + shape(x)
       let target = [1 if known(n == m) else n for n, m in zip(shape(y), padded)]
       const(target)
+    when: not const(s)
     replace: y = Expand(x, @target)
     tests:
       - given: |
@@ -116,16 +127,15 @@ rules:
   - id: merge-squeezes
     doc: The second Squeeze counts among the axes that the first one left.
     kind: fuse
-    priority: 52
+    priority: 60
     match: |
       t = Squeeze(x, @inner)
       y = Squeeze(t, @outer)
     shared: [t]
     where: |
       len(inner) > 0 and len(outer) > 0
-      let left = [i for i in range(rank(x)) if i not in axis_of(inner, x)]
-      let axes = sorted(axis_of(inner, x) + permuted(left, outer))
-    replace: y = Squeeze(x, @axes)
+      let first = axis_of(inner, x)
+    replace: y = Squeeze(x, @(sorted(first + permuted(others(first, rank(x)), outer))))
     tests:
       - given: |
           <ir_version: 6, opset_import: ["" : 11]>
@@ -142,16 +152,15 @@ rules:
   - id: merge-unsqueezes
     doc: The first Unsqueeze counts among the axes that the second one does not add.
     kind: fuse
-    priority: 52
+    priority: 60
     match: |
       t = Unsqueeze(x, @inner)
       y = Unsqueeze(t, @outer)
     shared: [t]
     where: |
+      let first = axis_of(inner, t)
       let second = axis_of(outer, y)
-      let left = [i for i in range(max(axis_of(inner, t)) + len(outer) + 1) if i not in second]
-      let axes = sorted(second + permuted(left, axis_of(inner, t)))
-    replace: y = Unsqueeze(x, @axes)
+    replace: y = Unsqueeze(x, @(sorted(second + permuted(others(second, max(first) + len(outer) + 1), first))))
     tests:
       - given: |
           g (float[N,M] x) => (float[1,N,M,1] y) <int64[1] a = {-1}, int64[1] b = {0}> {
@@ -162,15 +171,13 @@ rules:
   - id: merge-reshapes
     doc: Only the last shape of a chain matters, where a constant target can describe it.
     kind: fuse
-    priority: 51
+    priority: 50
     match: |
       t = reshaped(x)
       y = Reshape<..._>(t, s) | reshaped(t)
     shared: [t]
-    where: |
-      let target = reshape_target(shape(x), shape(y))
-      resolves(target, y, s)
-    replace: y = Reshape(x, @target)
+    where: resolves(target_for(x, y), y, s)
+    replace: y = Reshape(x, @(target_for(x, y)))
     tests:
       - given: |
           g (float[N,4,6] x) => (float[?,2,3] y)
@@ -193,11 +200,9 @@ rules:
       y = Reshape<allowzero=@literal>(t, s)
     shared: [t]
     where: |
-      let same = literal == 1 or known(all([n != 0 or shape(t)[i] == shape(x)[i]
-                                            for i, n in enumerate(values(s))]))
-      same or values(s) == shape(y)
-      let allowzero = literal if same else 1
-    replace: y = Reshape<allowzero=@allowzero>(x, s)
+      let copies_same = known(all([n != 0 or shape(t)[i] == shape(x)[i] for i, n in enumerate(values(s))]))
+      literal == 1 or copies_same or values(s) == shape(y)
+    replace: y = Reshape<allowzero=@(literal if copies_same else 1)>(x, s)
     tests:
       - given: |
           g (float[N,M,K] x, int64[2] s) => (float[?,?] y) {
@@ -206,25 +211,24 @@ rules:
         expect: y = Reshape<allowzero=1>(x, s)
       - given: |
           g (float[N,M,K] x, int64[2] s) => (float[?,?] y) { t = Flatten(x)  y = Reshape(t, s) }
-        blocked_by: same or
+        blocked_by: copies_same or
 
   - id: reshape-by-unit-axes
     doc: Where only axes of size 1 come or go, one Unsqueeze or Squeeze needs no sizes at all.
     kind: fuse
-    priority: 49
+    priority: 30
     match: |
       t = reshaped(x)
       y = reshaped(t) | Reshape<..._>(x, s)
     shared: [t]
     where: |
-      present(t) or not const(s)
       let old = long_axes(x)
       let new = long_axes(y)
       permuted(shape(x), old[1:-1]) == permuted(shape(y), new[1:-1])
       let axes = extra_axes(new, old) + extra_axes(old, new)
       len(axes) > 0 and len(axes) == abs(rank(y) - rank(x))
-      let op = Unsqueeze if rank(y) > rank(x) else Squeeze
-    replace: y = @op(x, @axes)
+    when: present(t) or not const(s)
+    replace: y = @(Unsqueeze if rank(y) > rank(x) else Squeeze)(x, @axes)
     tests:
       - given: |
           g (float[B,S] x, float[B,1,1,S] z) => (float[B,1,1,S] y) {
@@ -261,19 +265,19 @@ rules:
 
   - id: transpose-before-merging-axes
     doc: Axes that are merged only to be transposed can be transposed side by side instead.
-    priority: 53
+    priority: 60
     match: |
       t = Reshape<..._>(x, s) | Flatten<..._>(x) | Squeeze(x, _)
       y = Reshape<..._>(Transpose<perm=@p>(t), _)
+    shapes: {x: [fine...]}
     where: |
       # An empty tensor has no order to keep, so a computed target can be taken at its word.
       let merged = values(s) if present(s) and not const(s) else shape(t)
       let cuts = [[i for i in range(rank(x) + 1)
-                   if known(product(shape(x)[:i]) == product(merged[:k]))
-                   or known(product(shape(x)[i:]) == product(merged[k:]))][0]
+                   if same_head(fine, i, merged, k) or same_tail(fine, i, merged, k)][0]
                   for k in range(1, len(p))]
-      let perm = refined(p, [0] + cuts + [rank(x)])
-      let target = reshape_target(permuted(shape(x), perm), shape(y))
+      let perm = refined(p, cuts, rank(x))
+      let target = reshape_target(permuted(fine, perm), shape(y))
       len(perm) == rank(x) and rank(x) > 0 and is_safe_target(target)
     replace: y = Reshape(Transpose<perm=@perm>(x), @target)
     tests:
@@ -296,14 +300,12 @@ rules:
       u = Transpose<perm=@p>(Reshape<..._>(x, _) | Flatten<..._>(x) | Unsqueeze(x, _))
       y = Reshape<..._>(u, _) | Unsqueeze(u, _)
     where: |
-      let cuts = [[i for i in range(rank(y) + 1)
-                   if known(product(shape(y)[:i]) == product(shape(u)[:k]))][0]
+      let cuts = [[i for i in range(rank(y) + 1) if same_head(shape(y), i, shape(u), k)][0]
                   for k in range(1, len(p))]
-      let order = refined(inverse(p), [0] + cuts + [rank(y)])
-      let perm = inverse(order)
+      let order = refined(inverse(p), cuts, rank(y))
       let target = reshape_target(shape(x), permuted(shape(y), order))
       len(order) == rank(y) and rank(y) > 0 and is_safe_target(target)
-    replace: y = Transpose<perm=@perm>(Reshape(x, @target))
+    replace: y = Transpose<perm=@(inverse(order))>(Reshape(x, @target))
     tests:
       - given: |
           g (float[N,24] x) => (float[N,2,3,4] y)
@@ -325,13 +327,10 @@ rules:
       y = reshaped(u)
     where: |
       has_trait(op, "elementwise") or has_trait(op, "broadcasts")
-      len(before) == 0 if has_trait(op, "elementwise") else (shape(u) == shape(t) and all(
-        other != t and rank(other) <= rank(x)
-        and (size(other) == 1 or shape(t)[-rank(other):] == shape(x)[-rank(other):])
-        for other in before + after))
-      let target = reshape_target(shape(x), shape(y))
-      is_safe_target(target)
-    replace: y = Reshape(@op<...attributes>(before..., x, after...), @target)
+      len(before) == 0 if has_trait(op, "elementwise")
+        else shape(u) == shape(t) and all(meets_alike(v, t, x) for v in before + after)
+      is_safe_target(target_for(x, y))
+    replace: y = Reshape(@op<...attributes>(before..., x, after...), @(target_for(x, y)))
     tests:
       - given: |
           g (float[N,2,3] x, float[3] z) => (float[N,6] y)
@@ -344,19 +343,16 @@ rules:
           <int64[2] a = {3, 2}, int64[2] b = {2, 3}> {
             t = Reshape(x, a)  u = Add(t, z)  y = Reshape(u, b)
           }
-        blocked_by: rank(other)
+        blocked_by: meets_alike
 
   - id: merge-reshapes-around-softmax
     doc: Along the last axis, Softmax sees the same rows however they are grouped.
     match: |
       t = reshaped(x)
       y = reshaped(@op<axis=@axis>(t))
-    where: |
-      has_trait(op, "softmax") and is_last(axis, t) and shape(t)[-1] == shape(x)[-1]
-      let last = rank(x) - 1
-      let target = reshape_target(shape(x), shape(y))
-      is_safe_target(target)
-    replace: y = Reshape(@op<axis=@last>(x), @target)
+    shapes: {x: [_..., D], t: [_..., D]}
+    where: has_trait(op, "softmax") and is_last(axis, t) and is_safe_target(target_for(x, y))
+    replace: y = Reshape(@op<axis=@(rank(x) - 1)>(x), @(target_for(x, y)))
     tests:
       - given: |
           g (float[N,2,3] x) => (float[N,6] y) <int64[2] s = {-1, 6}> {
@@ -367,7 +363,7 @@ rules:
           g (float[N,2,3] x) => (float[N,2,3] y) <int64[3] s = {0, 2, 3}> {
             t = Flatten(x)  u = Softmax(t)  y = Reshape(u, s)
           }
-        blocked_by: shape(t)[-1]
+        blocked_by: shapes
 
   # Reshapes that a neighbour can do
 
@@ -380,8 +376,7 @@ rules:
       has_trait(op, "reduction")
       let axes = axis_of([axis] if present(axis) else default(listed, values(given)), x)
       let keep = 1 if kept == 0 else 0
-      len(axes) > 0 and shape(y) == [1 if i in axes else n for i, n in enumerate(shape(x))
-                                     if keep == 1 or i not in axes]
+      len(axes) > 0 and shape(y) == reduced_shape(x, axes, keep)
     replace: y = @op<keepdims=@keep, axis=@axis, axes=@listed, ...rest>(x, @given)
     tests:
       - given: |
@@ -411,11 +406,11 @@ rules:
       let times = shape(u)[axis + 1]
       len(added) == 1 and axis >= 0 and const([n, times]) and 0 < n * times <= 1024
       # Had Expand widened the axis from 1, Gather would refuse its indices.
-      by_name(shape(x)[axis]) == n and rank(u) == rank(x) + 1 and has_long_blocks(x, axis)
+      by_name(shape(x)[axis]) == n and rank(u) == rank(x) + 1
       shape(u) == shape(x)[:axis] + [n, times] + shape(x)[axis + 1:]
       shape(y) == shape(x)[:axis] + [n * times] + shape(x)[axis + 1:]
-      let indices = [i // times for i in range(n * times)]
-    replace: y = Gather<axis=@axis>(x, @indices)
+    when: has_long_blocks(x, axis)
+    replace: y = Gather<axis=@axis>(x, @([i // times for i in range(n * times)]))
     tests:
       - given: |
           g (float[N,2,16] x) => (float[N,4,16] y)

@@ -3,23 +3,29 @@ version: 1
 import: [prelude]
 defaults: {kind: eliminate, optimizes: [compute, memory], priority: 100}
 
+define:
+  # How long a chunk of SplitToSequence is, where all are alike.
+  step_of(chunk): values(chunk)[0] if present(chunk) else 1
+  # The sizes that it cuts an axis of size n into. `chunk` lists them, or is the size of all but the last.
+  chunk_sizes(chunk, n): |
+    values(chunk) if rank(chunk) == 1 else [min(step_of(chunk), n - k) for k in range(0, n, step_of(chunk))]
+  chunk_count(chunk, n): |
+    size(chunk) if known(rank(chunk) == 1) else (n + step_of(chunk) - 1) // step_of(chunk)
+
 rules:
   # Taking apart
 
   - id: split-without-sequence
     doc: With known sizes each element is an output of a Split, and the equal Splits then merge.
-    priority: 51
+    priority: 60
     match: |
       parts = SplitToSequence<axis=@axis>(x, @chunk)
       y = SequenceAt(parts, @i)
     shared: [parts]
     where: |
-      size(chunk) <= 64
       let n = shape(x)[axis]
-      let step = values(chunk)[0]
-      rank(chunk) == 1 or (const(n) and step > 0 and n <= 64 * step)
-      let sizes = (values(chunk) if rank(chunk) == 1
-                   else [min(step, n - k) for k in range(0, n, step)])
+      size(chunk) <= 64 and (rank(chunk) == 1 or (const(n) and step_of(chunk) > 0 and n <= 64 * step_of(chunk)))
+      let sizes = chunk_sizes(chunk, n)
       let before = range(len(sizes))[values(i)[0]]
       let after = len(sizes) - before - 1
       before >= 0 and min(sizes) >= 0
@@ -43,14 +49,12 @@ rules:
     match: |
       parts = SplitToSequence<axis=@axis>(x, @chunk?)
       y = SequenceAt(parts, @i)
+    shapes: {chunk: []}
     shared: [parts]
     where: |
-      (not present(chunk) or rank(chunk) == 0) and values(i)[0] >= 0
-      let step = values(chunk)[0] if present(chunk) else 1
-      let starts = [values(i)[0] * step]
-      let ends = [starts[0] + step]
-      let axes = [axis]
-    replace: y = Slice(x, @starts, @ends, @axes)
+      values(i)[0] >= 0
+      let start = values(i)[0] * step_of(chunk)
+    replace: y = Slice(x, @([start]), @([start + step_of(chunk)]), @([axis]))
     tests:
       - given: |
           g (float[N] x) => (float[?] y) <int64 chunk = {2}, int64 i = {0}> {
@@ -69,8 +73,8 @@ rules:
     match: |
       parts = SplitToSequence<axis=@axis, keepdims=0>(x)
       y = SequenceAt(parts, i)
+    shapes: {i: []}
     shared: [parts]
-    where: rank(i) == 0
     replace: y = Gather<axis=@axis>(x, i)
     tests:
       - given: |
@@ -82,7 +86,7 @@ rules:
           g (float[N,3] x) => (float[N] y) <int64[1] i = {0}> {
             parts = SplitToSequence<axis=1, keepdims=0>(x)  y = SequenceAt(parts, i)
           }
-        blocked_by: rank(i)
+        blocked_by: shapes
 
   - id: pick-without-sequence
     doc: An element of a sequence that was just built is the tensor that was put there.
@@ -113,9 +117,8 @@ rules:
       y = SequenceLength(parts)
     shared: [parts]
     where: |
-      let step = values(chunk)[0] if present(chunk) else 1
-      let n = ((len(items) if producer(parts) == SequenceConstruct else 0) if not present(x)
-               else size(chunk) if known(rank(chunk) == 1) else (shape(x)[axis] + step - 1) // step)
+      let listed = len(items) if producer(parts) == SequenceConstruct else 0
+      let n = chunk_count(chunk, shape(x)[axis]) if present(x) else listed
       const(n)
     replace: y = @n
     tests:
@@ -158,8 +161,7 @@ rules:
     shared: [parts]
     where: |
       len(before) + len(after) < 256
-      (values(i)[0] == len(before) or values(i)[0] == -len(after) < 0) if present(i)
-        else len(after) == 0
+      (values(i)[0] == len(before) or values(i)[0] == -len(after) < 0) if present(i) else len(after) == 0
     replace: y = SequenceConstruct(before..., x, after...)
     tests:
       - given: |
@@ -273,7 +275,7 @@ rules:
       y = ConcatFromSequence<axis=@j, new_axis=1>(parts)
     where: |
       let along = axis_of(i, x)
-      let step = values(chunk)[0] if present(chunk) else 1
+      let step = step_of(chunk)
       along == positive(j, rank(x) + 1) and step > 0 and shape(x)[along] % step == 0
       not present(chunk) or values(chunk) == [step] * size(chunk)
       let stacked = shape(x)[:along] + [shape(x)[along] // step, step] + shape(x)[along + 1:]

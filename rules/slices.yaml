@@ -14,6 +14,11 @@ define:
   lines_up(x, others, axis): |
     (shape(x)[axis] > 0 and not known(size(x) == 0))
     or all(other_sizes(part, axis) == other_sizes(x, axis) for part in others)
+  # Where a bound of a forward Slice falls on an axis of size n.
+  position(i, n): min(i, n) if i >= 0 else max(i + n, 0)
+  # A Slice's axes and steps, which it may leave out.
+  axes_of(axes, starts): default(axes, range(len(starts)))
+  steps_of(steps, starts): default(steps, [1] * len(starts))
   # Whether a matrix has few enough rows to list them, and long enough ones for a fast Gather.
   can_number_rows(dims): const(dims) and 0 < dims[0] <= 16384 and dims[1] >= 16
   # Whether one runs along the first axis only, and the other along the last.
@@ -36,12 +41,10 @@ rules:
       y = Slice(t, @starts2, @ends2, @axes2?, @steps2?)
     shared: [t]
     where: |
-      let axes = axis_of(default(axes1, range(len(ends1))) + default(axes2, range(len(ends2))), x)
+      let axes = axis_of(axes_of(axes1, ends1) + axes_of(axes2, ends2), x)
       distinct(axes)
-      let starts = starts1 + starts2
-      let ends = ends1 + ends2
-      let steps = default(steps1, [1] * len(ends1)) + default(steps2, [1] * len(ends2))
-    replace: y = Slice(x, @starts, @ends, @axes, @steps)
+      let steps = steps_of(steps1, ends1) + steps_of(steps2, ends2)
+    replace: y = Slice(x, @(starts1 + starts2), @(ends1 + ends2), @axes, @steps)
     tests:
       - given: |
           g (float[N,8] x) => (float[?,2] y)
@@ -64,15 +67,13 @@ rules:
     shared: [t]
     where: |
       let step1 = default(steps1, [1])[0]
-      let steps = [step1 * default(steps2, [1])[0]]
-      len(axes1) == 1 and is_along(axes2, axes1[0], x) and step1 > 0 and steps[0] > 0
+      let step2 = default(steps2, [1])[0]
+      len(axes1) == 1 and is_along(axes2, axes1[0], x) and step1 > 0 and step1 * step2 > 0
       let outer = from_front(start1 + end1, shape(x)[axes1[0]])
-      let inner = from_front(start2 + end2, shape(t)[axes1[0]])
-      let starts = [outer[0] + inner[0] * step1]
-      let ends = end1 if end2[0] > far else [min(outer[1], outer[0] + inner[1] * step1)]
-      let axes = axes1
-      const(starts + ends + steps)
-    replace: y = Slice(x, @starts, @ends, @axes, @steps)
+      let inner = [outer[0] + i * step1 for i in from_front(start2 + end2, shape(t)[axes1[0]])]
+      let end = end1[0] if end2[0] > far else min(outer[1], inner[1])
+      const([inner[0], end])
+    replace: y = Slice(x, @([inner[0]]), @([end]), @([axes1[0]]), @([step1 * step2]))
     tests:
       - given: |
           g (float[N] x) => (float[?] y)
@@ -84,7 +85,7 @@ rules:
           g (float[N] x) => (float[?] y) <int64[1] a = {-3}, int64[1] b = {9}, int64[1] i = {0}> {
             t = Slice(x, i, b, i)  y = Slice(t, a, b, i)
           }
-        blocked_by: const(starts
+        blocked_by: const([inner[0]
 
   - id: merge-pads
     doc: Two borders of one constant are one border, as wide as both.
@@ -92,10 +93,9 @@ rules:
     priority: 50
     match: y = Pad(Pad(x, @inner, @fill?, @axes1?), @outer, @again?, @axes2?)
     where: |
-      let pads = [a + b for a, b in zip(full_pads(inner, axes1, rank(x)),
-                                        full_pads(outer, axes2, rank(x)))]
       min(inner + outer) >= 0 and default(fill, 0) == default(again, 0)
-    replace: y = Pad(x, @pads, @fill)
+      let borders = zip(full_pads(inner, axes1, rank(x)), full_pads(outer, axes2, rank(x)))
+    replace: y = Pad(x, @([a + b for a, b in borders]), @fill)
     tests:
       - given: g (float[N,2] x) => (float[?,5] y)
           <int64[4] p = {1, 0, 0, 1}, int64[2] q = {2, 0}, int64[1] a = {-1}>
@@ -134,10 +134,7 @@ rules:
     where: |
       let at = from_front(start + end1 + start2 + stop, shape(x)[axis])
       is_along(axes, axis, x) and at[0] <= at[1] and at[1] == at[2] and at[2] <= at[3]
-      let starts = [start[0]]
-      let ends = [stop[0]]
-      let along = [axes[0]]
-    replace: y = Concat<axis=@axis>(before..., Slice(x, @starts, @ends, @along), after...)
+    replace: y = Concat<axis=@axis>(before..., Slice(x, @([start[0]]), @([stop[0]]), @([axes[0]])), after...)
     tests:
       - given: |
           g (float[N] x, float[2] z) => (float[?] y)
@@ -216,9 +213,10 @@ rules:
     match: y = Concat<axis=@axis>(sliced(x, @a, @b, @axes), sliced(x, @c, @d, @axes))
     where: |
       let n = shape(x)[axis]
-      is_along(axes, axis, x) and const(n) and n <= 1024 and has_long_blocks(x, axis)
+      is_along(axes, axis, x) and const(n) and n <= 1024
       let indices = range(n)[a[0]:b[0]] + range(n)[c[0]:d[0]]
       len(indices) > 0
+    when: has_long_blocks(x, axis)
     replace: y = Gather<axis=@axis>(x, @indices)
     tests:
       - given: |
@@ -244,16 +242,11 @@ rules:
       y = sliced(t, start, stop, @axes)
     shared: [t]
     where: |
-      len(before) + len(after) < 64 and is_along(axes, axis, t)
-      lines_up(x, before + after, axis)
-      let n = shape(t)[axis]
-      let at = [(min(i, n) if i >= 0 else max(i + n, 0)) - length(before, axis)
-                for i in values(start) + values(stop)]
-      let starts = [at[0]]
-      let ends = [int64_max if known(at[1] == shape(x)[axis]) else at[1]]
-      let along = [axes[0]]
-      0 <= at[0] and 0 <= at[1] <= shape(x)[axis] and const(starts + ends)
-    replace: y = Slice(x, @starts, @ends, @along)
+      len(before) + len(after) < 64 and is_along(axes, axis, t) and lines_up(x, before + after, axis)
+      let at = [position(i, shape(t)[axis]) - length(before, axis) for i in values(start) + values(stop)]
+      let end = int64_max if known(at[1] == shape(x)[axis]) else at[1]
+      0 <= at[0] and 0 <= at[1] <= shape(x)[axis] and const([at[0], end])
+    replace: y = Slice(x, @([at[0]]), @([end]), @([axes[0]]))
     tests:
       - given: |
           g (float[2] a, float[4] b) => (float[2] y)
@@ -307,12 +300,9 @@ rules:
       pairs = Reshape<allowzero=_>(x, _)
       rows = Slice(pairs, [-1], _, [0], [-1])
       y = Reshape<allowzero=_>(Transpose<perm=[1,0]>(rows), _)
-    where: |
-      let n = size(x)
-      rank(x) == 1 and rank(y) == 1 and n <= 32
-      shape(pairs) == [n // 2, 2] and shape(rows) == shape(pairs)
-      let order = range(n - 2, -1, -2) + range(n - 1, -1, -2)
-    replace: y = Gather(x, @order)
+    shapes: {x: [n], pairs: [half, 2], rows: [half, 2], y: [_]}
+    where: n <= 32 and half == n // 2
+    replace: y = Gather(x, @(range(n - 2, -1, -2) + range(n - 1, -1, -2)))
     tests:
       - given: |
           g (int64[4] x) => (int64[4] y)
@@ -323,25 +313,22 @@ rules:
           g (int64[6] x) => (int64[4] y)
           <int64[2] d = {-1, 2}, int64[1] m = {-1}, int64[1] z = {0}>
           { p = Reshape(x, d)  r = Slice(p, m, z, z, m)  t = Transpose(r)  y = Reshape(t, m) }
-        blocked_by: shape(rows)
+        blocked_by: shapes
 
   # gather-part-of-concat then finds each entry, and flatten-concat joins them.
   - id: spread-gather-of-concat
     doc: Picking from a short list of single numbers and constants is listing them anew.
     kind: separate
     optimizes: [compute]
-    priority: 1
+    priority: 10
     match: |
       t = Concat<axis=_>(parts...)
       y = Gather<axis=_>(t, @i)
+    shapes: {t: [n], i: [picks]}
     shared: [t]
-    where: |
-      rank(t) == 1 and rank(i) == 1 and 1 < size(i) <= 32 and len(parts) <= 32
-      all(const(part) or size(part) == 1 for part in parts)
-      all(-size(t) <= k < size(t) for k in values(i))
-      let head = values(i)[:1]
-      let tail = values(i)[1:]
-    replace: y = Concat<axis=0>(Gather(t, @head), Gather(t, @tail))
+    where: 1 < picks <= 32 and all(-n <= k < n for k in values(i))
+    when: len(parts) <= 32 and all(const(part) or size(part) == 1 for part in parts)
+    replace: y = Concat<axis=0>(Gather(t, @(values(i)[:1])), Gather(t, @(values(i)[1:])))
     tests:
       - given: |
           g (int64[1] a) => (int64[2] y) <int64[2] k = {5, 6}, int64[2] i = {2, 0}>
@@ -361,10 +348,8 @@ rules:
     kind: other
     priority: 50
     match: y = Gather<axis=@axis>(x, @i)
-    where: |
-      rank(i) == 0 and values(i)[0] in [0, -1] and shape(x)[axis] == 1
-      let axes = [axis_of(axis, x)]
-    replace: y = Squeeze(x, @axes)
+    where: rank(i) == 0 and values(i)[0] in [0, -1] and shape(x)[axis] == 1
+    replace: y = Squeeze(x, @([axis_of(axis, x)]))
     tests:
       - given: |
           g (float[N,1] x) => (float[N] y) <int64 i = {0}> { y = Gather<axis=1>(x, i) }
@@ -378,19 +363,18 @@ rules:
     kind: other
     optimizes: [compute]
     match: y = Gather<axis=@axis>(x, @i)
+    shapes: {i: [n]}
     where: |
-      let starts = values(i)[:1] if rank(i) == 1 and size(i) > 1 else []
-      let ends = [starts[0] + size(i)]
-      0 <= starts[0] and ends[0] <= shape(x)[axis] and values(i) == range(starts[0], ends[0])
-      let axes = [axis_of(axis, x)]
-    replace: y = Slice(x, @starts, @ends, @axes)
+      let start = values(i)[0]
+      n > 1 and 0 <= start and start + n <= shape(x)[axis] and values(i) == range(start, start + n)
+    replace: y = Slice(x, @([start]), @([start + n]), @([axis_of(axis, x)]))
     tests:
       - given: |
           g (float[N,5] x) => (float[N,3] y) <int64[3] i = {1, 2, 3}> { y = Gather<axis=-1>(x, i) }
         expect: y = Slice(x, [1], [4], [1])
       - given: |
           g (float[5] x) => (float[2] y) <int64[2] i = {-1, 0}> { y = Gather(x, i) }
-        blocked_by: 0 <= starts[0]
+        blocked_by: 0 <= start
 
   - id: fold-unsqueeze-into-gather
     doc: An index in a list of one keeps the axis that a scalar index drops.
@@ -415,14 +399,11 @@ rules:
     match: |
       t = Gather(x, @i)
       y = Transpose<perm=@p>(t) | reshaped(t)
+    shapes: {x: [_, width], y: [lead..., width]}
     where: |
-      let lead = rank(y) - rank(x) + 1
-      let dims = shape(y)[:lead]
-      rank(x) == 2 and lead > 0 and shape(y)[lead:] == shape(x)[1:] and size(i) > 0
-      const(dims) and product(dims) == size(i) and (not present(p) or p[-1] == lead)
-      let perm = p[:-1] if present(p) else range(rank(i))
-      rank(i) > 0
-    replace: y = Gather(x, Reshape(Transpose<perm=@perm>(i), @dims))
+      rank(i) > 0 and size(i) > 0 and len(lead) > 0 and const(lead) and product(lead) == size(i)
+      not present(p) or p[-1] == len(lead)
+    replace: y = Gather(x, Reshape(Transpose?<perm=@(p[:-1] if present(p) else absent)>(i), @lead))
     tests:
       - given: g (float[4,3] x) => (float[2,2,3] y) <int64[2,2] i = {0, 1, 2, 3}>
           { t = Gather(x, i)  y = Transpose<perm=[1,0,2]>(t) }
@@ -433,22 +414,19 @@ rules:
         expect: y = Gather(x, [3, 1])
       - given: g (float[4,2] x) => (float[2,2] y) <int64[2] i = {3, 1}>
           { t = Gather(x, i)  y = Transpose(t) }
-        blocked_by: p[-1] == lead
+        blocked_by: p[-1] == len(lead)
 
   - id: merge-gathers-of-rows
     doc: Picking along two leading axes, as in a roll of an image, picks whole rows at once.
     match: y = Gather<axis=@b>(Gather<axis=@a>(x, @i), @j)
+    shapes: {x: [lead..., width], i: [_], j: [_]}
     where: |
-      let lead = shape(x)[:-1]
-      let flat = [product(lead), shape(x)[-1]]
-      rank(i) == 1 and rank(j) == 1 and len(lead) > 1 and can_number_rows(flat)
-      let first = axis_of(a, x)
-      let second = axis_of(b, x)
-      max(first, second) < len(lead)
-      let rows = range(flat[0])
+      len(lead) > 1 and can_number_rows([product(lead), width])
+      max(axis_of([a, b], x)) < len(lead)
     replace: |
-      y = Gather(Reshape(x, @flat),
-                 Gather<axis=@second>(Gather<axis=@first>(Reshape(@rows, @lead), i), j))
+      numbers = Reshape(Cast<to=int64>(@(range(product(lead)))), @lead)
+      picks = Gather<axis=@(axis_of(b, x))>(Gather<axis=@(axis_of(a, x))>(numbers, i), j)
+      y = Gather(Reshape(x, @([product(lead), width])), picks)
     tests:
       - given: g (float[2,2,16] x) => (float[2,2,16] y) <int64[2] i = {1, 0}>
           { t = Gather(x, i)  y = Gather<axis=-2>(t, i) }
@@ -457,23 +435,19 @@ rules:
           { t = Reshape(x, s)  y = Gather(t, i) }
       - given: g (float[2,2,16] x) => (float[2,2,2] y) <int64[2] i = {1, 0}>
           { t = Gather(x, i)  y = Gather<axis=2>(t, i) }
-        blocked_by: max(first, second)
+        blocked_by: max(axis_of
 
   - id: fold-transpose-into-gather
     doc: Rows that are reordered only to be picked can be picked where they were.
     match: |
       t = Reshape<..._>(Transpose<perm=@p>(x), _)
       y = Gather(t, @i)
-    where: |
-      let flat = shape(t)
-      len(flat) == 2 and can_number_rows(flat) and p[-1] == len(p) - 1 and shape(x)[-1] == flat[1]
-      let lead = shape(x)[:-1]
-      let perm = p[:-1]
-      let rows = range(flat[0])
-      len(lead) > 0 and const(lead)
+    shapes: {x: [lead..., width], t: [rows, width]}
+    where: p[-1] == len(lead) and len(lead) > 0 and const(lead) and can_number_rows([rows, width])
     replace: |
-      order = Reshape(Transpose<perm=@perm>(Reshape(Cast<to=int64>(@rows), @lead)), [-1])
-      y = Gather(Reshape(x, @flat), Gather(order, i))
+      numbers = Reshape(Cast<to=int64>(@(range(rows))), @lead)
+      order = Reshape(Transpose<perm=@(p[:-1])>(numbers), [-1])
+      y = Gather(Reshape(x, @([rows, width])), Gather(order, i))
     tests:
       - given: g (float[2,2,16] x) => (float[2,16] y) <int64[2] s = {4, 16}, int64[2] i = {1, 3}>
           { t = Transpose<perm=[1,0,2]>(x)  r = Reshape(t, s)  y = Gather(r, i) }
@@ -487,11 +461,9 @@ rules:
     optimizes: [compute]
     match: y = Squeeze(sliced(x, @start, @stop, @axes), @dropped)
     where: |
-      let i = start[0]
-      let axis = axis_of(axes[0], x)
-      len(axes) == 1 and is_along(dropped, axis, x)
-      stop[0] > far if i == -1 else stop[0] == i + 1
-    replace: y = Gather<axis=@axis>(x, @i)
+      len(axes) == 1 and is_along(dropped, axes[0], x)
+      stop[0] > far if start[0] == -1 else stop[0] == start[0] + 1
+    replace: y = Gather<axis=@(axis_of(axes[0], x))>(x, @(start[0]))
     tests:
       - given: |
           g (float[N,4] x) => (float[N] y) <int64[1] a = {1}, int64[1] b = {2}> {
@@ -516,9 +488,8 @@ rules:
     where: |
       rank(x) == 2 and is_grid(down, across)
       values(width) == [size(across)] and rank(width) <= 1 and size(across) == shape(x)[1]
-      can_gather_by(rows)
-      let axes = range(1, rank(down) - 1) + [rank(down)]
-    replace: y = Unsqueeze(Gather(x, rows), @axes)
+    when: can_gather_by(rows)
+    replace: y = Unsqueeze(Gather(x, rows), @(range(1, rank(down) - 1) + [rank(down)]))
     tests:
       - given: |
           g (float[3,2] x) => (float[2,2,1] y)
@@ -550,13 +521,11 @@ rules:
       across = Unsqueeze(columns, _)
       pairs = Concat<axis=-1>(Unsqueeze(Expand(down, _), [-1]), Unsqueeze(Expand(across, _), [-1]))
       y = GatherND(x, pairs)
+    shapes: {x: [_, _], rows: [_], columns: [n]}
     shared: [down, across]
-    where: |
-      rank(x) == 2 and rank(rows) == 1 and rank(columns) == 1 and is_grid(down, across)
-      shape(pairs) == shape(down)[:-1] + [size(columns), 2]
-      let axes = range(1, rank(down) - 1)
-      len(axes) > 0 and can_gather_by(rows) and can_gather_by(columns)
-    replace: y = Unsqueeze(Gather<axis=1>(Gather(x, rows), columns), @axes)
+    where: is_grid(down, across) and rank(down) > 2 and shape(pairs) == shape(down)[:-1] + [n, 2]
+    when: can_gather_by(rows) and can_gather_by(columns)
+    replace: y = Unsqueeze(Gather<axis=1>(Gather(x, rows), columns), @(range(1, rank(down) - 1)))
     tests:
       - given: |
           g (float[3,3] x) => (float[2,1,2] y)
@@ -586,11 +555,10 @@ rules:
 
   # Split
 
-  # After the rules that make one node of a Slice and its reader.
+  # The rules that make one node of a Slice and its reader go first, as their patterns are larger.
   - id: split-instead-of-slices
     doc: Slices and Gathers that share out one axis between them are the parts of one Split.
     optimizes: [compute]
-    priority: -1
     match: part = Slice(x, @starts, _, @axes?, 1 | "") | Gather<axis=@axis>(x, @i)
     siblings:
       common: [x]
@@ -604,8 +572,9 @@ rules:
     where: |
       let along = cut[0][0]
       let sizes = [shape(each)[along] for each in part]
-      cut == [[along]] * len(cut) and const(sizes) and min(sizes) > 0 and not is_tracked(x)
+      cut == [[along]] * len(cut) and const(sizes) and min(sizes) > 0
       [0] + [a + n for a, n in zip(first, sizes)] == first + [shape(x)[along]]
+    when: not is_tracked(x)
     replace: part... = Split<axis=@along>(x, @sizes)
     tests:
       - given: |

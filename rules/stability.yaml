@@ -8,7 +8,7 @@ rules:
     kind: eliminate
     optimizes: [compute]
     numerics: close
-    priority: 23
+    priority: 30
     match: y = Softmax<axis=@axis>(Sub(x, ReduceMax<keepdims=1>(x, @axes)))
     where: len(axes) == 1 and same_axis(axes[0], axis, x) and (opset >= 13 or is_last(axis, x))
     replace: y = Softmax<axis=@axis>(x)

@@ -3,6 +3,9 @@ version: 1
 import: [prelude]
 defaults: {kind: fuse}
 
+define:
+  flipped(flag): 1 if flag == 0 else 0
+
 rules:
   - id: transpose-rank-mismatch
     doc: A perm lists each axis of its input once, so with another length the model cannot run.
@@ -54,8 +57,7 @@ rules:
       t = Transpose<perm=@p>(x)
       y = Transpose<perm=@q>(t)
     shared: [t]
-    where: let r = permuted(p, q)
-    replace: y = Transpose<perm=@r>(x)
+    replace: y = Transpose<perm=@(permuted(p, q))>(x)
     tests:
       - given: |
           g (float[2,3,4] x) => (float[3,4,2] y) {
@@ -94,8 +96,7 @@ rules:
       t = Transpose<perm=[1,0]>(a)
       y = Gemm<transA=@flag, ...rest>(t, b, c?)
     shared: [t]
-    where: let flipped = 1 if flag == 0 else 0
-    replace: y = Gemm<transA=@flipped, ...rest>(a, b, c)
+    replace: y = Gemm<transA=@(flipped(flag)), ...rest>(a, b, c)
     tests:
       - given: g (float[3,2] a, float[3,4] b) => (float[2,4] y) { t = Transpose(a)  y = Gemm(t, b) }
         expect: y = Gemm<transA=1>(a, b)
@@ -108,8 +109,7 @@ rules:
       t = Transpose<perm=[1,0]>(b)
       y = Gemm<transB=@flag, ...rest>(a, t, c?)
     shared: [t]
-    where: let flipped = 1 if flag == 0 else 0
-    replace: y = Gemm<transB=@flipped, ...rest>(a, b, c)
+    replace: y = Gemm<transB=@(flipped(flag)), ...rest>(a, b, c)
     tests:
       - given: g (float[2,3] a, float[4,3] b) => (float[2,4] y) { t = Transpose(b)  y = Gemm(a, t) }
         expect: y = Gemm<transB=1>(a, b)
@@ -119,12 +119,11 @@ rules:
     optimizes: [compute, memory]
     numerics: close
     opset: {min: 11}
-    priority: -1
+    priority: -10
     match: y = MatMul(Transpose<perm=[1,0]>(a), right) | MatMul(left, Transpose<perm=[1,0]>(b))
     types: {y: wide_floats}
-    where: |
-      rank(default(left, right)) == 2
-      DequantizeLinear not in [producer(default(a, left)), producer(default(b, right))]
+    shapes: {left: [_, _], right: [_, _]}
+    when: DequantizeLinear not in [producer(default(a, left)), producer(default(b, right))]
     replace: y = Gemm<transA=1>(a, right) | Gemm<transB=1>(left?, b?)
     tests:
       - given: g (float[2,3] a, float[4,3] b) => (float[2,4] y)
@@ -134,17 +133,14 @@ rules:
           { t = Transpose(a)  y = MatMul(t, b) }
         expect: y = Gemm<transA=1>(a, b)
       - given: g (float[3] a, float[4,3] b) => (float[4] y) { t = Transpose(b)  y = MatMul(a, t) }
-        blocked_by: rank(
+        blocked_by: shapes
 
   - id: fold-transpose-after-gemm
     doc: The transpose of AB is the product of the transposes, swapped; a scalar bias is its own.
     optimizes: [compute, memory]
     match: y = Transpose<perm=[1,0]>(Gemm<transA=@ta, transB=@tb, ...rest>(a, b, c?))
-    where: |
-      not present(c) or size(c) == 1
-      let first = 1 if tb == 0 else 0
-      let second = 1 if ta == 0 else 0
-    replace: y = Gemm<transA=@first, transB=@second, ...rest>(b, a, c)
+    where: not present(c) or size(c) == 1
+    replace: y = Gemm<transA=@(flipped(tb)), transB=@(flipped(ta)), ...rest>(b, a, c)
     tests:
       - given: g (float[2,3] a, float[3,4] b) => (float[4,2] y)
           { t = Gemm(a, b)  y = Transpose(t) }

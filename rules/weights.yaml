@@ -11,10 +11,21 @@ define:
   # output first, which is the same layout with one group and one input.
   view_of(conv, w, group): |
     [1, 1, shape(w)[0], -1] if conv == Conv else [group, shape(w)[0] // group, shape(w)[1], -1]
+  # The shape in which one number for each output channel broadcasts against such a view.
+  per_output(view): "[view[0], 1, view[2], 1]"
+  # The weights with their groups on an axis of their own.
+  by_group(w, group): "[group, shape(w)[0] // group, shape(w)[1], -1]"
+  # Whether k is one number, or one for each channel of the input x of a convolution by w.
+  is_per_input(k, x, w): |
+    acts_as_scalar(k, x) or (rank(x) == rank(w) and is_per_channel(k, shape(x)[1], rank(w)))
+  # The shape in which Gemm's weights take one number for each column of the result.
+  per_column(transposed): "[-1, 1] if default(transposed, 0) != 0 else [-1]"
+  inverse_op(op): "[Sub, Add, Div, Mul][index([Add, Sub, Mul, Div], op)]"
   # BatchNormalization multiplies each channel by a factor, and then adds an offset.
   factors(scale, var, epsilon): |
     [s / (v + epsilon) ** 0.5 for s, v in zip(values(scale), values(var))]
   offsets(shift, mean, f): "[s - m * v for s, m, v in zip(values(shift), values(mean), f)]"
+  # Whether float16 weights stay normal under these factors, and the shift is of ordinary size.
   can_normalize(w, f, shift): |
     is_moderate(shift) and (dtype(w) != float16 or all(v == 0 or abs(v) * 256 >= 1 for v in f))
   # The largest that a term becomes, once each channel has its factor.
@@ -38,6 +49,7 @@ define:
   can_meet_vector(x): producer(x) not in [Mul, Div, Cast]
   # A Pad joins the pads of a window if it crops nothing and leaves batch and channels alone.
   is_spatial(full): min(full) >= 0 and full[:2] + full[len(full) // 2:][:2] == [0, 0, 0, 0]
+  # A window's own pads, plus those of a Pad on the spatial axes.
   joined(own, full): |
     [i + j for i, j in zip(own, full[2:2 + len(own) // 2] + full[-len(own) // 2:])]
   is_explicit(auto, own): auto == "NOTSET" or auto == "VALID" and max(own) == 0
@@ -56,13 +68,10 @@ rules:
       let f = factors(scale, var, epsilon)
       can_normalize(w, f, shift)
       keeps_digits(largest_scaled(mean, f), w) and keeps_digits(largest_scaled(b, f), w)
-      let offset = offsets(shift, mean, f)
-      let dims = shape(w)
       let view = view_of(conv, w, group)
-      let channels = [view[0], 1, view[2], 1]
     replace: |
-      scaled = Reshape(Mul(Reshape(w, @view), Reshape(@f, @channels)), @dims)
-      y = @conv<group=@group, ...attrs>(x, scaled, Add(Mul(b | 0, @f), @offset))
+      scaled = Reshape(Mul(Reshape(w, @view), Reshape(@f, @(per_output(view)))), @(shape(w)))
+      y = @conv<group=@group, ...attrs>(x, scaled, Add(Mul(b | 0, @f), @(offsets(shift, mean, f))))
     tests:
       - given: |
           g (float[1,1,3] x) => (float[1,2,3] y)
@@ -113,11 +122,9 @@ rules:
       let f = factors(scale, var, epsilon)
       can_normalize(w, f, shift) and (not present(c) or magnitude(c) * abs(beta) < 1000)
       keeps_digits(largest_scaled(mean, f), w) and keeps_digits(largest_scaled(c, f) * beta, w)
-      let offset = offsets(shift, mean, f)
-      let columns = [-1, 1] if default(transposed, 0) != 0 else [-1]
     replace: |
-      bias = Add(Mul(Mul(c | 0, @f), @beta | 1), @offset)
-      y = Gemm<transB=@transposed, ...attrs>(x, Mul(w, Reshape(@f, @columns)), bias)
+      bias = Add(Mul(Mul(c | 0, @f), @beta | 1), @(offsets(shift, mean, f)))
+      y = Gemm<transB=@transposed, ...attrs>(x, Mul(w, Reshape(@f, @(per_column(transposed)))), bias)
     tests:
       - given: |
           g (float[3,1] x) => (float[3,2] y)
@@ -143,16 +150,15 @@ rules:
     match: y = @scale(@conv<group=@group, ...attrs>(x, @w, @b?), @k)
     types: {w: floats}
     where: |
-      scale in [Mul, Div] and has_trait(conv, "convolution") and can_scale(w, k) and is_moderate(b)
-      keeps_digits(magnitude(b) * gain(scale, k), w)
-      let dims = shape(w)
+      scale in [Mul, Div] and has_trait(conv, "convolution") and can_scale(w, k)
+      is_moderate(b) and keeps_digits(magnitude(b) * gain(scale, k), w)
       let view = view_of(conv, w, group)
-      is_per_channel(k, view[0] * view[2], rank(w))
-      let channels = [1] if size(k) == 1 else [view[0], 1, view[2], 1]
-      let zeros = [0] * (view[0] * view[2])
+      let channels = view[0] * view[2]
+      is_per_channel(k, channels, rank(w))
     replace: |
-      scaled = Reshape(@scale(Reshape(w, @view), Reshape(k, @channels)), @dims)
-      y = @conv<group=@group, ...attrs>(x, scaled, @scale(b | @zeros, Reshape(k, [-1])))
+      scaled = @scale(Reshape(w, @view), Reshape(k, @([1] if size(k) == 1 else per_output(view))))
+      bias = @scale(b | @([0] * channels), Reshape(k, [-1]))
+      y = @conv<group=@group, ...attrs>(x, Reshape(scaled, @(shape(w))), bias)
     tests:
       - given: |
           g (float[1,1,2] x) => (float[1,2,2] y)
@@ -179,7 +185,8 @@ rules:
       shift in [Add, Sub] and has_trait(conv, "convolution") and is_moderate(k) and is_moderate(b)
       keeps_digits(magnitude(b) + magnitude(k), w)
       let zeros = [0] * (shape(w)[0] if conv == Conv else group * shape(w)[1])
-      is_per_channel(k, len(zeros), rank(w)) and producer(w) != DequantizeLinear
+      is_per_channel(k, len(zeros), rank(w))
+    when: producer(w) != DequantizeLinear
     replace: y = @conv<group=@group, ...attrs>(x, w, @shift(b | @zeros, Reshape(k, [-1])))
     tests:
       - given: |
@@ -209,16 +216,12 @@ rules:
     match: y = @conv<group=@group, ...attrs>(@scale(x, @k), @w, b?)
     types: {w: floats}
     where: |
-      scale in [Mul, Div] and has_trait(conv, "convolution") and can_scale(w, k)
-      acts_as_scalar(k, x) or (rank(x) == rank(w) and is_per_channel(k, shape(x)[1], rank(w)))
-      not ends_gelu(x, k)
-      let dims = shape(w)
-      let view = [group, dims[0] // group, dims[1], -1]
-      let each = [group, 1, -1, 1] if conv == Conv else [group, -1, 1, 1]
-      let channels = [1] if size(k) == 1 else each
+      scale in [Mul, Div] and has_trait(conv, "convolution") and can_scale(w, k) and is_per_input(k, x, w)
+      let channels = [1] if size(k) == 1 else [group, 1, -1, 1] if conv == Conv else [group, -1, 1, 1]
+    when: not ends_gelu(x, k)
     replace: |
-      scaled = Reshape(@scale(Reshape(w, @view), Reshape(k, @channels)), @dims)
-      y = @conv<group=@group, ...attrs>(x, scaled, b)
+      scaled = @scale(Reshape(w, @(by_group(w, group))), Reshape(k, @channels))
+      y = @conv<group=@group, ...attrs>(x, Reshape(scaled, @(shape(w))), b)
     tests:
       - given: |
           g (float[1,4,2] x) => (float[1,2,3] y)
@@ -237,7 +240,7 @@ rules:
       - given: |
           g (float[1,1,2] x) => (float[1,1,2] y) <float[1,2,1] w = {1, 2}, float[2,1] k = {3, 4}>
           { t = Mul(x, k)  y = Conv(t, w) }
-        blocked_by: is_per_channel
+        blocked_by: is_per_input
       - given: |
           g (float[1,1,2] x) => (float[1,1,2] y) <float[1,1,1] w = {3}, float o = {1}, float h = {0.5}>
           { e = Erf(x)  a = Add(e, o)  m = Mul(x, a)  t = Mul(m, h)  y = Conv(t, w) }
@@ -246,19 +249,16 @@ rules:
   # Last, so that the weights have taken in every factor that would magnify a rounding.
   - id: fold-input-shift-into-conv
     doc: Without padding, every window sees all of a constant that is added to an input channel.
-    priority: -1
+    priority: -10
     match: y = Conv<group=@group, auto_pad=@auto, pads=@pads, ...attrs>(@shift(x, @k), @w, @b?)
     types: {w: wide_floats}
     where: |
       shift in [Add, Sub] and auto in ["NOTSET", "VALID"] and max(pads) == 0 and size(w) > 0
-      acts_as_scalar(k, x) or (rank(x) == rank(w) and is_per_channel(k, shape(x)[1], rank(w)))
-      can_defer(k, w) and keeps_digits(magnitude(k) * magnitude(w), w)
-      keeps_digits(magnitude(b), w)
-      let view = [group, shape(w)[0] // group, shape(w)[1], -1]
-      let channels = [1] if size(k) == 1 else [group, 1, -1, 1]
+      is_per_input(k, x, w) and can_defer(k, w)
+      keeps_digits(magnitude(k) * magnitude(w), w) and keeps_digits(magnitude(b), w)
     replace: |
-      sums = ReduceSum<keepdims=0>(Mul(Reshape(w, @view), Reshape(k, @channels)), [2, 3])
-      y = Conv<group=@group, ...attrs>(x, w, @shift(b | 0, Reshape(sums, [-1])))
+      terms = Mul(Reshape(w, @(by_group(w, group))), Reshape(k, @([1] if size(k) == 1 else [group, 1, -1, 1])))
+      y = Conv<group=@group, ...attrs>(x, w, @shift(b | 0, Reshape(ReduceSum<keepdims=0>(terms, [2, 3]), [-1])))
     tests:
       - given: |
           g (float[1,2,3] x) => (float[1,1,2] y)
@@ -280,21 +280,17 @@ rules:
 
   - id: fold-constant-after-batch-norm
     doc: BatchNormalization ends with a factor and a term for each channel, which can take in more.
-    match: |
-      y = @op(BatchNormalization<epsilon=@epsilon, momentum=_>(x, @scale, @shift, mean, var), @k)
+    match: y = @op(BatchNormalization<epsilon=@epsilon, momentum=_>(x, @scale, @shift, mean, var), @k)
     types: {x: floats}
     where: |
       op in [Add, Sub, Mul, Div] and rank(x) > 1 and is_per_channel(k, size(scale), rank(x))
-      is_moderate(shift) and (is_moderate(k) if op in [Add, Sub] else can_scale(scale, k))
-      dtype(scale) == dtype(x)
-      let centre = largest_scaled(mean, factors(scale, var, epsilon))
-      all(keeps_digits(term + magnitude(k) if op in [Add, Sub] else term * gain(op, k), x)
-          for term in [magnitude(shift), centre])
-      let scaling = Mul if op in [Add, Sub] else op
-      let factor = [1] if op in [Add, Sub] else values(k)
+      let adds = op in [Add, Sub]
+      dtype(scale) == dtype(x) and is_moderate(shift) and (is_moderate(k) if adds else can_scale(scale, k))
+      let terms = [magnitude(shift), largest_scaled(mean, factors(scale, var, epsilon))]
+      all(keeps_digits(term + magnitude(k) if adds else term * gain(op, k), x) for term in terms)
     replace: |
-      y = BatchNormalization<epsilon=@epsilon>(
-        x, @scaling(scale, @factor), @op(shift, Reshape(k, [-1])), mean, var)
+      scaled = @(Mul if adds else op)(scale, @([1] if adds else values(k)))
+      y = BatchNormalization<epsilon=@epsilon>(x, scaled, @op(shift, Reshape(k, [-1])), mean, var)
     tests:
       - given: |
           g (float[N,2,3] x) => (float[N,2,3] y) <float[2] s = {1, 2}, float[2,1] k = {3, 4}>
@@ -315,23 +311,20 @@ rules:
 
   - id: fold-constant-before-batch-norm
     doc: A term moves the mean, and k * x - mean is k * (x - mean / k).
-    match: |
-      y = BatchNormalization<epsilon=@epsilon, momentum=_>(@op(x, @k), @scale, shift, @mean, @var)
+    match: y = BatchNormalization<epsilon=@epsilon, momentum=_>(@op(x, @k), @scale, shift, @mean, @var)
     types: {x: wide_floats}
     where: |
       op in [Add, Sub, Mul, Div] and rank(x) > 1 and is_per_channel(k, shape(x)[1], rank(x))
       is_moderate(k) and is_moderate(scale) and is_moderate(mean)
       dtype(scale) == dtype(x) and dtype(mean) == dtype(x) and min(values(var)) + epsilon > 0
-      op in [Add, Sub] or all(abs(v) >= 1e-6 for v in values(k))
+      let adds = op in [Add, Sub]
       let f = factors(scale, var, epsilon)
       keeps_digits(largest_scaled(mean, f), x)
-      op in [Mul, Div] or (can_defer(k, x) and keeps_digits(largest_scaled(k, f), x))
-      let undo = [Sub, Add, Div, Mul][index([Add, Sub, Mul, Div], op)]
-      let scaling = Mul if op in [Add, Sub] else op
-      let factor = [1] if op in [Add, Sub] else values(k)
+      not adds or (can_defer(k, x) and keeps_digits(largest_scaled(k, f), x))
+      adds or all(abs(v) >= 1e-6 for v in values(k))
     replace: |
-      y = BatchNormalization<epsilon=@epsilon>(
-        x, @scaling(scale, @factor), shift, @undo(mean, Reshape(k, [-1])), var)
+      scaled = @(Mul if adds else op)(scale, @([1] if adds else values(k)))
+      y = BatchNormalization<epsilon=@epsilon>(x, scaled, shift, @(inverse_op(op))(mean, Reshape(k, [-1])), var)
     tests:
       - given: |
           g (float[N,2,3] x) => (float[N,2,3] y) <float[2] s = {1, 2}, float[2,1] k = {2, -4}>
@@ -357,11 +350,10 @@ rules:
       y = @scale(t, @k)
     types: {w: floats}
     where: |
-      scale in [Mul, Div] and is_per_column(k, t) and can_scale(w, k) and is_moderate(c)
-      keeps_digits(magnitude(c) * beta * gain(scale, k), w)
-      let columns = [-1, 1] if transposed != 0 else [-1]
+      scale in [Mul, Div] and is_per_column(k, t) and can_scale(w, k)
+      is_moderate(c) and keeps_digits(magnitude(c) * beta * gain(scale, k), w)
     replace: |
-      scaled = @scale(w, Reshape(k, @columns))
+      scaled = @scale(w, Reshape(k, @(per_column(transposed))))
       y = Gemm<beta=@beta, transB=@transposed, ...attrs>(x, scaled, @scale(c | 0, k))
     tests:
       - given: |
@@ -479,9 +471,8 @@ rules:
     doc: A number that scales one side of a product can scale the weights instead.
     match: y = @op<...attrs>(@scale(x, @k), @w, c?)
     types: {w: floats}
-    where: |
-      op in [MatMul, Gemm] and scale in [Mul, Div] and acts_as_scalar(k, x) and can_scale(w, k)
-      producer(x) != Mul
+    where: op in [MatMul, Gemm] and scale in [Mul, Div] and acts_as_scalar(k, x) and can_scale(w, k)
+    when: producer(x) != Mul
     replace: y = @op<...attrs>(x, @scale(w, Reshape(k, [1])), c?)
     tests:
       - given: |
@@ -532,9 +523,9 @@ rules:
       t = MatMul(a, b) | Gemm<beta=_, ...attrs>(a, b)
       y = Add(t, c) | Sum(t, c)
     types: {a: floats}
-    where: |
-      rank(a) == 2 and rank(b) == 2 and broadcasts_to(shape(c), shape(t)) and is_moderate(c)
-      DequantizeLinear not in [producer(a), producer(b), producer(c)]
+    shapes: {a: [_, _], b: [_, _]}
+    where: broadcasts_to(shape(c), shape(t)) and is_moderate(c)
+    when: DequantizeLinear not in [producer(a), producer(b), producer(c)]
     replace: y = Gemm<...attrs>(a, b, c)
     tests:
       - given: |
@@ -554,17 +545,18 @@ rules:
   - id: pack-matmuls
     doc: Products of one tensor with several matrices are the parts of its product with them all.
     optimizes: [compute]
-    priority: -1
+    priority: -10
     match: y = MatMul(x, w)
     siblings:
       common: [x]
       where: const(w) and rank(w) == 2 and size(w) > 0
     where: |
+      rank(x) > 0
       let sizes = [shape(each)[1] for each in w]
-      let last = rank(x) - 1
-      len(sizes) > 2 and producer(x) != DequantizeLinear and last >= 0
+    when: |
+      len(sizes) > 2 and producer(x) != DequantizeLinear
       all(producer(r) not in [Add, Reshape] for each in y for r in readers(each))
-    replace: y... = Split<axis=@last>(MatMul(x, Concat<axis=1>(w...)), @sizes)
+    replace: y... = Split<axis=@(rank(x) - 1)>(MatMul(x, Concat<axis=1>(w...)), @sizes)
     tests:
       - given: |
           g (float[N,1] x) => (float[N,1] a, float[N,2] b, float[N,1] c)
@@ -637,9 +629,10 @@ rules:
     where: |
       not present(a) or (rank(a) > 0 and adds_leading_axes(a, left))
       not present(b) or (rank(b) > 1 and adds_leading_axes(b, right))
-        or (rank(b) == 1 and shape(right) == shape(b) + [1] and can_meet_vector(default(a, other)))
+        or (rank(b) == 1 and shape(right) == shape(b) + [1])
       let target = reshape_target([], shape(y))
       count(target, -1) <= 1
+    when: not present(b) or rank(b) > 1 or can_meet_vector(default(a, other))
     replace: y = Reshape(MatMul(a | other?, b | other?), @target)
     tests:
       - given: |
@@ -671,9 +664,8 @@ rules:
     shared: [t]
     where: |
       let full = full_pads(p, axes, rank(w))
-      let pads = joined(own, full)
       is_spatial(full) and is_explicit(auto, own) and size(w) > 0 and not known(size(x) == 0)
-    replace: y = Conv<pads=@pads, ...attrs>(x, w, b)
+    replace: y = Conv<pads=@(joined(own, full)), ...attrs>(x, w, b)
     tests:
       - given: |
           g (float[1,1,3] x, float[1,1,2] w) => (float[1,1,6] y)
@@ -693,9 +685,8 @@ rules:
       y = ConvInteger<auto_pad=@auto, pads=@own, ...attrs>(t, w, 0 | "", zero?)
     where: |
       let full = full_pads(p, axes, rank(w))
-      let pads = joined(own, full)
       is_spatial(full) and is_explicit(auto, own) and size(w) > 0 and not known(size(x) == 0)
-    replace: y = ConvInteger<pads=@pads, ...attrs>(x, w, "", zero)
+    replace: y = ConvInteger<pads=@(joined(own, full)), ...attrs>(x, w, "", zero)
     tests:
       - given: |
           g (uint8[1,1,3] x, uint8[1,1,2] w) => (int32[1,1,5] y) <int64[6] p = {0, 0, 1, 0, 0, 2}>
@@ -720,8 +711,7 @@ rules:
       is_spatial(full) and is_explicit(auto, own) and (max(own) == 0 or counted == 1)
       all(d + i + j >= k for d, i, j, k in zip(shape(x)[2:], pads, pads[len(kernel):], kernel))
       can_pool(x, pads, kernel) and (opset < 19 or min(pads) == max(pads) and min(own) == max(own))
-    replace: |
-      y = AveragePool<pads=@pads, kernel_shape=@kernel, strides=@strides, count_include_pad=1>(x)
+    replace: y = AveragePool<pads=@pads, kernel_shape=@kernel, strides=@strides, count_include_pad=1>(x)
     tests:
       - given: |
           g (float[1,1,3] x) => (float[1,1,4] y) <int64[6] p = {0, 0, 1, 0, 0, 1}>

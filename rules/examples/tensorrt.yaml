@@ -34,7 +34,8 @@ rules:
       y = LayerNormalization<axis=@axis, epsilon=@epsilon>(total, @gain, @bias)
     roots: [total]
     types: {x: [float, float16]}
-    where: is_last(axis, total) and shape(x) == shape(skip)
+    shapes: {x: [dims...], skip: [dims...]}
+    where: is_last(axis, total)
     replace: y, total = com.example.trt.ResidualNorm<epsilon=@epsilon>(x, skip, gain, bias)
     tests:
       - given: |
@@ -46,4 +47,4 @@ rules:
       - given: |
           g (float[N,2] x, float[2] skip) => (float[N,2] y) <float[2] w = {2, 3}>
           { s = Add(x, skip)  y = LayerNormalization(s, w, w) }
-        blocked_by: shape(x) == shape(skip)
+        blocked_by: shapes
