@@ -449,8 +449,9 @@ rules:
       let plan = einsum_product(equation, [rank(a), rank(b)])
       # No operand and no result needs a Transpose.
       all(perm == range(len(perm)) for perm in plan[:3])
-      # The counts of batch, row, summed and column axes. One matrix b serves any number of row axes.
-      plan[3][2:] == [1, 1] and (plan[3][1] == 1 or (plan[3][0] == 0 and plan[3][1] > 0))
+      # The numbers of batch, row, summed and column axes. A single matrix b serves any number of row axes.
+      let counts = plan[3]
+      counts[1:] == [1, 1, 1] or counts == [0, rank(a) - 1, 1, 1] and rank(a) > 1
       # Einsum would broadcast a summed axis of size 1.
       shape(a)[-1] == shape(b)[-2]
     replace: y = MatMul(a, b)

@@ -160,7 +160,8 @@ rules:
     where: |
       let first = axis_of(inner, t)
       let second = axis_of(outer, y)
-    replace: y = Unsqueeze(x, @(sorted(second + permuted(others(second, max(first) + len(outer) + 1), first))))
+      let left = others(second, max(first) + len(outer) + 1)
+    replace: y = Unsqueeze(x, @(sorted(second + permuted(left, first))))
     tests:
       - given: |
           g (float[N,M] x) => (float[1,N,M,1] y) <int64[1] a = {-1}, int64[1] b = {0}> {

@@ -480,7 +480,7 @@ rules:
   - id: gather-rows-without-flattening
     doc: Entries row * width + column of a flattened matrix, for all columns, are those rows.
     match: |
-      rows = Range(0, _, 1)
+      rows = Range(0, limit, 1)
       down = Unsqueeze(rows, _)
       across = Unsqueeze(Range(0, _, 1), _)
       y = Gather(Flatten<axis=2>(x), Add(Mul(down, width), across))
@@ -488,7 +488,8 @@ rules:
     where: |
       rank(x) == 2 and is_grid(down, across)
       values(width) == [size(across)] and rank(width) <= 1 and size(across) == shape(x)[1]
-    when: can_gather_by(rows)
+      # ONNX Runtime makes a Slice of the new Gather, which is wrong if the limit is negative.
+      values(limit)[0] >= 0
     replace: y = Unsqueeze(Gather(x, rows), @(range(1, rank(down) - 1) + [rank(down)]))
     tests:
       - given: |
@@ -512,7 +513,7 @@ rules:
             m = Mul(down, w)  i = Add(m, across)  f = Flatten<axis=2>(x)  g = Gather(f, i)
             last = Constant<value_ints=[2]>()  y = Squeeze(g, last)
           }
-        blocked_by: can_gather_by
+        blocked_by: values(limit)
 
   - id: gather-grid-by-axes
     doc: The entries at every pair of some rows and some columns are those columns of those rows.
@@ -523,8 +524,9 @@ rules:
       y = GatherND(x, pairs)
     shapes: {x: [_, _], rows: [_], columns: [n]}
     shared: [down, across]
-    where: is_grid(down, across) and rank(down) > 2 and shape(pairs) == shape(down)[:-1] + [n, 2]
-    when: can_gather_by(rows) and can_gather_by(columns)
+    where: |
+      is_grid(down, across) and rank(down) > 2 and shape(pairs) == shape(down)[:-1] + [n, 2]
+      can_gather_by(rows) and can_gather_by(columns)
     replace: y = Unsqueeze(Gather<axis=1>(Gather(x, rows), columns), @(range(1, rank(down) - 1)))
     tests:
       - given: |

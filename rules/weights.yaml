@@ -629,10 +629,9 @@ rules:
     where: |
       not present(a) or (rank(a) > 0 and adds_leading_axes(a, left))
       not present(b) or (rank(b) > 1 and adds_leading_axes(b, right))
-        or (rank(b) == 1 and shape(right) == shape(b) + [1])
+        or (rank(b) == 1 and shape(right) == shape(b) + [1] and can_meet_vector(default(a, other)))
       let target = reshape_target([], shape(y))
       count(target, -1) <= 1
-    when: not present(b) or rank(b) > 1 or can_meet_vector(default(a, other))
     replace: y = Reshape(MatMul(a | other?, b | other?), @target)
     tests:
       - given: |
