@@ -16,7 +16,6 @@ patterns:
   # The guard of scaled_dot_product_attention, which gives zeros for a row that is hidden throughout.
   without_nan(x): Where(IsNaN(x), 0, x)
   scaled(x, @times, @over): Mul(x, @times) | Div(x, @over) | x
-  masked_by(scores, mask): Add(scores, mask) | scores
   empty_rows(mask): IsInf(Cast<to=float>(ReduceMax(mask, [-1])))
 
 rules:
@@ -26,7 +25,7 @@ rules:
       is NaN there too, so the same rows are set to zero in the result instead.
     opset: {min: 11}
     match: |
-      weights = Softmax<axis=@axis>(masked_by(scaled(MatMul(q, kt), @times, @over), mask))
+      weights = Softmax<axis=@axis>(Add?(scaled(MatMul(q, kt), @times, @over), mask))
       y = MatMul(without_nan(weights), v)
     types: {weights: [float]}
     where: |
@@ -118,9 +117,8 @@ rules:
     numerics: exact
     priority: 60
     match: y = Reshape<..._>(Transpose<perm=[0,2,1]>(Reshape<..._>(k, merged)), apart)
-    where: |
-      rank(k) == 4 and values(merged) == [-1] + shape(k)[2:] and shape(k)[3] > 0
-      values(apart) == permuted(shape(k), [0, 1, 3, 2]) and not known(size(k) == 0)
+    shapes: {k: [B, H, S, D]}
+    where: values(merged) == [-1, S, D] and values(apart) == [B, H, D, S] and D > 0 and not known(size(k) == 0)
     replace: y = Transpose<perm=[0,1,3,2]>(k)
     tests:
       - given: |

@@ -16,12 +16,10 @@ rules:
   - id: widen-before-scores
     doc: Scores that go on in float can be summed in float, where they do not overflow.
     optimizes: [stability]
-    match: y = Softmax<axis=@axis>(masked_by(Cast<to=float>(MatMul(q, kt)), mask))
+    match: y = Softmax<axis=@axis>(Add?(Cast<to=float>(MatMul(q, kt)), mask))
     types: {q: [float16]}
-    where: rank(q) == 4
-    replace: |
-      scores = MatMul(Cast<to=float>(q), Cast<to=float>(kt))
-      y = Softmax<axis=@axis>(Add(scores, mask) | scores)
+    when: rank(q) == 4
+    replace: y = Softmax<axis=@axis>(Add?(MatMul(Cast<to=float>(q), Cast<to=float>(kt)), mask))
     tests:
       - given: |
           g (float16[1,2,3,2] q, float16[1,2,2,3] k) => (float[1,2,3,3] y)
@@ -38,16 +36,17 @@ rules:
     match: |
       scores = scaled(MatMul(q, kt), @times, @over)
       chosen = Where(test, @first, scores) | Where(test, scores, @second)
-      y = Softmax<axis=@axis>(Add(chosen, padding) | chosen)
+      y = Softmax<axis=@axis>(Add?(chosen, padding))
     types: {scores: [float]}
     where: |
       let fill = float(first) if present(first) else float(second)
+      let scale = factor(times) / factor(over)
       # A row that is hidden throughout gives the mean with either number, unless more is added.
-      fill < -1e30 or (fill <= -1e9 and not present(padding) and factor(times) / factor(over) <= 100)
-      is_scale(factor(times) / factor(over)) and stay_finite(q, kt)
+      fill < -1e30 or (fill <= -1e9 and not present(padding) and scale <= 100)
+      is_scale(scale) and stay_finite(q, kt)
     replace: |
       mask = Where(test, Min(@first, -1e30) | 0, Min(@second, -1e30) | 0)
-      y = Softmax<axis=@axis>(Add(scores, Add(mask, padding) | mask))
+      y = Softmax<axis=@axis>(Add(scores, Add?(mask, padding)))
     tests:
       - given: |
           g (float[3,3] x, bool[3,3] h) => (float[3,3] y) <float low = {-1e38}>
@@ -89,10 +88,10 @@ rules:
       masked = Add(biased, mask) | Reshape<..._>(Add(windows, @shifted), _)
       y = Softmax<axis=@axis>(masked)
     types: {scores: [float]}
+    shapes: {scores: [_, _, _, _], shifted: [1, _, _, _, _]}
     where: |
-      rank(scores) == 4 and not known(magnitude(bias) >= 1000 and magnitude(mask) >= 1000)
+      is_moderate(bias) or is_moderate(mask)
       not present(windows) or (shape(windows) == [1] + shape(biased) and shape(y) == shape(biased))
-      not present(windows) or (rank(shifted) == 5 and shape(shifted)[0] == 1)
     replace: y = Softmax<axis=@axis>(Add(scores, Add(bias, mask | Squeeze(@shifted, [0]))))
     tests:
       - given: |
@@ -121,7 +120,7 @@ rules:
     trades: A key that is not finite gives NaN, even where a mask hides it.
     opset: {min: 11}
     match: |
-      weights = Softmax<axis=@axis>(masked_by(scaled(MatMul(q, kt), @times, @over), mask))
+      weights = Softmax<axis=@axis>(Add?(scaled(MatMul(q, kt), @times, @over), mask))
       y = MatMul(without_nan(weights), v)
     types: {weights: [float]}
     where: |

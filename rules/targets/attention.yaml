@@ -17,32 +17,28 @@ defaults:
   priority: 20
 
 define:
+  # The scale of the scores, from the factors and divisors that stand around the product.
   scale_of(a, b, c, d, e): factor(a) * factor(b) * factor(c) / factor(d) / factor(e)
-  # Whether q attends to the transposed keys and to v, with this many heads in each of the two.
-  attends(q, kt, v, scores, heads): |
-    rank(q) == 4 and rank(kt) == 4 and rank(v) == 4 and not known(size(q) * size(v) == 0)
+  # Whether Softmax weighs the keys for each query, and the result is not known to be empty.
+  weighs_keys(scores, axis, q, v): is_last(axis, scores) and not known(size(q) * size(v) == 0)
+  # Whether kt and v have the same heads, and the scores have a column for each key.
+  are_paired(kt, v, scores): |
+    heads_of(v) == heads_of(kt)
     and (shape(scores)[3] == shape(kt)[3] or by_name(shape(kt)[3]) == by_name(shape(v)[2]))
-    and rank(scores) == 4 and by_name(shape(scores)[:3]) == by_name(shape(q)[:3])
-    and all(by_name(shape(t)[0]) == by_name(shape(q)[0]) for t in [kt, v])
-    and heads_of(kt) == heads and heads_of(v) == heads and const([shape(q)[3], shape(v)[3]])
-  attends_with_one_head(q, kt, v, scores): |
-    all(rank(t) == 3 and by_name(shape(t)[0]) == by_name(shape(q)[0]) for t in [q, kt, v, scores])
-    and by_name(shape(scores)[1:]) == by_name([shape(q)[1], shape(v)[1]])
-    and by_name(shape(kt)[2]) == by_name(shape(v)[1]) and const([shape(q)[2], shape(v)[2]])
-    and not known(size(q) * size(v) == 0)
+  # Whether `picks` or the expanded tensor `wide` makes y of x, with each head `group` times in a row.
+  repeats_each(y, x, picks, wide, group): |
+    rank(picks) == 1 and values(picks) == [i // group for i in range(group * heads_of(x))]
+    if present(picks) else
+    (by_name(shape(wide)) == by_name(shape(x)[:2] + [group] + shape(x)[2:]) if present(wide)
+     else shape(y)[2] == shape(x)[2])
+    and by_name(other_sizes(y, 2)) == by_name([shape(x)[0], group * heads_of(x), shape(x)[3]])
+  repeats_heads(y, x, picks, wide): |
+    rank(x) == 4 and const(heads_of(x)) and heads_of(x) > 0
+    and repeats_each(y, x, picks, wide, heads_of(y) // heads_of(x))
   # Kernels do not broadcast the last two axes of a mask. These are the ones to expand.
   short_axes(mask, q, v): |
     [not known(by_name(shape(mask)[-2]) == by_name(shape(q)[-2])),
      not known(by_name(shape(mask)[-1]) == by_name(shape(v)[-2]))]
-  # Whether y has each head of x several times in a row: gathered, or expanded and reshaped.
-  repeats_heads(y, x, picks, wide): |
-    rank(x) == 4 and const(heads_of(x)) and heads_of(x) > 0 and all(
-      rank(picks) == 1 and values(picks) == [i // group for i in range(group * heads_of(x))]
-      if present(picks) else
-      (by_name(shape(wide)) == by_name(shape(x)[:2] + [group] + shape(x)[2:]) if present(wide)
-       else shape(y)[2] == shape(x)[2])
-      and by_name(other_sizes(y, 2)) == by_name([shape(x)[0], group * heads_of(x), shape(x)[3]])
-      for group in [heads_of(y) // heads_of(x)])
   # Whether new entries join a cache of the same batch, heads and size.
   extends(past, axis, new): |
     rank(new) == 4 and axis_of(axis, new) == 2
@@ -59,20 +55,13 @@ define:
     or (not present(past) and shape(mask)[-2] == shape(mask)[-1] and shape(q)[1] == shape(k)[1])
   fits_cache(past, split): |
     not present(past) or by_name(other_sizes(past, 2)) == by_name(other_sizes(split, 1))
-  # Whether these are the weights, and the bias if there is one, of a linear layer.
-  is_linear(w, b): rank(w) == 2 and (not present(b) or shape(b) == shape(w)[1:])
-  # Keys alone may lack a bias, as it has no effect on the result.
-  can_pack(wq, bq, wk, bk, wv, bv): |
-    is_linear(wq, bq) and is_linear(wk, bk) and is_linear(wv, bv)
-    and present(bq) == present(bv) and (present(bq) or not present(bk))
 
 patterns:
-  cast_or_not(x, @type): Cast<to=@type>(x) | x
-  linear(x, @w, @b): Add(MatMul(x, @w), @b) | MatMul(x, @w)
-  heads(x, @type): cast_or_not(swap_heads(x), @type)
+  linear(x, @w, @b): Add?(MatMul(x, @w), @b)
+  heads(x, @type): Cast?<to=@type>(swap_heads(x))
   repeated(x, @picks): Gather<axis=1>(x, @picks) | Expand(x, _)
   scaled_dots(q, kt, @a, @b, @d, @type): |
-    MatMul(cast_or_not(scaled(q, @a, @d), @type), cast_or_not(Mul(kt, @b) | kt, @type))
+    MatMul(Cast?<to=@type>(scaled(q, @a, @d)), Cast?<to=@type>(Mul?(kt, @b)))
   expanded_mask(mask, @short, q, v): |
     Expand(mask, Where(@short, Concat<axis=0>(Gather(Shape(q), [-2]), Gather(Shape(v), [-2])), 1))
   one_head_mask(mask, @short, q, v): |
@@ -81,6 +70,8 @@ patterns:
   # Softmax ignores a shift of a whole row. This one lifts the first kind to the next float, and
   # turns the second into the NaN that Softmax would give.
   safe_mask(mask): Sub(mask, Mul(ReduceMax(mask, [-1]), 5.9604645e-8))
+  # The first step of a repetition of heads: [batch, heads, group, length, size].
+  widened_heads(x): Expand(Unsqueeze(x, [2]), _)
 
 rules:
   - id: fuse-attention
@@ -89,21 +80,18 @@ rules:
     trades: An empty batch or sequence may be refused.
     match: |
       kt = Transpose<perm=@p>(k)
-      scores = scaled(scaled_dots(q, kt, @a, @b, @d, @wide), @c, @e)
-      masked = masked_by(scores, mask)
-      y = MatMul(Softmax<axis=@axis>(masked), v)
+      scores = Add?(scaled(scaled_dots(q, kt, @a, @b, @d, @wide), @c, @e), mask)
+      y = MatMul(Softmax<axis=@axis>(scores), v)
     types: {q: [float, float16], k: [float, float16], v: [float]}
+    shapes: {q: [~B, ~H, ~S, D], kt: [~B, _, _, _], v: [~B, _, _, E], scores: [~B, ~H, ~S, _], mask: [_..., _]}
     where: |
-      attends(q, kt, v, masked, heads_of(kt))
-      heads_of(kt) == heads_of(q) or (heads_of(kt) == 1 and is_same_for_all_heads(mask))
       let scale = scale_of(a, b, c, d, e)
-      is_scale(scale) and is_last(axis, masked) and (not present(mask) or rank(mask) > 0)
-      let perm = [p[0], p[1], p[3], p[2]]
-      let short = short_axes(mask, q, v)
+      is_scale(scale) and const([D, E]) and are_paired(kt, v, scores) and weighs_keys(scores, axis, q, v)
+      heads_of(kt) == heads_of(q) or (heads_of(kt) == 1 and is_same_for_all_heads(mask))
     replace: |
-      keys = Transpose<perm=@perm>(k)
-      y = Attention<scale=@scale>(Cast<to=@wide>(q) | q, Cast<to=@wide>(keys) | keys, v,
-                                  expanded_mask(safe_mask(mask), @short, q, v) | "")
+      keys = Transpose<perm=@(last_two_swapped(p))>(k)
+      y = Attention<scale=@scale>(Cast?<to=@wide>(q), Cast?<to=@wide>(keys), v,
+                                  expanded_mask(safe_mask(mask), @(short_axes(mask, q, v)), q, v) | "")
     tests:
       - given: |
           g (float[2,2,3,4] q, float[2,2,5,4] k, float[2,2,5,4] v, float[2,1,1,5] m)
@@ -117,7 +105,7 @@ rules:
       - given: |
           g (float[2,2,3,4] q, float[1,2,5,4] k, float[2,2,5,4] v) => (float[2,2,3,4] y)
           { t = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, v) }
-        blocked_by: attends
+        blocked_by: shapes
       - given: |
           g (float[1,2,3,2] x) => (float[1,2,3,2] y) <float[2] f = {1, 2}> {
             t = Transpose<perm=[0,1,3,2]>(x)  u = Mul(x, f)  s = MatMul(u, t)
@@ -131,18 +119,17 @@ rules:
     trades: An empty batch or sequence may be refused.
     match: |
       kt = Transpose<perm=@p>(k)
-      masked = masked_by(scaled(MatMul(scaled(q, @a, @d), kt), @c, @e), mask)
-      y = MatMul(Softmax<axis=@axis>(masked), v)
+      scores = Add?(scaled(MatMul(scaled(q, @a, @d), kt), @c, @e), mask)
+      y = MatMul(Softmax<axis=@axis>(scores), v)
     types: {q: [float]}
+    shapes: {q: [~B, ~S, D], kt: [~B, _, ~L], v: [~B, ~L, E], scores: [~B, ~S, ~L]}
     where: |
-      attends_with_one_head(q, kt, v, masked) and is_last(axis, masked)
       let scale = factor(a) * factor(c) / factor(d) / factor(e)
-      is_scale(scale) and (not present(mask) or shape(mask)[-2] in [1, shape(q)[1]])
-      let perm = [p[0], p[2], p[1]]
-      let short = short_axes(mask, q, v)
+      is_scale(scale) and const([D, E]) and weighs_keys(scores, axis, q, v)
+      not present(mask) or shape(mask)[-2] in [1, shape(q)[1]]
     replace: |
-      y = Attention<scale=@scale, q_num_heads=1, kv_num_heads=1>(
-        q, Transpose<perm=@perm>(k), v, one_head_mask(safe_mask(mask), @short, q, v) | "")
+      y = Attention<scale=@scale, q_num_heads=1, kv_num_heads=1>(q, Transpose<perm=@(last_two_swapped(p))>(k),
+        v, one_head_mask(safe_mask(mask), @(short_axes(mask, q, v)), q, v) | "")
     tests:
       - given: |
           g (float[2,3,4] q, float[2,5,4] k, float[2,1,5] m) => (float[2,3,4] y) {
@@ -155,18 +142,18 @@ rules:
       - given: |
           g (float[2,3,4] q, float[1,5,4] k) => (float[2,3,4] y)
           { t = Transpose<perm=[0,2,1]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, k) }
-        blocked_by: attends_with_one_head
+        blocked_by: shapes
 
   - id: absorb-repeated-heads
     doc: Attention itself repeats each key and value head for its group of query heads.
     trades: ONNX Runtime 1.23 computes grouped heads wrongly.
     match: |
-      k5 = Expand(Unsqueeze(k, [2]), _)
-      v5 = Expand(Unsqueeze(v, [2]), _)
+      k5 = widened_heads(k)
+      v5 = widened_heads(v)
       keys = reshaped(k5) | repeated(k, @k_picks)
       values = reshaped(v5) | repeated(v, @v_picks)
       y = Attention<scale=@scale, is_causal=@causal>(
-        q, cast_or_not(keys, @k_type), cast_or_not(values, @v_type), mask?)
+        q, Cast?<to=@k_type>(keys), Cast?<to=@v_type>(values), mask?)
     types: {q: [float]}
     where: |
       repeats_heads(keys, k, k_picks, k5) and repeats_heads(values, v, v_picks, v5)
@@ -175,7 +162,7 @@ rules:
       is_same_for_all_heads(mask)
     replace: |
       y = Attention<scale=@scale, is_causal=@causal>(
-        q, Cast<to=@k_type>(k) | k, Cast<to=@v_type>(v) | v, mask)
+        q, Cast?<to=@k_type>(k), Cast?<to=@v_type>(v), mask)
     tests:
       - given: |
           g (float[1,4,3,2] q, float[1,2,3,2] k) => (float[1,4,3,2] y)
@@ -228,15 +215,12 @@ rules:
     where: |
       can_join(q4, q, k, mask) and can_join(k4, k, k, mask) and can_join(v4, v, k, mask)
       has_checked_rows(mask, q4, k4, past_k) and fits_cache(past_k, k4) and fits_cache(past_v, v4)
-      let n = head_sizes(q4)[0]
-      let m = head_sizes(k4)[0]
-      let split = [0, 0, n, head_sizes(v4)[1]]
     replace: |
-      flat, keys?, values? = Attention<q_num_heads=@n, kv_num_heads=@m, scale=@scale, is_causal=@c>(
-        Cast<to=@q_type>(q | joined(q4)) | q | joined(q4),
-        Cast<to=@k_type>(k | joined(k4)) | k | joined(k4),
-        Cast<to=@v_type>(v | joined(v4)) | v | joined(v4), mask, past_k, past_v)
-      y = swap_heads(Reshape(flat, @split))
+      flat, keys?, values? = Attention<
+        q_num_heads=@(head_sizes(q4)[0]), kv_num_heads=@(head_sizes(k4)[0]), scale=@scale, is_causal=@c>(
+        Cast?<to=@q_type>(q | joined(q4)), Cast?<to=@k_type>(k | joined(k4)),
+        Cast?<to=@v_type>(v | joined(v4)), mask, past_k, past_v)
+      y = into_heads(flat, @([0, 0, head_sizes(q4)[0], head_sizes(v4)[1]]))
     tests:
       - given: |
           g (float[2,3,4] x) => (float[2,2,3,2] y) <int64[4] d = {2, 3, 2, 2}>
@@ -265,25 +249,20 @@ rules:
     # Behind the rules that fold a scale into one of the layers.
     priority: -10
     match: |
-      q = linear(x, @wq, @bq)
-      k = linear(x, @wk, @bk)
-      v = linear(x, @wv, @bv)
-      q1 = RotaryEmbedding<...q_turn>(q, cos, sin) | q
-      k1 = RotaryEmbedding<...k_turn>(k, cos2, sin2) | k
+      q = RotaryEmbedding?<...q_turn>(linear(x, @wq, @bq), cos, sin)
+      k = RotaryEmbedding?<...k_turn>(linear(x, @wk, @bk), cos2, sin2)
       y, keys?, values? = Attention<...rest>(
-        cast_or_not(q1, @q_type), cast_or_not(k1, @k_type), cast_or_not(v, @v_type), more...)
-    where: |
-      can_pack(wq, bq, wk, bk, wv, bv)
-      let sizes = [shape(wq)[1], shape(wk)[1], shape(wv)[1]]
-      let zeros = [0.0] * sizes[1]
+        Cast?<to=@q_type>(q), Cast?<to=@k_type>(k), Cast?<to=@v_type>(linear(x, @wv, @bv)), more...)
+    shapes: {wq: [_, Q], bq: [Q], wk: [_, K], bk: [K], wv: [_, V], bv: [V]}
+    # Keys alone may lack a bias, as it has no effect on the result.
+    where: present(bq) == present(bv) and (present(bq) or not present(bk))
     replace: |
       product = MatMul(x, Concat<axis=1>(@wq, @wk, @wv))
-      packed = Add(product, Concat<axis=0>(@bq, @bk | @zeros, @bv)) | product
-      a, b, c = Split<axis=-1>(packed, @sizes)
-      q2 = RotaryEmbedding<...q_turn>(a, cos, sin) | a
-      k2 = RotaryEmbedding<...k_turn>(b, cos2, sin2) | b
+      packed = Add(product, Concat<axis=0>(@bq, @bk | @([0.0] * K), @bv)) | product
+      a, b, c = Split<axis=-1>(packed, @([Q, K, V]))
       y, keys?, values? = Attention<...rest>(
-        Cast<to=@q_type>(q2) | q2, Cast<to=@k_type>(k2) | k2, Cast<to=@v_type>(c) | c, more...)
+        Cast?<to=@q_type>(RotaryEmbedding?<...q_turn>(a, cos, sin)),
+        Cast?<to=@k_type>(RotaryEmbedding?<...k_turn>(b, cos2, sin2)), Cast?<to=@v_type>(c), more...)
     tests:
       - given: |
           g (float[1,3,1] x) => (float[1,3,2] y)
@@ -300,7 +279,7 @@ rules:
             m = MatMul(x, w)  q = Add(m, b)  k = MatMul(x, w)  n = MatMul(x, w)  v = Add(n, b)
             y = Attention<q_num_heads=1, kv_num_heads=1>(q, k, v)
           }
-        blocked_by: can_pack
+        blocked_by: shapes
 
   - id: widen-before-rotary-embedding
     doc: One Cast before the Split does for three after it, and the rotation only gains precision.

@@ -1,5 +1,6 @@
 # Fused operators for memory-bound chains. librewrite_ops.so holds their kernels.
 version: 1
+defaults: {kind: fuse, optimizes: [memory], numerics: close, target: cuda}
 targets:
   cuda:
     doc: ONNX Runtime with librewrite_ops.so, on a GPU or a CPU.
@@ -9,23 +10,22 @@ define:
 
   # ONNX Runtime makes larger fusions of its own when it loads a model, and these find their parts.
   made_by(vs, ops): any(producer(v) in ops for v in vs)
-  above(vs): "[i for v in vs if producer(v) in [Add, Mul] for i in inputs(v)]"
-  below(vs): "[r for v in vs if producer(v) in [Add, Mul, Tanh] for r in readers(v)]"
   has_constant(v): any(const(i) for i in inputs(v))
-  has_gelu_sum(vs): |
-    any(producer(v) == Add and made_by(inputs(v), [Erf, Tanh]) and has_constant(v) for v in vs)
-  ends_gelu(vs): any(has_gelu_sum(vs + near + above(near)) for near in [above(vs)])
-  starts_gelu(vs): |
-    any(has_gelu_sum(near + far + below(far)) for near in [below(vs)] for far in [below(near)])
   is_normed(v): producer(v) == Div and made_by(inputs(v), [Sqrt])
-  is_quick_gate(v): producer(v) == Sigmoid and any(producer(i) == Mul and has_constant(i) for i in inputs(v))
+  is_scaled(v): producer(v) == Mul and has_constant(v)
+  is_quick_gate(v): producer(v) == Sigmoid and any(is_scaled(i) for i in inputs(v))
+  # The 1 + erf(...) or 1 + tanh(...) of a Gelu.
+  is_gelu_sum(v): producer(v) == Add and made_by(inputs(v), [Erf, Tanh]) and has_constant(v)
+  ends_gelu(v): any(is_gelu_sum(t) for t in [v] + upstream(v, 2))
+  starts_gelu(v): any(is_gelu_sum(t) and made_by(inputs(t), [Tanh]) for t in downstream(v, 4))
+  is_bias_or_skip(v): |
+    producer(v) == Add and (made_by(inputs(v), [Conv]) or made_by(readers(v), [LayerNormalization, ReduceMean]))
   joins_neighbour(v): |
     any(is_normed(i) or is_quick_gate(i) for i in inputs(v))
-    or (producer(v) == Add and (made_by(inputs(v), [Conv]) or made_by(readers(v), [LayerNormalization, ReduceMean])))
-    or (producer(v) == Mul and has_constant(v) and made_by(inputs(v), [MatMul]))
+    or is_bias_or_skip(v) or (is_scaled(v) and made_by(inputs(v), [MatMul]))
   left_to_runtime(vs): |
-    known(any(joins_neighbour(v) for v in vs))
-    or made_by(vs, [Mul]) and (known(ends_gelu(vs)) or known(starts_gelu(below(vs))))
+    any(known(joins_neighbour(v)) for v in vs)
+    or (made_by(vs, [Mul]) and any(known(ends_gelu(v)) or known(starts_gelu(v)) for v in vs))
 ops:
   - domain: cuda
     types: {x: [float]}
@@ -74,9 +74,7 @@ ops:
 rules:
   - id: fuse-transpose-cast-to-half
     doc: One pass over the matrix instead of two.
-    kind: fuse
-    optimizes: [memory]
-    target: cuda
+    numerics: exact
     priority: 10
     match: |
       y = Cast<to=float16, saturate=_>(Transpose<perm=@perm>(x))
@@ -97,9 +95,7 @@ rules:
 
   - id: fuse-transpose-cast-to-float
     doc: One pass over the matrix instead of two.
-    kind: fuse
-    optimizes: [memory]
-    target: cuda
+    numerics: exact
     priority: 10
     match: |
       y = Cast<to=float, saturate=_>(Transpose<perm=@perm>(x))
@@ -120,10 +116,6 @@ rules:
 
   - id: fuse-gated-silu
     doc: The gate of Llama's MLP reads each input once.
-    kind: fuse
-    optimizes: [memory]
-    numerics: close
-    target: cuda
     priority: 10
     match: |
       y = Mul(a, Mul(b, Sigmoid(b)))
@@ -141,10 +133,6 @@ rules:
 
   - id: fuse-silu
     doc: The sigmoid is never stored.
-    kind: fuse
-    optimizes: [memory]
-    numerics: close
-    target: cuda
     priority: 10
     match: y = Mul(a, Sigmoid(a))
     types: {a: fusable}
@@ -159,17 +147,13 @@ rules:
 
   - id: fuse-sum-of-products
     doc: Neither product is stored, as in a rotary embedding.
-    kind: fuse
-    optimizes: [memory]
-    numerics: close
-    target: cuda
     priority: 10
     match: |
       s = Mul(a, b)
       t = Mul(c, d)
       y = Add(s, t)
     types: {a: fusable}
-    where: not left_to_runtime([s, t, y])
+    when: not left_to_runtime([s, t, y])
     replace: y = cuda.MulMulAdd(a, b, c, d)
     tests:
       - given: |
@@ -181,22 +165,19 @@ rules:
 
   - id: fuse-add-add
     doc: The inner sum is never stored.
-    kind: fuse
-    optimizes: [memory]
-    numerics: close
-    target: cuda
     match: |
       t = Add(a, b)
       y = Add(t, c)
     types: {a: fusable}
-    where: not left_to_runtime([t, y])
+    when: not left_to_runtime([t, y])
     replace: y = cuda.AddAdd(a, b, c)
     tests:
       - given: |
           g (float[2] a, float[2] b, float[2] c) => (float[2] y) { t = Add(a, b)  y = Add(t, c) }
         expect: y = cuda.AddAdd(a, b, c)
       - given: |
-          g (float[2] a, float[2] b) => (float[2] y) { t = Add(a, b)  s = Add(t, a)  y = LayerNormalization(s, b) }
+          g (float[2] a, float[2] b) => (float[2] y)
+          { t = Add(a, b)  s = Add(t, a)  y = LayerNormalization(s, b) }
         blocked_by: left_to_runtime
       - given: |
           g (int32[2] a, int32[2] b, int32[2] c) => (int32[2] y) { t = Add(a, b)  y = Add(t, c) }
@@ -204,15 +185,11 @@ rules:
 
   - id: fuse-mul-mul
     doc: The inner product is never stored.
-    kind: fuse
-    optimizes: [memory]
-    numerics: close
-    target: cuda
     match: |
       t = Mul(a, b)
       y = Mul(t, c)
     types: {a: fusable}
-    where: not left_to_runtime([t, y])
+    when: not left_to_runtime([t, y])
     replace: y = cuda.MulMul(a, b, c)
     tests:
       - given: |
@@ -224,15 +201,11 @@ rules:
 
   - id: fuse-add-mul
     doc: The inner sum is never stored.
-    kind: fuse
-    optimizes: [memory]
-    numerics: close
-    target: cuda
     match: |
       t = Add(a, b)
       y = Mul(t, c)
     types: {a: fusable}
-    where: not left_to_runtime([t, y])
+    when: not left_to_runtime([t, y])
     replace: y = cuda.AddMul(a, b, c)
     tests:
       - given: |
@@ -247,22 +220,19 @@ rules:
 
   - id: fuse-mul-add
     doc: The inner product is never stored.
-    kind: fuse
-    optimizes: [memory]
-    numerics: close
-    target: cuda
     match: |
       t = Mul(a, b)
       y = Add(t, c)
     types: {a: fusable}
-    where: not left_to_runtime([t, y])
+    when: not left_to_runtime([t, y])
     replace: y = cuda.MulAdd(a, b, c)
     tests:
       - given: |
           g (float[2] a, float[2] b, float[2] c) => (float[2] y) { t = Mul(a, b)  y = Add(t, c) }
         expect: y = cuda.MulAdd(a, b, c)
       - given: |
-          g (float[2] x, float[2] v, float[2] k) => (float[2] y) { r = Sqrt(v)  n = Div(x, r)  t = Mul(n, k)  y = Add(t, k) }
+          g (float[2] x, float[2] v, float[2] k) => (float[2] y)
+          { r = Sqrt(v)  n = Div(x, r)  t = Mul(n, k)  y = Add(t, k) }
         blocked_by: left_to_runtime
       - given: |
           g (int32[2] a, int32[2] b, int32[2] c) => (int32[2] y) { t = Mul(a, b)  y = Add(t, c) }
@@ -270,15 +240,11 @@ rules:
 
   - id: fuse-sub-mul
     doc: The inner difference is never stored.
-    kind: fuse
-    optimizes: [memory]
-    numerics: close
-    target: cuda
     match: |
       t = Sub(a, b)
       y = Mul(t, c)
     types: {a: fusable}
-    where: not left_to_runtime([t, y])
+    when: not left_to_runtime([t, y])
     replace: y = cuda.SubMul(a, b, c)
     tests:
       - given: |
@@ -290,15 +256,11 @@ rules:
 
   - id: fuse-mul-sub
     doc: The inner product is never stored.
-    kind: fuse
-    optimizes: [memory]
-    numerics: close
-    target: cuda
     match: |
       t = Mul(a, b)
       y = Sub(t, c)
     types: {a: fusable}
-    where: not left_to_runtime([t, y])
+    when: not left_to_runtime([t, y])
     replace: y = cuda.MulSub(a, b, c)
     tests:
       - given: |
@@ -310,9 +272,7 @@ rules:
 
   - id: fuse-one-minus
     doc: The constant is not read.
-    kind: fuse
-    optimizes: [memory]
-    target: cuda
+    numerics: exact
     priority: -10
     match: y = Sub(1, a)
     types: {a: fusable}

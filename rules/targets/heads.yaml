@@ -20,14 +20,18 @@ define:
   has_fixed_heads(split): const(head_sizes(split)) and product(head_sizes(split)) > 0
   joined_shape(split): shape(split)[:2] + [product(shape(split)[2:])]
   projecting: [MatMul, Reshape, RotaryEmbedding, Slice, Split, Transpose]
-  # Through a scale and a mask at most.
-  leads_to_softmax(x): |
-    any(producer(a) == Softmax or any(producer(b) == Softmax or
-        any(producer(c) == Softmax for c in readers(b)) for b in readers(a)) for a in readers(x))
   heads_of(x): by_name(shape(x)[1]) if const(by_name(shape(x)[1])) else shape(x)[1]
   is_same_for_all_heads(mask): not present(mask) or rank(mask) < 3 or shape(mask)[-3] == 1
   # Three Gathers of the indices 0, 1 and 2, or else the outputs of a Split.
   are_in_order(a, b, c): "[a, b, c] == [0, 1, 2] if present(a) else not (present(b) or present(c))"
+  # Through a scale and a mask at most.
+  leads_to_softmax(x): any(producer(t) == Softmax for t in downstream(x, 3))
+  # Whether late comes of early on the way through a projection and into its heads.
+  is_projection(late, early): |
+    producer(late) in projecting or (producer(late) == Add and producer(early) == MatMul)
+  # For each of these sizes, the first axis of x that has it.
+  axes_with(sizes, x): "[[j for j, m in enumerate(shape(x)) if known(m == n)][0] for n in sizes]"
+  last_two_swapped(items): items[:-2] + [items[-1], items[-2]]
 
 patterns:
   swap_heads(x): Transpose<perm=[0,2,1,3]>(x)
@@ -35,6 +39,8 @@ patterns:
   cut(x): Reshape<..._>(x, _) | other
   joined(split): Reshape(split, Concat<axis=0>([0, 0], ReduceProd(Gather(Shape(split), [2, 3]))))
   without_heads(x): Squeeze(Expand(x, [1, 1, 1, 1]), [1])
+  # [batch, length, hidden] as [batch, heads, length, size], where `sizes` is [0, 0, heads, size].
+  into_heads(x, sizes): swap_heads(Reshape(x, sizes))
 
 rules:
   - id: guard-rows-before-splitting-heads
@@ -43,11 +49,9 @@ rules:
     match: |
       split = Reshape<..._>(x, _)
       y = Where(empty, 0, swap_heads(split))
-    where: |
-      const(shape(split)[2:]) and has_fixed_heads(split) and shape(x) == joined_shape(split)
-      rank(empty) in [2, 3, 4] and shape(empty)[-1] == 1 and is_same_for_all_heads(empty)
-      let target = [0, 0] + head_sizes(split)
-    replace: y = swap_heads(Reshape(Where(without_heads(empty), 0, x), @target))
+    shapes: {x: [B, S, W], split: [B, S, H, D], empty: [_..., _, 1]}
+    where: const([H, D]) and W == H * D and W > 0 and rank(empty) <= 4 and is_same_for_all_heads(empty)
+    replace: y = swap_heads(Reshape(Where(without_heads(empty), 0, x), @([0, 0, H, D])))
     tests:
       - given: |
           g (float[2,3,4] x, bool[2,1,3,1] e) => (float[2,2,3,2] y)
@@ -65,24 +69,16 @@ rules:
     numerics: close
     match: y = Einsum<equation=@straight>(a, b) | Einsum<equation=@crossed>(b, a)
     types: {a: [float]}
+    shapes: {a: [_, _, _, _], b: [_, _, _, _]}
     where: |
-      (producer(a) == Softmax or leads_to_softmax(y))
-      let sides = split(default(straight, crossed), "->")
-      let terms = [[c for c in term if c != " "] for term in split(sides[0], ",") + [sides[1]]]
-      all(len(term) == 4 and distinct(term) and "." not in term for term in terms)
-      let left = terms[0] if present(straight) else terms[1]
-      let right = terms[1] if present(straight) else terms[0]
-      let batch = [c for c in terms[2] if c in left and c in right]
-      let rows = [c for c in terms[2] if c not in right]
-      let columns = [c for c in terms[2] if c not in left]
-      let summed = [c for c in left if c not in terms[2]]
-      len(batch) == 2 and index(terms[2], rows[0]) < index(terms[2], columns[0])
+      let plan = einsum_product(default(straight, crossed), [4, 4])
+      let left = plan[0] if present(straight) else last_two_swapped(plan[1])
+      let right = plan[1] if present(straight) else last_two_swapped(plan[0])
+      let back = plan[2] if present(straight) else [[0, 1, 3, 2][i] for i in plan[2]]
       # Einsum would broadcast a summed axis of size 1.
-      shape(a)[index(left, summed[0])] == shape(b)[index(right, summed[0])]
-      let p = [index(left, c) for c in batch + rows + summed]
-      let q = [index(right, c) for c in batch + summed + columns]
-      let r = [index(batch + rows + columns, c) for c in terms[2]]
-    replace: y = Transpose<perm=@r>(MatMul(Transpose<perm=@p>(a), Transpose<perm=@q>(b)))
+      plan[3] == [2, 1, 1, 1] and shape(a)[left[3]] == shape(b)[right[2]]
+    when: (producer(a) == Softmax or leads_to_softmax(y)) and index(back, 2) < index(back, 3)
+    replace: y = Transpose<perm=@back>(MatMul(Transpose<perm=@left>(a), Transpose<perm=@right>(b)))
     tests:
       - given: |
           g (float[N,5,2,4] k, float[N,3,2,4] q) => (float[N,2,3,5] y)
@@ -93,7 +89,7 @@ rules:
       - given: |
           g (float[2,2,3,1] q, float[2,2,5,4] k) => (float[2,2,3,5] y)
           { s = Einsum<equation="bhid,bhjd->bhij">(q, k)  y = Softmax(s) }
-        blocked_by: summed[0]
+        blocked_by: left[3]
 
   - id: measure-before-projection
     doc: A size can be read from an earlier tensor that has it, where the reader blocks no fusion.
@@ -104,10 +100,10 @@ rules:
     # Not the Shape: if that stayed, fold-shapes could lead the reader back to it.
     shared: [_before, part, _after, late]
     where: |
-      producer(late) in projecting or (producer(late) == Add and producer(early) == MatMul)
       let wanted = [shape(late)[i] for i in axes]
-      let found = [[j for j, m in enumerate(shape(early)) if known(m == n)][0] for n in wanted]
-      rank(axes) == 1 and not const(wanted) and len(found) == len(wanted) and min(found) >= 0
+      let found = axes_with(wanted, early)
+      rank(axes) == 1 and len(found) == len(wanted) and min(found) >= 0
+    when: is_projection(late, early) and not const(wanted)
     replace: y = Gather(Shape(early), @found)
     tests:
       - given: |
@@ -134,17 +130,13 @@ rules:
       k = Gather(parts, @second) | Squeeze(b, [0])
       v = Gather(parts, @third) | Squeeze(c, [0])
     types: {x: [float, float16]}
-    where: |
-      shape(split)[2] == 3
-      let sizes = [product(shape(split)[3:])] * 3
-      let target = [0, 0] + shape(split)[3:]
-      const(sizes) and sizes[0] > 0 and shape(x) == shape(split)[:2] + [sum(sizes)]
-      all(rank(t) == 4 for t in [q, k, v]) and are_in_order(first, second, third)
+    shapes: {x: [B, S, W], split: [B, S, 3, H, D], q: [_, _, _, _], k: [_, _, _, _], v: [_, _, _, _]}
+    where: const([H, D]) and W == 3 * H * D and W > 0 and are_in_order(first, second, third)
     replace: |
-      q3, k3, v3 = Split<axis=2>(x, @sizes)
-      q = swap_heads(Reshape(q3, @target))
-      k = swap_heads(Reshape(k3, @target))
-      v = swap_heads(Reshape(v3, @target))
+      q3, k3, v3 = Split<axis=2>(x, @([H * D] * 3))
+      q = into_heads(q3, @([0, 0, H, D]))
+      k = into_heads(k3, @([0, 0, H, D]))
+      v = into_heads(v3, @([0, 0, H, D]))
     tests:
       - given: |
           g (float[2,5,12] x) => (float[2,2,5,2] q, float[2,2,5,2] k, float[2,2,5,2] v)
@@ -163,4 +155,4 @@ rules:
             r = Reshape(x, d)  t = Transpose<perm=[2,0,3,1,4]>(r)
             q = Gather(t, i)  k = Gather(t, j)  v = Gather(t, l)
           }
-        blocked_by: shape(x) ==
+        blocked_by: shapes

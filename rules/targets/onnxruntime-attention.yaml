@@ -18,10 +18,6 @@ parameters:
   only_causal: false
 
 define:
-  # Whether the parts are equally wide projections of x, each with a bias or without.
-  are_alike(x, wq, bq, wk, bk, wv, bv): |
-    rank(x) == 3 and is_linear(wq, bq) and is_linear(wk, bk) and is_linear(wv, bv)
-    and shape(wk) == shape(wq) and shape(wv) == shape(wq)
   # Whether GroupQueryAttention takes these queries, new keys and values, and mask.
   suits_groups(q, k, v, mask): |
     shape(v) == shape(k) and shape(k)[2] == shape(q)[1]
@@ -47,22 +43,28 @@ define:
   # Without a mask, MultiHeadAttention has a faster kernel on the CPU than Attention.
   # The weights inside it could not be quantised.
   packing_pays(mask): (on_cuda or present(mask)) and not any(matches(t, "quantize-*") for t in targets)
+  # Expands one head of keys to all heads of q, which queue-grouped-heads takes back.
+  for_all_heads(kt, q): "[1, 1 if heads_of(kt) == heads_of(q) else heads_of(q), 1, 1]"
+  # Whether q has the type of v, as it is or after a Cast to float.
+  has_type_of(v, q, wide): default(wide, float) == float and default(wide, dtype(q)) == dtype(v)
+  # Whether the keys and the values make `all` heads of the same fewer ones, which share a mask.
+  are_grouped(keys, k, v, all, mask): |
+    heads_of(keys) == all and heads_of(v) == heads_of(k) and const(shape(k)[3]) and is_same_for_all_heads(mask)
 
 patterns:
   wide_softmax(x, @axis): |
     Softmax<axis=@axis>(x) | Cast<to=float16>(Softmax<axis=@axis>(Cast<to=float>(x)))
   key_count(mask): Cast<to=int32>(Gather(Shape(mask), 3))
-  # A node that --float16 narrows has been guarded already.
-  multi_head(@heads, @scale, q, k, v, mask): |
-    com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v, "", "", mask)
-    | rewrite.onnxruntime.GuardedMultiHeadAttention<num_heads=@heads, scale=@scale>(
-      q, k, v, _, _, _, _, _, mask)
   # Exchanges the two axes that `apart` makes of the heads.
   regrouped(x, apart, flat): Reshape(Transpose<perm=[0,1,3,2,4]>(Reshape(x, apart)), flat)
   sizes_with(length, rest): Concat<axis=0>([0], length, rest)
   length_of(q): Gather(Shape(q), [1])
   repeated_rows(mask, @n): |
     Reshape(Tile(mask, Where([0, 0, 0, 1], @n, 1)), Mul(Shape(mask), Where([0, 0, 1, 0], @n, 1)))
+  # The mask with four axes, of which the last two are not broadcast.
+  full_mask(mask, @short, q, v): expanded_mask(Expand(mask, [1, 1, 1, 1]), @short, q, v)
+  multi_head(@heads, @scale, q, k, v, mask): |
+    com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v, "", "", mask)
 
 rules:
   - id: fuse-multi-head-attention
@@ -70,31 +72,22 @@ rules:
     trades: An empty batch or sequence may be refused.
     match: |
       kt = Transpose<perm=@p>(k)
-      scores = scaled(scaled_dots(q, kt, @a, @b, @d, @wide), @c, @e)
-      masked = masked_by(scores, mask)
-      y = MatMul(wide_softmax(masked, @axis), v)
+      scores = Add?(scaled(scaled_dots(q, kt, @a, @b, @d, @wide), @c, @e), mask)
+      y = MatMul(wide_softmax(scores, @axis), v)
     types: {q: floats, k: floats}
+    shapes: {q: [~B, ~H, ~S, D], kt: [~B, _, _, _], v: [~B, _, L, D], scores: [~B, ~H, ~S, _]}
     where: |
-      attends(q, kt, v, masked, heads_of(kt)) and has_kernel(v) and default(wide, float) == float
-      heads_of(kt) in [heads_of(q), 1]
       let scale = scale_of(a, b, c, d, e)
-      let split = [0, 0, heads_of(q), shape(q)[3]]
-      is_scale(scale) and is_last(axis, masked) and const(split) and shape(v)[3] == split[3]
-      let heads = split[2]
-      default(wide, dtype(q)) == dtype(v)
-      suits_device(heads, scale) and not never_runs(shape(q)[0], shape(q)[2], shape(v)[2], mask)
-      let flat = [0, 0, heads * split[3]]
-      let perm = [p[0], p[1], p[3], p[2]]
-      let short = short_axes(mask, q, v)
-      # One head of keys for all is repeated here, and queue-grouped-heads takes that back.
-      let spread = [1, 1 if heads_of(kt) == heads else heads, 1, 1]
+      let heads = heads_of(q)
+      is_scale(scale) and const([heads, D]) and are_paired(kt, v, scores) and weighs_keys(scores, axis, q, v)
+      heads_of(kt) in [heads, 1] and has_kernel(v) and has_type_of(v, q, wide)
+      suits_device(heads, scale) and not never_runs(shape(q)[0], shape(q)[2], L, mask)
     replace: |
-      queries = Reshape(swap_heads(q), @flat)
-      keys = Expand(Transpose<perm=@perm>(k), @spread)
-      mixed = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
-        Cast<to=@wide>(queries) | queries, Cast<to=@wide>(keys) | keys, Expand(v, @spread), "", "",
-        expanded_mask(Expand(mask, [1, 1, 1, 1]), @short, q, v) | "")
-      y = swap_heads(Reshape(mixed, @split))
+      queries = Cast?<to=@wide>(Reshape(swap_heads(q), @([0, 0, heads * D])))
+      keys = Cast?<to=@wide>(Expand(Transpose<perm=@(last_two_swapped(p))>(k), @(for_all_heads(kt, q))))
+      mixed = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(queries, keys,
+        Expand(v, @(for_all_heads(kt, q))), "", "", full_mask(mask, @(short_axes(mask, q, v)), q, v) | "")
+      y = into_heads(mixed, @([0, 0, heads, D]))
     tests:
       - given: |
           g (float[2,2,3,4] q, float[2,2,5,4] k, float[2,2,5,4] v, float[2,1,1,5] m)
@@ -118,7 +111,7 @@ rules:
       - given: |
           g (float[2,2,3,4] q, float[1,2,5,4] k, float[2,2,5,4] v) => (float[2,2,3,4] y)
           { t = Transpose<perm=[0,1,3,2]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, v) }
-        blocked_by: attends
+        blocked_by: shapes
       - given: |
           g (float16[1,2,3,4] x) => (float16[1,2,3,4] y)
           { t = Transpose<perm=[0,1,3,2]>(x)  s = MatMul(x, t)  p = Softmax(s)  y = MatMul(p, x) }
@@ -141,25 +134,24 @@ rules:
             t = Transpose<perm=[0,1,3,2]>(x)  s = MatMul(x, t)  w = Cast<to=1>(s)  p = Softmax(w)
             n = Cast<to=10>(p)  y = MatMul(n, v)
           }
-        blocked_by: == dtype(v)
+        blocked_by: has_type_of
 
   - id: fuse-multi-head-attention-of-one-head
     doc: As fuse-attention-of-one-head.
     trades: An empty batch or sequence may be refused.
     match: |
       kt = Transpose<perm=@p>(k)
-      masked = masked_by(scaled(MatMul(scaled(q, @a, @d), kt), @c, @e), mask)
-      y = MatMul(Softmax<axis=@axis>(masked), v)
+      scores = Add?(scaled(MatMul(scaled(q, @a, @d), kt), @c, @e), mask)
+      y = MatMul(Softmax<axis=@axis>(scores), v)
+    shapes: {q: [~B, ~S, D], kt: [~B, _, ~L], v: [~B, ~L, D], scores: [~B, ~S, ~L]}
     where: |
-      attends_with_one_head(q, kt, v, masked) and is_last(axis, masked) and has_kernel(q)
       let scale = factor(a) * factor(c) / factor(d) / factor(e)
-      is_scale(scale) and shape(v)[2] == shape(q)[2] and suits_device(1, scale)
-      not never_runs(shape(q)[0], shape(q)[1], shape(v)[1], mask)
-      let perm = [p[0], p[2], p[1]]
-      let short = short_axes(mask, q, v)
+      is_scale(scale) and const(D) and weighs_keys(scores, axis, q, v) and has_kernel(q)
+      suits_device(1, scale) and not never_runs(shape(q)[0], shape(q)[1], shape(v)[1], mask)
     replace: |
       y = com.microsoft.MultiHeadAttention<num_heads=1, scale=@scale>(
-        q, Transpose<perm=@perm>(k), v, "", "", one_head_mask(mask, @short, q, v) | "")
+        q, Transpose<perm=@(last_two_swapped(p))>(k), v, "", "",
+        one_head_mask(mask, @(short_axes(mask, q, v)), q, v) | "")
     tests:
       - given: |
           g (float[2,3,4] q, float[2,5,4] k, float[2,1,5] m) => (float[2,3,4] y) {
@@ -172,7 +164,7 @@ rules:
       - given: |
           g (float[2,3,4] q, float[1,5,4] k) => (float[2,3,4] y)
           { t = Transpose<perm=[0,2,1]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, k) }
-        blocked_by: attends_with_one_head
+        blocked_by: shapes
       - set: {device: cuda}
         given: |
           g (float[2,3,4] x) => (float[2,3,4] y) <float k = {1e-6}> {
@@ -190,10 +182,9 @@ rules:
     doc: Without a mask the runtime's own operator is the faster, as it works in blocks.
     trades: An empty batch or sequence may be refused.
     match: y = Attention<scale=@scale, q_num_heads=@heads, kv_num_heads=@heads>(q, k, v)
+    shapes: {q: [~B, _, ~W], k: [~B, ~L, ~W], v: [~B, ~L, ~W]}
     where: |
-      rank(q) == 3 and rank(k) == 3 and rank(v) == 3 and has_kernel(q) and dtype(v) == dtype(q)
-      heads > 0 and is_scale(scale) and by_name(shape(k)) == by_name(shape(v))
-      by_name(other_sizes(k, 1)) == by_name(other_sizes(q, 1))
+      has_kernel(q) and dtype(v) == dtype(q) and heads > 0 and is_scale(scale)
       suits_device(heads, scale) and (not on_cuda or const(shape(q)[2]))
     replace: y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v)
     tests:
@@ -206,7 +197,7 @@ rules:
           <ir_version: 10, opset_import: ["" : 23]>
           g (float[2,3,4] q, float[2,3,2] v) => (float[2,3,2] y)
           { y = Attention<scale=0.5, q_num_heads=2, kv_num_heads=2>(q, q, v) }
-        blocked_by: by_name(shape(v))
+        blocked_by: shapes
       - set: {device: cuda}
         given: |
           <ir_version: 10, opset_import: ["" : 23]>
@@ -216,7 +207,7 @@ rules:
 
   - id: fuse-group-query-attention
     doc: GroupQueryAttention repeats heads, extends the cache and hides later keys by itself.
-    assumes: |
+    assumes: >-
       The masks of attention with a cache are causal, with no padding, window or bias. A step that
       adds several tokens to a cache that is not empty has a batch of 1.
     priority: 30
@@ -225,26 +216,24 @@ rules:
     match: |
       keys = Concat<axis=@k_axis>(past_k, k)
       values = Concat<axis=@v_axis>(past_v, v)
-      k5 = Expand(Unsqueeze(keys, [2]), _)
-      v5 = Expand(Unsqueeze(values, [2]), _)
+      k5 = widened_heads(keys)
+      v5 = widened_heads(values)
       all_k = reshaped(k5) | repeated(keys, @k_picks) | keys
       all_v = reshaped(v5) | repeated(values, @v_picks) | values
       y = multi_head(@heads, @scale, q, all_k, all_v, mask)
     roots: [keys, values]
     types: {q: [float16]}
     where: |
-      only_causal and suits_groups(q, k, v, mask) and extends(past_k, k_axis, k)
-      repeats_heads(all_k, keys, k_picks, k5) and repeats_heads(all_v, values, v_picks, v5)
-      extends(past_v, v_axis, v) and has_small_heads(k)
+      only_causal and suits_groups(q, k, v, mask) and has_small_heads(k)
+      extends(past_k, k_axis, k) and repeats_heads(all_k, keys, k_picks, k5)
+      extends(past_v, v_axis, v) and repeats_heads(all_v, values, v_picks, v5)
       not known(shape(q)[0] > 1 and shape(q)[1] > 1 and shape(past_k)[2] > 0)
-      let n = shape(k)[1]
     replace: |
-      y, keys, values = com.microsoft.GroupQueryAttention<
-        num_heads=@heads, kv_num_heads=@n, scale=@scale>(
-        q, joined(swap_heads(k)), joined(swap_heads(v)), past_k, past_v,
-        Expand(Sub(key_count(mask), 1), Gather(Shape(q), [0])), key_count(mask))
+      y, keys, values = com.microsoft.GroupQueryAttention<num_heads=@heads, kv_num_heads=@(shape(k)[1]),
+        scale=@scale>(q, joined(swap_heads(k)), joined(swap_heads(v)), past_k, past_v,
+                      Expand(Sub(key_count(mask), 1), Gather(Shape(q), [0])), key_count(mask))
     tests:
-      - set: {only_causal: true, device: cuda}
+      - set: {only_causal: true}
         given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
           g (float16[1,1,16] q, float16[1,1,1,8] n, float16[1,1,2,8] p)
@@ -258,8 +247,7 @@ rules:
           y, k, v = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=1, scale=0.5>(
             q, joined(swap_heads(n)), joined(swap_heads(n)), p, p,
             Expand(2, Gather(Shape(q), [0])), 3)
-      - set: {device: cuda}
-        given: |
+      - given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
           g (float16[1,1,8] q, float16[1,1,1,8] n, float16[1,1,2,8] p, float16[1,1,1,3] m)
           => (float16[1,1,8] y) {
@@ -267,7 +255,7 @@ rules:
             y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(q, k, v, "", "", m)
           }
         blocked_by: only_causal
-      - set: {only_causal: true, device: cuda}
+      - set: {only_causal: true}
         given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
           g (float16[1,1,264] q, float16[1,1,1,264] n, float16[1,1,2,264] p, float16[1,1,1,3] m)
@@ -280,28 +268,22 @@ rules:
   - id: queue-grouped-heads
     doc: The query heads of a group read the same keys, so they can be further queries of one head.
     match: |
-      k5 = Expand(Unsqueeze(k, [2]), _)
-      v5 = Expand(Unsqueeze(v, [2]), _)
+      k5 = widened_heads(k)
+      v5 = widened_heads(v)
       keys = reshaped(k5) | repeated(k, @k_picks)
       values = reshaped(v5) | repeated(v, @v_picks)
-      y = com.microsoft.MultiHeadAttention<num_heads=@all, scale=@scale>(
-        q, cast_or_not(keys, @k_type), cast_or_not(values, @v_type), "", "", mask?)
+      y = multi_head(@all, @scale, q, Cast?<to=@k_type>(keys), Cast?<to=@v_type>(values), mask?)
+    shapes: {k: [_, _, L, D]}
     where: |
+      let H = heads_of(k)
+      let G = all // H
       repeats_heads(keys, k, k_picks, k5) and repeats_heads(values, v, v_picks, v5)
-      let heads = heads_of(k)
-      heads_of(v) == heads and heads_of(keys) == all and const(shape(k)[3])
-      is_same_for_all_heads(mask)
-      let group = all // heads
-      not never_runs(shape(q)[0], shape(q)[1] * group, shape(k)[2], mask)
-      let apart = [0, 0, heads, group, shape(k)[3]]
-      let back = [group, heads, shape(k)[3]]
-      let width = [heads * shape(k)[3]]
+      are_grouped(keys, k, v, all, mask) and not never_runs(shape(q)[0], shape(q)[1] * G, L, mask)
     when: not awaits_float16(k, mask)
     replace: |
-      mixed = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
-        regrouped(q, @apart, sizes_with(Mul(length_of(q), @group), @width)),
-        Cast<to=@k_type>(k) | k, Cast<to=@v_type>(v) | v, "", "", repeated_rows(mask, @group) | "")
-      y = regrouped(mixed, sizes_with(length_of(q), @back), sizes_with([0], Mul(@width, @group)))
+      rows = regrouped(q, @([0, 0, H, G, D]), sizes_with(Mul(length_of(q), @G), @([H * D])))
+      z = multi_head(@H, @scale, rows, Cast?<to=@k_type>(k), Cast?<to=@v_type>(v), repeated_rows(mask, @G) | "")
+      y = regrouped(z, sizes_with(length_of(q), @([G, H, D])), @([0, 0, all * D]))
     tests:
       - given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
@@ -336,20 +318,17 @@ rules:
     doc: All heads turn alike, so the weights that make them can put them in their new order.
     priority: 60
     match: |
-      q = linear(x, @w, @b)
-      turned = com.microsoft.RotaryEmbedding<num_heads=@heads, ...rest>(q, at, cos, sin) | q
-      apart = Reshape<..._>(turned, _)
+      q = com.microsoft.RotaryEmbedding?<num_heads=@heads, ...rest>(linear(x, @w, @b), at, cos, sin)
+      apart = Reshape<..._>(q, _)
       y = Reshape<...last>(Transpose<perm=[0,1,3,2,4]>(apart), target)
+    shapes: {q: [B, S, W], apart: [B, S, H, G, D], w: [_, N], b: [N], y: [_, _, _]}
     where: |
-      let sizes = shape(apart)[2:]
-      const(sizes) and shape(turned) == shape(apart)[:2] + [product(sizes)] and is_linear(w, b)
-      default(heads, sizes[0] * sizes[1]) == sizes[0] * sizes[1]
-      rank(y) == 3 and values(target)[2] > 0
-      let order = regrouping(sizes)
+      const([H, G, D]) and W == H * G * D and default(heads, H * G) == H * G and values(target)[2] > 0
+      let order = regrouping([H, G, D])
     replace: |
       product = MatMul(x, Gather<axis=1>(@w, @order))
       p = Add(product, Gather(@b, @order)) | product
-      r = com.microsoft.RotaryEmbedding<num_heads=@heads, ...rest>(p, at, cos, sin) | p
+      r = com.microsoft.RotaryEmbedding?<num_heads=@heads, ...rest>(p, at, cos, sin)
       y = Reshape<...last>(r, target)
     tests:
       - given: |
@@ -376,7 +355,7 @@ rules:
             m = MatMul(x, w)  r = Reshape(m, a)  t = Transpose<perm=[0,1,3,2,4]>(r)
             y = Reshape(t, b)
           }
-        blocked_by: shape(turned)
+        blocked_by: shapes
 
   - id: regroup-heads-in-output-weights
     doc: The weights that read the heads can take them in any order.
@@ -385,16 +364,11 @@ rules:
       apart = Reshape<...rest>(x, target)
       flat = Reshape<..._>(Transpose<perm=[0,1,3,2,4]>(apart), _)
       y = MatMul(Where(empty, 0, flat) | flat, @w)
-    where: |
-      let sizes = shape(apart)[2:]
-      const(sizes) and shape(flat) == shape(apart)[:2] + [product(sizes)] and rank(w) == 2
-      not known(size(x) == 0)
-      not present(empty) or shape(empty)[-1] == 1
-      let order = regrouping([sizes[1], sizes[0], sizes[2]])
-      let width = [product(sizes)]
+    shapes: {apart: [B, S, G, H, D], flat: [B, S, W], w: [_, _], empty: [_..., 1]}
+    where: const([G, H, D]) and W == G * H * D and not known(size(x) == 0)
     replace: |
-      rows = Reshape<...rest>(x, Concat<axis=0>(Slice(target, [0], [2]), @width))
-      y = MatMul(Where(empty, 0, rows) | rows, Gather(@w, @order))
+      rows = Reshape<...rest>(x, Concat<axis=0>(Slice(target, [0], [2]), @([G * H * D])))
+      y = MatMul(Where(empty, 0, rows) | rows, Gather(@w, @(regrouping([H, G, D]))))
     tests:
       - given: |
           g (float[2,6,3] x) => (float[2,3,1] y)
@@ -410,7 +384,7 @@ rules:
             r = Reshape(x, a)  t = Transpose<perm=[0,1,3,2,4]>(r)  f = Reshape(t, b)
             y = MatMul(f, w)
           }
-        blocked_by: shape(flat)
+        blocked_by: shapes
 
   - id: absorb-multi-head-cache
     doc: MultiHeadAttention appends new keys and values to the past ones, and gives back the whole.
@@ -418,20 +392,17 @@ rules:
     match: |
       keys = Concat<axis=@k_axis>(past_k, k)
       values = Concat<axis=@v_axis>(past_v, v)
-      y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
-        q, keys, values, "", "", mask?)
+      y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, keys, values, "", "", mask?)
     roots: [keys, values]
+    shapes: {q: [_, _, W], past_k: [_, _, ~P, _], past_v: [_, _, ~P, _]}
     where: |
-      extends(past_k, k_axis, k) and extends(past_v, v_axis, v) and not known(size(k) == 0)
-      by_name(shape(past_k)[2]) == by_name(shape(past_v)[2]) and const(shape(q)[2])
+      extends(past_k, k_axis, k) and extends(past_v, v_axis, v) and not known(size(k) == 0) and const(W)
       # The CUDA kernel appends as many keys as there are queries.
-      not on_cuda or shape(k)[2] == shape(q)[1]
-      not on_cuda or always_runs(q, keys, mask)
-      let flat = [0, 0, shape(q)[2]]
+      not on_cuda or (shape(k)[2] == shape(q)[1] and always_runs(q, keys, mask))
     when: not awaits_float16(keys, mask)
     replace: |
       y, keys, values = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
-        q, Reshape(swap_heads(k), @flat), Reshape(swap_heads(v), @flat),
+        q, Reshape(swap_heads(k), @([0, 0, W])), Reshape(swap_heads(v), @([0, 0, W])),
         "", "", mask | "", past_k, past_v)
     tests:
       - given: |
@@ -478,8 +449,8 @@ rules:
       not present(q) or (can_join(q4, q, k, mask) and by_name(shape(q)) == by_name(shape(queries)))
     replace: |
       y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
-        q | queries, Cast<to=@k_type>(k | joined(k4)) | k | joined(k4),
-        Cast<to=@v_type>(v | joined(v4)) | v | joined(v4), "", "", mask)
+        q | queries, Cast?<to=@k_type>(k | joined(k4)),
+        Cast?<to=@v_type>(v | joined(v4)), "", "", mask)
     tests:
       - given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
@@ -502,11 +473,10 @@ rules:
     match: |
       y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
         linear(x, @wq, @bq), linear(x, @wk, @bk), linear(x, @wv, @bv), "", "", mask?)
-    where: |
-      packing_pays(mask) and are_alike(x, wq, bq, wk, bk, wv, bv)
-      let zeros = [0.0] * shape(wq)[1]
+    shapes: {x: [_, _, _], wq: [N, W], wk: [N, W], wv: [N, W], bq: [W], bk: [W], bv: [W]}
+    when: packing_pays(mask)
     replace: |
-      bias = Concat<axis=0>(@bq | @zeros, @bk | @zeros, @bv | @zeros)
+      bias = Concat<axis=0>(@bq | @([0.0] * W), @bk | @([0.0] * W), @bv | @([0.0] * W))
       y = com.microsoft.Attention<num_heads=@heads, scale=@scale>(
         x, Concat<axis=1>(@wq, @wk, @wv), bias, "", "", mask)
     tests:
@@ -534,12 +504,10 @@ rules:
     match: |
       q, k, v = Split<axis=@axis, ..._>(linear(x, @w, @b), _)
       y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(q, k, v, "", "", mask?)
-    where: |
-      packing_pays(mask) and rank(x) == 3 and is_linear(w, b) and is_last(axis, x)
-      shape(k) == shape(q) and shape(v) == shape(q)
-      let zeros = [0.0] * shape(w)[1]
-    replace: |
-      y = com.microsoft.Attention<num_heads=@heads, scale=@scale>(x, @w, @b | @zeros, "", "", mask)
+    shapes: {x: [_, _, _], w: [_, W], b: [W], q: [part...], k: [part...], v: [part...]}
+    where: is_last(axis, x)
+    when: packing_pays(mask)
+    replace: y = com.microsoft.Attention<num_heads=@heads, scale=@scale>(x, @w, @b | @([0.0] * W), "", "", mask)
     tests:
       - given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
@@ -567,14 +535,11 @@ rules:
     priority: 0
     match: |
       y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
-        Add(q, @bq), Add(k, @bk) | k, Add(v, @bv), "", "", mask?)
-    where: |
-      all(rank(t) == 3 and shape(t)[2] == size(bq) for t in [q, k, v])
-      rank(bq) == 1 and shape(bv) == shape(bq) and (not present(bk) or shape(bk) == shape(bq))
-      let zeros = [0.0] * size(bq)
+        Add(q, @bq), Add?(k, @bk), Add(v, @bv), "", "", mask?)
+    shapes: {q: [_, _, W], k: [_, _, W], v: [_, _, W], bq: [W], bk: [W], bv: [W]}
     replace: |
       y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale>(
-        q, k, v, Concat<axis=0>(@bq, @bk | @zeros, @bv), "", mask)
+        q, k, v, Concat<axis=0>(@bq, @bk | @([0.0] * W), @bv), "", mask)
     tests:
       - given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
@@ -588,4 +553,4 @@ rules:
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
           g (float[2,2,2] x) => (float[2,2,2] y) <float[2,1] b = {1, 2}>
           { q = Add(x, b)  y = com.microsoft.MultiHeadAttention<num_heads=2, scale=0.5>(q, x, q) }
-        blocked_by: rank(bq)
+        blocked_by: shapes

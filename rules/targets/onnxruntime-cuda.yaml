@@ -44,8 +44,12 @@ define:
   can_index(at, ids, places): |
     rank(at) == 2 and by_name(shape(at)[0]) in [1, by_name(shape(ids)[0])]
     and by_name(shape(at)[1]) in by_name([shape(ids)[1], min(shape(ids)[1], shape(places)[0])])
-  is_as_wide(table, words): shape(table)[1:] == shape(words)[1:]
   swaps_last_two(perm): perm == range(len(perm) - 2) + [len(perm) - 1, len(perm) - 2]
+  epsilon_of(given, term): float(given) if present(given) else float(term)
+  # The kernel loses digits where a row's mean is far above its spread.
+  are_near_zero(a, b, c): not known(magnitude(a) >= 100 or magnitude(b) >= 100 or magnitude(c) >= 100)
+  # Which axes of these indices to expand to those of the ids.
+  short_batch(at): "[known(shape(at)[0] == 1), false]"
 
 patterns:
   # Before opset 17 exporters write LayerNormalization out.
@@ -53,7 +57,7 @@ patterns:
     d = Sub(x, ReduceMean(x, @mean_axes))
     y = over_root(d, Add(ReduceMean(squared(d), @square_axes), @epsilon))
   written_rms(x, @axes, @epsilon): |
-    wide = Cast<to=float>(x) | x
+    wide = Cast?<to=float>(x)
     y = over_root(wide, Add(ReduceMean(squared(wide), @axes), @epsilon))
   half_product(x, a): Mul(Mul(x, a), 0.5) | Mul(Mul(x, 0.5), a) | Mul(x, Mul(a, 0.5))
     | Div(Mul(x, a), 2)
@@ -78,8 +82,8 @@ rules:
       can_skip(x, skip, total) and is_row(gamma, x) and is_row(beta, x)
       stays_float(x) and runtime_would_skip(x, skip)
       norms_rows(x, axis, mean_axes, square_axes, epsilon)
-      let e = float(floor) if present(floor) else float(epsilon)
-    replace: y = com.microsoft.SkipLayerNormalization<epsilon=@e>(x, skip, gamma, beta)
+    replace: |
+      y = com.microsoft.SkipLayerNormalization<epsilon=@(epsilon_of(floor, epsilon))>(x, skip, gamma, beta)
     tests:
       - given: |
           g (float[1,2,3] x, float[1,2,3] s, float[3] w, float[3] b) => (float[1,2,3] y)
@@ -110,19 +114,17 @@ rules:
     match: |
       total = Add(x, skip)
       unit = written_rms(total, @axes, @epsilon)
-      y = Mul(Cast<to=@narrow>(unit) | unit, @gamma)
+      y = Mul(Cast?<to=@narrow>(unit), @gamma)
         | RMSNormalization<axis=@axis, epsilon=@floor>(total, @gamma)
     roots: [total]
     types: {x: floats, gamma: floats}
     where: |
       can_skip(x, skip, total) and is_row(gamma, x) and lossless(dtype(gamma), dtype(x))
       stays_float(x) and norms_rows(x, axis, axes, axes, epsilon)
-      let e = float(floor) if present(floor) else float(epsilon)
-      let own = dtype(x)
     replace: |
-      n, "", "", total = com.microsoft.SkipSimplifiedLayerNormalization<epsilon=@e>(
-        x, skip, Cast<to=@own>(@gamma))
-      y = Cast<to=@narrow>(n) | n
+      n, "", "", total = com.microsoft.SkipSimplifiedLayerNormalization<epsilon=@(epsilon_of(floor, epsilon))>(
+        x, skip, Cast<to=@(dtype(x))>(@gamma))
+      y = Cast?<to=@narrow>(n)
     tests:
       - given: |
           g (float[N,2] x, float[N,2] s) => (float[N,2] y, float[N,2] t)
@@ -147,7 +149,7 @@ rules:
     doc: The bias of the layer before is one more term of the sum.
     match: |
       y, "", "", total? = com.microsoft.SkipLayerNormalization<epsilon=@e>(
-        Add(x, @bias) | x, Add(skip, @late) | skip, gamma, beta?)
+        Add?(x, @bias), Add?(skip, @late), gamma, beta?)
     where: |
       present(bias) != present(late) and is_row(bias, x) and is_row(late, skip)
       is_moderate(bias) and is_moderate(late)
@@ -177,20 +179,16 @@ rules:
       y = LayerNormalization<axis=@axis, epsilon=@floor>(total, gamma, beta)
         | Add(Mul(written_norm(total, @mean_axes, @square_axes, @epsilon), gamma), beta)
     types: {words: floats}
+    shapes: {ids: [_, _], words: [_, W], places: [P, W], segments: [_, W],
+             word: [~B, ~S, _], total: [~B, ~S, W]}
     where: |
-      rank(ids) == 2 and rank(words) == 2 and is_row(gamma, word) and is_row(beta, word)
-      stays_float(words) and fits_grid(ids)
+      stays_float(words) and fits_grid(ids) and P > 1 and is_row(gamma, word) and is_row(beta, word)
       can_index(at, ids, places) if present(at) else counts_along(counting, place, ids)
-      shape(places)[0] > 1 and is_as_wide(places, words) and by_name(shape(total)) == by_name(shape(word))
-      not present(kinds) or (can_index(kinds, ids, places) and is_as_wide(segments, words))
-      # The kernel loses digits where a row's mean is far above its spread.
-      not known(magnitude(words) >= 100 or magnitude(places) >= 100 or magnitude(segments) >= 100)
-      let short = [known(shape(kinds)[0] == 1), false]
-      norms_rows(word, axis, mean_axes, square_axes, epsilon)
-      let e = float(floor) if present(floor) else float(epsilon)
+      not present(kinds) or can_index(kinds, ids, places)
+      are_near_zero(words, places, segments) and norms_rows(word, axis, mean_axes, square_axes, epsilon)
     replace: |
-      y, _lengths = com.microsoft.EmbedLayerNormalization<epsilon=@e>(
-        row_index(ids, @words), row_index(for_each_row(kinds, @short, ids), @segments) | "",
+      y, _lengths = com.microsoft.EmbedLayerNormalization<epsilon=@(epsilon_of(floor, epsilon))>(
+        row_index(ids, @words), row_index(for_each_row(kinds, @(short_batch(kinds)), ids), @segments) | "",
         @words, @places, @segments | "", gamma, beta, "", row_index(at, @places) | "")
     tests:
       - given: |
@@ -265,7 +263,7 @@ rules:
     match: |
       padding = Where(_, 0, @_hidden)
       top = ReduceMax(padding, [-1])
-      infinite = IsInf(Cast<to=float>(top) | top)
+      infinite = IsInf(Cast?<to=float>(top))
       empty = Squeeze(infinite, [1])
       mixed = com.microsoft.Attention<..._>(_, _, _, _lengths)
       y = Where(empty, 0, mixed)
@@ -297,10 +295,11 @@ rules:
     doc: BiasGelu adds the bias of the layer before as it goes.
     priority: 10
     match: |
-      sum = Add(x, @bias) | x
+      sum = Add?(x, @bias)
       y = erf_gelu(sum)
     types: {x: floats}
-    where: is_row(bias, x) and (present(bias) or producer(y) != Gelu)
+    where: is_row(bias, x)
+    when: present(bias) or producer(y) != Gelu
     replace: y = com.microsoft.BiasGelu(x, @bias) | com.microsoft.Gelu(x)
     tests:
       - given: |
@@ -317,12 +316,11 @@ rules:
     doc: FastGelu is the tanh form, with or without a bias.
     priority: 10
     match: |
-      sum = Add(x, @bias) | x
+      sum = Add?(x, @bias)
       y = tanh_gelu(sum)
     types: {x: floats}
-    where: |
-      rank(x) > 0 and is_row(bias, x) and (present(bias) or producer(y) != Gelu)
-      has_pairs(x, bias)
+    where: rank(x) > 0 and is_row(bias, x) and has_pairs(x, bias)
+    when: present(bias) or producer(y) != Gelu
     replace: y = com.microsoft.FastGelu(x, @bias | "")
     tests:
       - given: |
@@ -345,13 +343,10 @@ rules:
 
   - id: fuse-quick-gelu
     doc: QuickGelu is x * sigmoid(alpha * x), which is SiLU where alpha is 1.
-    match: y = Mul(x, Sigmoid(Mul(x, @k) | x))
+    match: y = Mul(x, Sigmoid(Mul?(x, @k)))
     types: {x: floats}
-    where: |
-      (not present(k) or (acts_as_scalar(k, x) and finite(k)))
-      let alpha = float(k) if present(k) else 1.0
-      is_half_factor(alpha)
-    replace: y = com.microsoft.QuickGelu<alpha=@alpha>(x)
+    where: (not present(k) or acts_as_scalar(k, x)) and is_half_factor(factor(k))
+    replace: y = com.microsoft.QuickGelu<alpha=@(factor(k))>(x)
     tests:
       - given: g (float[N] x) => (float[N] y) { s = Sigmoid(x)  y = Mul(s, x) }
         expect: y = com.microsoft.QuickGelu<alpha=1.0>(x)
@@ -369,15 +364,14 @@ rules:
     # Behind attention, and the rules that fold such things into weights.
     priority: -10
     match: |
-      right = Transpose<perm=@perm>(b) | b
-      y = Mul(MatMul(a, right), @times) | Div(MatMul(a, right), @over)
+      product = MatMul(a, Transpose?<perm=@perm>(b))
+      y = Mul(product, @times) | Div(product, @over)
     types: {a: floats}
     where: |
       rank(a) > 1 and rank(b) > 1 and (not present(perm) or swaps_last_two(perm))
-      let alpha = float(times) if present(times) else 1 / float(over)
+      let alpha = factor(times) / factor(over)
       is_half_factor(alpha) and rank(y) == max(rank(a), rank(b))
-      let turned = 1 if present(perm) else 0
-    replace: y = com.microsoft.FusedMatMul<alpha=@alpha, transB=@turned>(a, b)
+    replace: y = com.microsoft.FusedMatMul<alpha=@alpha, transB=@(1 if present(perm) else 0)>(a, b)
     tests:
       - given: |
           g (float[N,2,3] a, float[N,4,3] b) => (float[N,2,4] y) <float k = {4}>
@@ -418,10 +412,8 @@ rules:
       y = Gather<axis=@axis>(x, run)
     shared: [run]
     types: {count: [int64]}
-    where: |
-      rank(count) == 0 and values(count)[0] >= 0
-      let axes = [axis]
-    replace: y = Slice(x, [0], Unsqueeze(count, [0]), @axes)
+    where: rank(count) == 0 and values(count)[0] >= 0
+    replace: y = Slice(x, [0], Unsqueeze(count, [0]), @([axis]))
     tests:
       - given: |
           g (float[2,M] x, float[N] z) => (float[2,N] y) <int64 zero = {0}, int64 one = {1}>
@@ -440,7 +432,7 @@ rules:
     priority: 30
     trades: A float16 score beyond 65,504 may give NaN, where a guard in the original gave zeros.
     match: |
-      weights = Softmax<axis=@axis>(masked_by(scaled(MatMul(q, kt), @times, @over), mask))
+      weights = Softmax<axis=@axis>(Add?(scaled(MatMul(q, kt), @times, @over), mask))
       y = MatMul(without_nan(weights), v)
     types: {weights: [float16]}
     where: |

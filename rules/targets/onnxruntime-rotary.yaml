@@ -28,16 +28,12 @@ rules:
       y = Add(Mul(x, cos), Mul(Concat<axis=@join>(Neg(high), low), sin))
     shared: [cos, sin]
     where: |
-      is_last(join, x) and are_halves(low, high, x) and has_kernel(x) and not known(size(x) == 0)
-      fits_positions(cos, x) and shape(sin) == shape(cos) and is_doubled(cos, c)
-      is_doubled(sin, s) and fits_block(shape(x)[3])
-      let n = shape(low)[3:]
-      let heads = by_name(shape(x)[1])
-      const(heads)
+      is_last(join, x) and are_halves(low, high, x) and are_angles(cos, c, sin, s, x)
+      const(heads_of(x)) and not known(size(x) == 0) and has_kernel(x) and fits_block(shape(x)[3])
     replace: |
-      c3 = rotary_cache(c | Slice(@cos_table, [0], @n, [-1]), x)
-      s3 = rotary_cache(s | Slice(@sin_table, [0], @n, [-1]), x)
-      y = com.microsoft.RotaryEmbedding<num_heads=@heads>(
+      c3 = rotary_cache(c | Slice(@cos_table, [0], @(shape(low)[3:]), [-1]), x)
+      s3 = rotary_cache(s | Slice(@sin_table, [0], @(shape(low)[3:]), [-1]), x)
+      y = com.microsoft.RotaryEmbedding<num_heads=@(heads_of(x))>(
         x, row_numbers(c3), Flatten<axis=2>(c3), Flatten<axis=2>(s3))
     tests:
       - given: |
@@ -55,7 +51,7 @@ rules:
             l, h = Split<axis=-1, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=-1>(n, l)
             a = Mul(x, c)  b = Mul(r, c)  y = Add(a, b)
           }
-        blocked_by: is_doubled
+        blocked_by: are_angles
       - set: {device: cuda}
         given: |
           g (float[1,1,1,1026] x, float[1,513] t) => (float[1,1,1,1026] y) {
@@ -66,16 +62,13 @@ rules:
 
   - id: absorb-onnxruntime-unrotated-part
     doc: As absorb-unrotated-part.
-    match: |
-      turned = com.microsoft.RotaryEmbedding<num_heads=@heads>(front, at, cos, sin)
-      y = Concat<axis=@axis>(turned, rest)
+    match: y = Concat<axis=@axis>(com.microsoft.RotaryEmbedding<num_heads=@heads>(front, at, cos, sin), rest)
+    shapes: {front: [B, H, S, turned], rest: [B, H, S, kept], cos: [_, half]}
     where: |
-      rank(front) == 4 and is_last(axis, front) and shape(rest)[:3] == shape(front)[:3]
-      let n = shape(front)[3]
-      const(n) and n > 0 and n == 2 * shape(cos)[1] and shape(rest)[3] % 2 == 0 and heads > 0
-      fits_block(shape(y)[3])
+      is_last(axis, front) and const(turned) and turned == 2 * half and turned > 0 and heads > 0
+      kept % 2 == 0 and fits_block(turned + kept)
     replace: |
-      y = com.microsoft.RotaryEmbedding<num_heads=@heads, rotary_embedding_dim=@n>(
+      y = com.microsoft.RotaryEmbedding<num_heads=@heads, rotary_embedding_dim=@turned>(
         Concat<axis=3>(front, rest), at, cos, sin)
     tests:
       - given: |
@@ -103,17 +96,13 @@ rules:
     doc: As split-heads-after-rotary-embedding.
     match: |
       x4 = cut(x)
-      y = com.microsoft.RotaryEmbedding<num_heads=@heads, rotary_embedding_dim=@n>(
-        swap_heads(x4), at, cos, sin)
-    where: |
-      has_fixed_heads(x4) and (not present(x) or by_name(shape(x)) == by_name(joined_shape(x4)))
-      (present(x) or const(shape(x4)[2:])) and heads == head_sizes(x4)[0] and rank(at) == 2
-      2 * shape(cos)[1] == default(n, head_sizes(x4)[1])
-      let split = [0, 0] + head_sizes(x4)
+      y = com.microsoft.RotaryEmbedding<num_heads=@heads, rotary_embedding_dim=@n>(swap_heads(x4), at, cos, sin)
+    shapes: {at: [_, _], cos: [_, half]}
+    where: can_find_heads(x4, x) and heads == head_sizes(x4)[0] and 2 * half == default(n, head_sizes(x4)[1])
     replace: |
       turned = com.microsoft.RotaryEmbedding<num_heads=@heads, rotary_embedding_dim=@n>(
         x | joined(x4), at, cos, sin)
-      y = swap_heads(Reshape(turned, @split))
+      y = into_heads(turned, @([0, 0] + head_sizes(x4)))
     tests:
       - given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
@@ -131,4 +120,4 @@ rules:
             t = Transpose<perm=[0,2,1,3]>(x)
             y = com.microsoft.RotaryEmbedding<num_heads=2>(t, i, c, c)
           }
-        blocked_by: has_fixed_heads
+        blocked_by: can_find_heads

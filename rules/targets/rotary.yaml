@@ -25,6 +25,13 @@ define:
     2 * shape(half)[-1] == shape(table)[-1] if present(half) else
     all(t[i : i + n] == t[i + n : i + 2 * n]
         for t in [values(table)] for n in [shape(table)[-1] // 2] for i in range(0, len(t), 2 * n))
+  # Whether cos and sin have a row for each position of x, made of two equal halves.
+  are_angles(cos, c, sin, s, x): |
+    fits_positions(cos, x) and shape(sin) == shape(cos) and is_doubled(cos, c) and is_doubled(sin, s)
+  # Whether a kernel can find the heads of split by itself: in the x that they were cut from, if given.
+  can_find_heads(split, x): |
+    has_fixed_heads(split) and
+    (by_name(shape(x)) == by_name(joined_shape(split)) if present(x) else const(shape(split)[2:]))
 
 patterns:
   doubled(half, @table): Concat<axis=_>(half, half) | @table
@@ -33,6 +40,11 @@ patterns:
   positions_of(x): Concat<axis=0>(Gather(Shape(x), [0, 2]), [1])
   # A [batch, length, half] table for the 4-D x. All layers share it.
   rotary_cache(half, x): Expand(without_heads(half), positions_of(x))
+  # For each pair (a, b) of neighbours in x, the pair (-b, a).
+  turned_pairs(even, odd, @last, @join): |
+    Reshape<..._>(Concat<axis=@join>(Unsqueeze(Neg(odd), @last), Unsqueeze(even, @last)), _)
+  # The [batch, length, half] table for x, from one of [batch, length, 1, half, 1].
+  pair_cache(table, x): Expand(Squeeze(table, [2, 4]), positions_of(x))
 
 rules:
   - id: double-rotary-table-last
@@ -46,10 +58,10 @@ rules:
       y = @op<...attrs>(both, @k?)
     shared: [both]
     where: |
-      is_last(axis, half)
-      op in [Cos, Sin] or (op in [Mul, Cast, Unsqueeze] and producer(half) in [Cos, Sin, Mul, Cast])
+      is_last(axis, half) and op in [Cos, Sin, Mul, Cast, Unsqueeze]
       op != Mul or size(k) == 1
       op != Unsqueeze or rank(y) - 1 not in axis_of(values(k), y)
+    when: op in [Cos, Sin] or producer(half) in [Cos, Sin, Mul, Cast]
     replace: |
       part = @op<...attrs>(half, @k)
       y = Concat<axis=-1>(part, part)
@@ -64,12 +76,14 @@ rules:
           s = Concat<axis=-1>(a, a)
           c = Concat<axis=-1>(b, b)
       - given: |
-          g (float[2] t) => (float[1,4] y) <int64[1] a = {0}> { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Unsqueeze(w, a) }
+          g (float[2] t) => (float[1,4] y) <int64[1] a = {0}>
+          { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Unsqueeze(w, a) }
         expect: |
           u = Unsqueeze(Cos(t), [0])
           y = Concat<axis=-1>(u, u)
       - given: |
-          g (float[2] t) => (float[4] y) <float k = {3}> { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Mul(w, k) }
+          g (float[2] t) => (float[4] y) <float k = {3}>
+          { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Mul(w, k) }
         expect: |
           m = Mul(Cos(t), 3)
           y = Concat<axis=-1>(m, m)
@@ -86,11 +100,9 @@ rules:
       low = Slice(x, [0], _, _, [1] | "")
       high = Slice(x, _, @end, _, [1] | "")
       y = Concat<axis=@join>(Neg(high), low)
-    where: |
-      are_halves(low, high, x) and len(end) == 1 and end[0] >= shape(x)[-1]
-      let sizes = shape(low)[-1:] * 2
+    where: are_halves(low, high, x) and len(end) == 1 and end[0] >= shape(x)[-1]
     replace: |
-      a, b = Split<axis=-1>(x, @sizes)
+      a, b = Split<axis=-1>(x, @(shape(low)[-1:] * 2))
       y = Concat<axis=@join>(Neg(b), a)
     tests:
       - given: |
@@ -120,14 +132,10 @@ rules:
       y = Add(Mul(x, cos), Mul(Concat<axis=@join>(Neg(high), low), sin))
     types: {x: [float, float16]}
     shared: [cos, sin]
-    where: |
-      is_last(join, x) and are_halves(low, high, x)
-      fits_positions(cos, x) and shape(sin) == shape(cos) and is_doubled(cos, c)
-      is_doubled(sin, s)
-      let n = shape(low)[3:]
+    where: is_last(join, x) and are_halves(low, high, x) and are_angles(cos, c, sin, s, x)
     replace: |
-      y = RotaryEmbedding(x, rotary_cache(c | Slice(@cos_table, [0], @n, [-1]), x),
-                          rotary_cache(s | Slice(@sin_table, [0], @n, [-1]), x))
+      y = RotaryEmbedding(x, rotary_cache(c | Slice(@cos_table, [0], @(shape(low)[3:]), [-1]), x),
+                             rotary_cache(s | Slice(@sin_table, [0], @(shape(low)[3:]), [-1]), x))
     tests:
       - given: |
           g (float[1,2,3,4] x, float[3,2] t, float[3,2] u) => (float[1,2,3,4] y) {
@@ -148,13 +156,13 @@ rules:
             l, h = Split<axis=-1, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=-1>(n, l)
             a = Mul(x, c)  b = Mul(r, s)  y = Add(a, b)
           }
-        blocked_by: is_doubled
+        blocked_by: are_angles
       - given: |
           g (float[1,2,1,2] x, float[2,1,1] t) => (float[1,2,1,2] y) {
             l, h = Split<axis=-1, num_outputs=2>(x)  n = Neg(h)  r = Concat<axis=-1>(n, l)
             c = Concat<axis=-1>(t, t)  a = Mul(x, c)  b = Mul(r, c)  y = Add(a, b)
           }
-        blocked_by: fits_positions
+        blocked_by: are_angles
 
   - id: fuse-interleaved-rotary-embedding
     doc: GPT-J turns each pair of neighbours by one angle, before the heads move to the front.
@@ -164,26 +172,21 @@ rules:
     match: |
       x, _rest = Split<axis=@axis, ..._>(whole, _)
       even = Slice(whole, [0], _, @along, [2])
-      odd = Slice(whole, [1], _, @along, [2])
-      pairs = Concat<axis=@join>(Unsqueeze(Neg(odd), @last), Unsqueeze(even, @last))
-      swapped = Reshape<..._>(pairs, _)
+      swapped = turned_pairs(even, Slice(whole, [1], _, @along, [2]), @last, @join)
       cos = stuttered(c)
       sin = stuttered(s)
       y = Add(Mul(x, cos), Mul(swapped, sin))
     types: {x: [float, float16]}
     shared: [x, _rest, cos, sin]
+    shapes: {x: [B, S, H, D], swapped: [B, S, H, D], even: [_, _, _, half],
+             c: [rows..., 1, half, 1], s: [rows..., 1, half, 1], cos: [rows..., 1, D], sin: [rows..., 1, D]}
     where: |
-      rank(x) == 4 and is_last(axis, x) and len(along) == 1 and is_last(along[0], x)
-      len(last) == 1 and is_last(last[0], pairs) and is_last(join, pairs)
-      const(shape(x)[2:]) and has_fixed_heads(x) and 2 * shape(even)[3] == shape(x)[3]
-      shape(swapped) == shape(x) and shape(s) == shape(c) and shape(sin) == shape(cos)
-      shape(c)[2:] == [1, shape(even)[3], 1] and shape(cos) == shape(c)[:3] + shape(x)[3:]
-      broadcasts_to(by_name(shape(cos)), by_name(shape(x))) and not known(size(x) == 0)
+      is_last(axis, x) and along in [[3], [-1]] and last in [[4], [-1]] and join in [4, -1]
+      const([H, D]) and D == 2 * half and not known(size(x) == 0)
+      len(rows) == 2 and broadcasts_to(by_name(rows), by_name([B, S]))
     replace: |
       heads = swap_heads(x)
-      y = swap_heads(RotaryEmbedding<interleaved=1>(heads,
-        Expand(Squeeze(c, [2, 4]), positions_of(heads)),
-        Expand(Squeeze(s, [2, 4]), positions_of(heads))))
+      y = swap_heads(RotaryEmbedding<interleaved=1>(heads, pair_cache(c, heads), pair_cache(s, heads)))
     tests:
       - given: |
           g (float[1,3,2,6] w, float[1,3,1,2,1] c, float[1,3,1,2,1] s) => (float[1,3,2,4] y)
@@ -211,20 +214,17 @@ rules:
             f = Reshape(p, d)  ct = Tile(c, r)  st = Tile(s, r)  co = Reshape(ct, d)
             si = Reshape(st, d)  l = Mul(x, co)  m = Mul(f, si)  y = Add(l, m)
           }
-        blocked_by: shape(c)[2:]
+        blocked_by: shapes
 
   - id: absorb-unrotated-part
     doc: RotaryEmbedding can turn the front of each head and pass the rest through.
     match: y = Concat<axis=@axis>(RotaryEmbedding<interleaved=@mixed>(front, cos, sin), rest)
-    where: |
-      rank(front) == 4 and is_last(axis, front) and shape(rest)[:3] == shape(front)[:3]
-      let turned = shape(front)[3]
-      let heads = shape(front)[1]  # ONNX Runtime 1.23 wants it beside the other size.
-      const([turned, heads]) and turned > 0 and heads > 0 and shape(rest)[3] % 2 == 0
+    shapes: {front: [B, H, S, turned], rest: [B, H, S, kept]}
+    where: is_last(axis, front) and const([H, turned]) and H > 0 and turned > 0 and kept % 2 == 0
+    # ONNX Runtime 1.23 wants num_heads beside rotary_embedding_dim.
     replace: |
-      whole = Concat<axis=3>(front, rest)
-      y = RotaryEmbedding<interleaved=@mixed, num_heads=@heads, rotary_embedding_dim=@turned>(
-        whole, cos, sin)
+      y = RotaryEmbedding<interleaved=@mixed, num_heads=@H, rotary_embedding_dim=@turned>(
+        Concat<axis=3>(front, rest), cos, sin)
     tests:
       - given: |
           g (float[1,2,3,2] a, float[1,2,3,4] b, float[1,3,1] c, float[1,3,1] s)
@@ -241,14 +241,10 @@ rules:
     match: |
       x4 = cut(x)
       y = RotaryEmbedding<num_heads=_, ...rest>(swap_heads(x4), cos, sin)
-    where: |
-      has_fixed_heads(x4) and (not present(x) or by_name(shape(x)) == by_name(joined_shape(x4)))
-      present(x) or const(shape(x4)[2:])
-      let heads = head_sizes(x4)[0]
-      let split = [0, 0] + head_sizes(x4)
+    where: can_find_heads(x4, x)
     replace: |
-      turned = RotaryEmbedding<num_heads=@heads, ...rest>(x | joined(x4), cos, sin)
-      y = swap_heads(Reshape(turned, @split))
+      turned = RotaryEmbedding<num_heads=@(head_sizes(x4)[0]), ...rest>(x | joined(x4), cos, sin)
+      y = into_heads(turned, @([0, 0] + head_sizes(x4)))
     tests:
       - given: |
           g (float[2,3,4] x, float[2,3,1] c, float[2,3,1] s) => (float[2,2,3,2] y)
@@ -262,4 +258,4 @@ rules:
       - given: |
           g (float[2,3,H,2] x, float[2,3,1] c, float[2,3,1] s) => (float[2,H,3,2] y)
           { t = Transpose<perm=[0,2,1,3]>(x)  y = RotaryEmbedding(t, c, s) }
-        blocked_by: has_fixed_heads
+        blocked_by: can_find_heads
