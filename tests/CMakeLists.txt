@@ -6,8 +6,10 @@ add_executable(rewrite_tests
   engine/guarantees_test.cpp
   engine/language_test.cpp
   engine/models_test.cpp
+  engine/readable_test.cpp
   engine/real_files_test.cpp
   graph/dim_test.cpp
+  pipeline/check_test.cpp
   pipeline/interface_test.cpp
   pipeline/precision_test.cpp
   language/pack_test.cpp
@@ -25,7 +27,8 @@ target_compile_definitions(rewrite_tests PRIVATE
   REWRITE_PROGRAM="$<TARGET_FILE:rewrite>")
 # The tests spend their time in the program, so optimising them only slows the build.
 target_compile_options(rewrite_tests PRIVATE -O0)
-target_precompile_headers(rewrite_tests PRIVATE <filesystem> <functional> <map> <fmt/format.h>)
+target_precompile_headers(rewrite_tests PRIVATE
+  <filesystem> <functional> <map> <ranges> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>)
 add_dependencies(rewrite_tests rewrite)
 
 add_library(faulty_disk MODULE model/faulty_disk.cpp)
@@ -41,8 +44,8 @@ function(add_suites labels)
     set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 " LABELS "${labels}")
   endforeach()
 endfunction()
-add_suites("runtime;quick" cases control-flow external-data guarantees interface language options
-           precision preparation real-files threads)
+add_suites("runtime;quick" cases check control-flow external-data guarantees interface language options
+           precision preparation readable real-files threads)
 add_suites("quick" dims faults packs)
 add_suites("runtime" cli lint random-graphs)
 

@@ -17,9 +17,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (int part = 0; part < 3; ++part) {
     try {
       Rule rule;
+      rule.definitions = &definitions;
       check_match(rule, Span::of(part == 0 ? text : known), context);
       if (part == 1) check_replace(rule, Span::of(text), context);
-      if (part == 2) check_where(rule, rule.where, Span::of(text), context);
+      if (part == 2) check_where(rule, rule.where, Span::of(text), context, Statement::Key::where);
       std::vector<Binding> bindings(rule.variables.size(),
                                     {.datum = Datum::of(Shape{1, Dim::named("n"), -3})});
       for (const Statement& statement : rule.where) {

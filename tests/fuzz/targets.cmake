@@ -1,14 +1,17 @@
-# With REWRITE_FUZZ these are libFuzzer programs. Otherwise they replay what fuzzing has found.
+# With REWRITE_FUZZ these are libFuzzer programs. Otherwise they replay what fuzzing has found,
+# and the inputs that it starts from.
+file(GLOB pack_seeds ${PROJECT_SOURCE_DIR}/rules/examples/*.yaml)
+file(GLOB model_seeds ${PROJECT_SOURCE_DIR}/tests/cases/*.onnxtxt)
 foreach(name IN ITEMS pack model)
   add_executable(fuzz_${name} ${CMAKE_CURRENT_LIST_DIR}/${name}.cpp)
   target_link_libraries(fuzz_${name} PRIVATE rewrite_interpreter)
+  target_compile_options(fuzz_${name} PRIVATE -O0)
   file(GLOB found CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/found/${name}-*)
   if(REWRITE_FUZZ)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   else()
     target_sources(fuzz_${name} PRIVATE ${CMAKE_CURRENT_LIST_DIR}/replay.cpp)
-  endif()
-  if(found AND NOT REWRITE_FUZZ)
-    add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${found})
+  add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${found} ${${name}_seeds})
+    set_tests_properties(fuzz_${name} PROPERTIES LABELS quick)
   endif()
 endforeach()

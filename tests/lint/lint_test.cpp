@@ -74,11 +74,11 @@ TEST_CASE("the search reaches far values, narrow types, long axes and ignored at
   CHECK(report.at("rules").size() == 6);
 }
 
-TEST_CASE("lint says what it proved and what it reached") {
+TEST_CASE("lint says what it exhausted and what it reached") {
   const Scratch scratch(Files{{"p.yaml", pack_text(R"(
   - {id: r, match: y = Neg(Neg(x)), types: {x: [int8, float]}, where: rank(x) < 99, replace: y = x})")}});
   const Outcome outcome = scratch.run("lint p.yaml --coverage");
-  CHECK_HAS(outcome.out, "proved on every value of int8");
+  CHECK_HAS(outcome.out, "some instances ran on every value of int8");
   CHECK_HAS(outcome.err, "types: float, int8");
   CHECK_HAS(outcome.err, "rank(x) < 99");
 }

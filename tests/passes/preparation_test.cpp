@@ -4,6 +4,7 @@
 #include "interpreter/codec/decode.h"
 #include "interpreter/codec/encode.h"
 #include "tests/harness.h"
+#include "interpreter/codec/type_codec.h"
 
 namespace rewrite::testing {
 namespace {
@@ -49,7 +50,8 @@ TEST_CASE("a conversion keeps the meaning where it changed between opsets") {
            {10, 13, "g (double[3] x) => (double[5] y) { y = Pad<pads = [1, 1], value = 1.5>(x) }"},
        }) {
     INFO(from, " to ", to, ": ", graph);
-    soundly_rewritten(packs_of(""), at_opset(from, graph), {.opset = to});
+    const Rewritten result = soundly_rewritten(packs_of(""), at_opset(from, graph), {.opset = to});
+    CHECK(decode_model(result.model).opset() == to);
   }
 }
 
@@ -87,13 +89,14 @@ TEST_CASE("a conversion past the runtime's kernels is warned of") {
 }
 
 TEST_CASE("a graph that a function uses twice is inlined twice") {
-  soundly_rewritten(packs_of(""),
-                    with_function(R"(
+  const std::string model = with_function(R"(
     g (bool c) => (float[2] y) {
       y = local.F<b = t () => (float[2] r) { r = Constant<value = float[2] {1, 2}>() }>(c)
     })",
-                                  both_branches),
-                    {.inline_functions = true});
+                                          both_branches);
+  const Rewritten result = soundly_rewritten(packs_of(""), model, {.inline_functions = true});
+  CHECK(operators_of(result.model) == "If 1");
+  CHECK(decode_model(result.model).functions.empty());
 }
 
 TEST_CASE("graphs passed to functions cannot make inlining endless") {
@@ -131,7 +134,19 @@ TEST_CASE("--dim cannot contradict an initializer") {
   const std::string bytes = encode_model(named).flatten();
   CHECK_HAS(failure_of(bad_input, packs_of(""), bytes, {.dims = {{"n", 5}}}),
             "its initializer is float[3]");
-  CHECK_NOTHROW(rewritten(packs_of(""), bytes, {.dims = {{"n", 3}}}));
+  const Model fixed = decode_model(rewritten(packs_of(""), bytes, {.dims = {{"n", 3}}}).model);
+  CHECK(declared_facts(fixed.graph->inputs[0].source).text() == "float[3]");
+  CHECK(declared_facts(fixed.graph->outputs[0].source).text() == "float[3]");
+}
+
+TEST_CASE("a symbol that is fixed is gone from every declaration") {
+  const std::string model = model_of(R"(
+    g (float[batch,4] x, bool c) => (float[batch,4] y) <float[batch,4] r> {
+      r = Relu(x)
+      y = If(c) <then_branch = t () => (float[batch,4] a) { a = Neg(r) },
+                 else_branch = e () => (float[batch,4] b) { b = Abs(r) }> })");
+  REQUIRE(has(model, "batch"));
+  CHECK(!has(rewritten(packs_of(""), model, {.input_shapes = {{"x", {2, 4}}}}).model, "batch"));
 }
 
 TEST_SUITE_END();

@@ -95,13 +95,13 @@ TEST_CASE("a weight that no rule fits is named, and a block that no kernel takes
 
 TEST_CASE("an activation that overflows float16 is found, although the CPU would hide it") {
   const std::string model = model_of(R"(
-      g (float[64] x) => (float[64] y) <float k = {30000}> {
-        a = Mul(x, k)  b = Abs(a)  c = Sqrt(b)  y = Add(c, x) })");
+      g (float[64] x) => (float[64] y) <float k = {4}> {
+        a = Mul(x, k)  b = Exp(a)  c = Sqrt(b)  y = Add(c, x) })");
   CHECK_HAS(
       failure_of(Error::Kind::finding, built_in_packs(), model, {.check = true, .float16 = true}),
-      "no longer finite");
+      "output \"y\" has another shape, or is no longer finite");
   const Rewritten result = rewritten(built_in_packs(), model, {.float16 = true, .max_error = 0.01});
-  CHECK_HAS(precision_of(result).at("wide").dump(), "Mul");
+  CHECK_HAS(precision_of(result).at("wide").dump(), "Exp");
 }
 
 TEST_CASE("a tied weight is stored once") {
@@ -126,7 +126,18 @@ TEST_CASE("float16 has Casts only at the interface, unless that is converted too
         "MatMul 2, Tanh 1");
 }
 
-TEST_CASE("masks saturate in float16, and bodies are converted") {
+TEST_CASE("a second run narrows nothing that the first left wide, and says so") {
+  const std::string model = model_of(R"(
+      g (float[64] x) => (float[64] y) <float k = {4}> {
+        t = Tanh(x)  s = Add(x, t)  a = Mul(s, k)  b = Exp(a)  c = Sqrt(b)  y = Add(c, x) })");
+  const Rewritten first = rewritten(built_in_packs(), model, {.float16 = true, .max_error = 0.01});
+  const Rewritten second = rewritten(built_in_packs(), first.model, {.float16 = true});
+  CHECK(precision_of(first).at("narrowed") > 0);
+  CHECK(nodes_of(second.model) == nodes_of(first.model));
+  CHECK_HAS(second.report.warnings().at(0), "nothing-narrowed");
+}
+
+TEST_CASE("a mask stays in float up to its Softmax, and bodies are converted") {
   const std::string model = model_of(R"(
       g (float[n,4] x, bool[n,4] keep, bool c) => (float[n,4] y) <float low = {-3.4e38}> {
         masked = Where(keep, x, low)  odds = Softmax(masked)
@@ -134,7 +145,7 @@ TEST_CASE("masks saturate in float16, and bodies are converted") {
                    else_branch = e () => (float[n,4] b) { b = Sigmoid(odds) }> })");
   const Rewritten result = rewritten(built_in_packs(), model, {.check = true, .float16 = true});
   CHECK(precision_of(result).at("error") < 0.005);
-  CHECK(precision_of(result).at("narrowed") >= 4);
+  CHECK(precision_of(result).at("narrowed") == 3);
 }
 
 TEST_CASE("a constant that float16 cannot hold keeps its node wide") {

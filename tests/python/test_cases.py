@@ -52,9 +52,10 @@ def make_feed(model, seed, line):
     return feed
 
 
-def run(model, feeds):
+def run(model, feeds, optimised=False):
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     return [output for feed in feeds for output in session.run(None, feed)]
 
@@ -78,6 +79,7 @@ def test_a_case_keeps_its_results_and_its_size(path, tmp_path):
         assert counts.total() - counts["Constant"] <= int(ceiling)
     lines = re.findall(r"# feed: (.*)", text) or [""]
     feeds = [make_feed(before, seed, line) for seed in range(4) for line in lines]
-    for want, got in zip(run(before, feeds), run(after, feeds), strict=True):
-        tolerance = 2e-2 if want.dtype == np.float16 else 1e-3
-        np.testing.assert_allclose(got, want, tolerance, tolerance, strict=True)
+    for optimised in (False, True):
+        for want, got in zip(run(before, feeds), run(after, feeds, optimised), strict=True):
+            tolerance = 2e-2 if want.dtype == np.float16 or "--float16" in flags else 1e-3
+            np.testing.assert_allclose(got, want, tolerance, tolerance, strict=True)
