@@ -10,6 +10,13 @@ defaults:
   opset: {min: 11}
   priority: -10
 
+targets:
+  onnxruntime-cuda-float16:
+    doc: ONNX Runtime's CUDA provider, with --float16.
+    when: |
+      "onnxruntime" in targets and device == "cuda" and "float16" in targets
+    includes: [onnxruntime-cuda]
+
 define:
   # Up to 128 keys side by side, without a mask, can go to a CUDA kernel that scales by
   # 1 / sqrt(size) whatever the node says, and that is chosen for heads of any size.
@@ -107,12 +114,14 @@ rules:
 
   - id: guard-multi-head-attention
     doc: Where only the run can tell whether the kernel takes the sizes, an If asks.
+    trades: An empty batch or sequence may be refused.
     match: &guard-match |
       y = com.microsoft.MultiHeadAttention<num_heads=@heads, scale=@scale, mask_filter_value=_>(
         q, k, v, "", "", mask?)
     shapes: &guard-shapes {q: [_, _, W], k: [_..., ~K], v: [_..., ~K], mask: [_, _, _, _]}
     where: &guard-where |
-      not always_runs(q, k, mask) and heads > 0 and is_scale(scale) and const(W) and W > 0 and W % heads == 0
+      not always_runs(q, k, mask) and not known(size(q) * size(k) == 0)
+      heads > 0 and is_scale(scale) and const(W) and W % heads == 0
       let size = W // heads
       let key_cut = [0, 1, -1, heads, size] if rank(k) == 3 else [0, heads, -1, 1, size]
     when: |
@@ -144,6 +153,7 @@ rules:
 
   - id: guard-multi-head-attention-after-float16
     doc: --float16 finds the mask of a bare kernel but not that of a guarded one, so the guard comes after it.
+    target: onnxruntime-cuda-float16
     stage: narrow
     match: *guard-match
     shapes: *guard-shapes
@@ -183,6 +193,7 @@ rules:
 
   - id: guard-packed-attention-after-float16
     doc: --float16 finds the mask of a bare kernel but not that of a guarded one, so the guard comes after it.
+    target: onnxruntime-cuda-float16
     stage: narrow
     match: *packed-match
     shapes: *packed-shapes
@@ -200,7 +211,7 @@ rules:
         num_heads=@heads, kv_num_heads=@groups, scale=@scale>(q, k, v, past_k, past_v, last, total)
     types: {q: [float16]}
     where: |
-      only_causal and not fits_grid(q)
+      only_causal and not fits_grid(q) and not known(size(q) == 0)
       groups > 0 and heads % groups == 0 and is_scale(scale)
       let cut = [0, 0, -1, shape(q)[2] // heads]
       const(cut)

@@ -3,7 +3,7 @@
 # On a CPU none of these pays. SkipLayerNormalization is slower there than its two parts, and the
 # runtime makes the other fusions itself when it loads a model.
 version: 1
-import: [prelude, ../masks.yaml, onnxruntime.yaml]
+import: [prelude, ../masks.yaml, heads.yaml, onnxruntime.yaml]
 defaults:
   kind: fuse
   optimizes: [compute, memory]
@@ -426,27 +426,49 @@ rules:
 
   - id: move-nan-guard-of-float16-scores
     doc: |
-      As move-nan-guard-of-ordinary-scores, so that attention can be fused. The fast kernels sum in
-      float, but the provider's fallback stores the scores in float16.
+      Softmax makes a whole row NaN or none of it, so the guard can stand after the product, and
+      attention can be fused. It must stay, as the provider's fallback lets float16 scores overflow.
     kind: other
     priority: 30
-    trades: A float16 score beyond 65,504 may give NaN, where a guard in the original gave zeros.
+    trades: In float16 attention with a NaN guard, a value that is not finite may give 0 instead of NaN.
     match: |
-      weights = Softmax<axis=@axis>(Add?(scaled(MatMul(q, kt), @times, @over), mask))
+      weights = Softmax<axis=@axis>(Add?(scaled(MatMul(q, _), @_times, @_over), _mask))
       y = MatMul(without_nan(weights), v)
     types: {weights: [float16]}
-    where: |
-      mixes_rows(weights, axis, v, mask, factor(times) / factor(over))
-      not may_be_nan(q) and not may_be_nan(kt) and shape(v)[-1] == shape(q)[-1]
+    where: rank(weights) > 1 and rank(v) > 1 and is_last(axis, weights) and not may_be_nan(v)
+    when: shape(v)[-1] == shape(q)[-1]
     replace: |
       mixed = MatMul(weights, v)
-      y = Where(empty_rows(mask), 0, mixed) | mixed
+      y = without_nan(mixed)
     tests:
       - given: |
           g (float16[2,2] q, float16[2,2] v) => (float16[2,2] y) <float16 z = {0}>
           { s = MatMul(q, q)  p = Softmax(s)  n = IsNaN(p)  w = Where(n, z, p)  y = MatMul(w, v) }
-        expect: y = MatMul(Softmax(MatMul(q, q)), v)
+        expect: |
+          mixed = MatMul(Softmax(MatMul(q, q)), v)
+          y = without_nan(mixed)
       - given: |
-          g (float16[2,2] q, float16[2,3] v) => (float16[2,3] y) <float16 z = {0}>
-          { s = MatMul(q, q)  p = Softmax(s)  n = IsNaN(p)  w = Where(n, z, p)  y = MatMul(w, v) }
-        blocked_by: shape(v)[-1]
+          g (float16[2,2] q, float16[2,2] v) => (float16[2,2] y) <float16 z = {0}>
+          { s = MatMul(q, q)  p = Softmax<axis=0>(s)  n = IsNaN(p)  w = Where(n, z, p)  y = MatMul(w, v) }
+        blocked_by: is_last
+
+  - id: guard-nan-before-moving-heads
+    doc: Each element is guarded by itself, so that can be done before the moves, which may then cancel.
+    kind: other
+    numerics: exact
+    priority: 60
+    match: |
+      moved = @op<...attrs>(x, more...)
+      y = without_nan(moved)
+    types: {x: [float16]}
+    where: op in [Reshape, Transpose]
+    replace: y = @op<...attrs>(without_nan(x), more...)
+    tests:
+      - given: |
+          g (float16[1,3,4] x) => (float16[1,2,3,2] y) <int64[4] d = {1, 3, 2, 2}, float16 z = {0}>
+          { r = Reshape(x, d)  t = Transpose<perm=[0,2,1,3]>(r)  n = IsNaN(t)  y = Where(n, z, t) }
+        expect: y = swap_heads(Reshape(without_nan(x), [1, 3, 2, 2]))
+      - given: |
+          g (float16[4] x) => (float16[4] y) <float16 z = {0}>
+          { t = Sqrt(x)  n = IsNaN(t)  y = Where(n, z, t) }
+        blocked_by: op in

@@ -313,19 +313,37 @@ ops:
       q, k and v are [batch, heads, length, size], and y is [batch, length, hidden]. FusedMatMul
       hides the type of y from ONNX's checker, which refuses an If if it can type only one branch.
     types: {q: floats}
-    definition: |
-      PlainAttention (q, k, v, factor, shift) => (y) {
-        scaled = Mul(q, factor)  kt = Transpose<perm=[0,1,3,2]>(k)  scores = MatMul(scaled, kt)
-        masked = Add(scores, shift)  p = Softmax<axis=3>(masked)
-        mixed = com.microsoft.FusedMatMul(p, v)
-        apart = Transpose<perm=[0,2,1,3]>(mixed)
-        flat = Constant<value=int64[3] {0, 0, -1}>()  y = Reshape(apart, flat)
-      }
+    # The scores are summed in float, as in the kernels. Before opset 15 nothing could cast them back.
+    definition:
+      - |
+        PlainAttention (q, k, v, factor, shift) => (y) {
+          scaled = Mul(q, factor)  kt = Transpose<perm=[0,1,3,2]>(k)
+          left = Cast<to=1>(scaled)  right = Cast<to=1>(kt)  bias = Cast<to=1>(shift)
+          scores = MatMul(left, right)  masked = Add(scores, bias)
+          weights = Softmax<axis=3>(masked)  p = CastLike(weights, v)
+          mixed = com.microsoft.FusedMatMul(p, v)
+          apart = Transpose<perm=[0,2,1,3]>(mixed)
+          sizes = Shape(v)  second = Constant<value=int64[1] {1}>()  last = Constant<value=int64[1] {3}>()
+          heads = Gather(sizes, second)  size = Gather(sizes, last)  width = Mul(heads, size)
+          lead = Constant<value=int64[2] {0, 0}>()  flat = Concat<axis=0>(lead, width)
+          y = Reshape(apart, flat)
+        }
+      - |
+        PlainAttention (q, k, v, factor, shift) => (y) {
+          scaled = Mul(q, factor)  kt = Transpose<perm=[0,1,3,2]>(k)  scores = MatMul(scaled, kt)
+          masked = Add(scores, shift)  p = Softmax<axis=3>(masked)
+          mixed = com.microsoft.FusedMatMul(p, v)
+          apart = Transpose<perm=[0,2,1,3]>(mixed)
+          sizes = Shape(v)  second = Constant<value=int64[1] {1}>()  last = Constant<value=int64[1] {3}>()
+          heads = Gather(sizes, second)  size = Gather(sizes, last)  width = Mul(heads, size)
+          lead = Constant<value=int64[2] {0, 0}>()  flat = Concat<axis=0>(lead, width)
+          y = Reshape(apart, flat)
+        }
   - domain: rewrite.onnxruntime
     target: onnxruntime
     doc: |
       `cut` makes [batch, length, heads, size] of the queries. `key_cut` makes five axes of either
-      layout of the keys, with the heads before or after the length.
+      layout of the keys, with the heads before or after the length, for which it holds -1.
     types: {query: floats, fits: [bool], cut: [int64], key_cut: [int64]}
     optional: [mask]
     definition: |
@@ -338,11 +356,12 @@ ops:
           },
           else_branch = plain () => (written) {
             q4 = Reshape(query, cut)  q = Transpose<perm=[0,2,1,3]>(q4)
-            order = Constant<value=int64[4] {0, 2, 1, 3}>()  picked = Gather(cut, order)
-            any_length = Constant<value=int64[4] {0, 0, 1, 0}>()  heads = Sub(picked, any_length)
-            k5 = Reshape(key, key_cut)  kt = Transpose<perm=[0,1,3,2,4]>(k5)  k = Reshape(kt, heads)
-            v5 = Reshape(value, key_cut)  vt = Transpose<perm=[0,1,3,2,4]>(v5)
-            v = Reshape(vt, heads)
+            sizes = Shape(key)  at = Constant<value=int64[1] {-2}>()  length = Gather(sizes, at)
+            is_length = Constant<value=bool[5] {0, 0, 1, 0, 0}>()  five = Where(is_length, length, key_cut)
+            known = Concat<axis=0>(cut, length)  order = Constant<value=int64[4] {0, 2, 4, 3}>()
+            heads = Gather(known, order)
+            k5 = Reshape(key, five)  kt = Transpose<perm=[0,1,3,2,4]>(k5)  k = Reshape(kt, heads)
+            v5 = Reshape(value, five)  vt = Transpose<perm=[0,1,3,2,4]>(v5)  v = Reshape(vt, heads)
             written = rewrite.onnxruntime.PlainAttention(q, k, v, factor, shift)
           }>
       }
