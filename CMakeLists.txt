@@ -32,6 +32,7 @@ find_package(ONNX CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+find_package(Eigen3 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h REQUIRED
           PATH_SUFFIXES onnxruntime onnxruntime/core/session)
@@ -73,13 +74,14 @@ add_custom_command(OUTPUT embedded_packs.cpp
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
      src/model/*.cpp src/runtime/*.cpp src/passes/*.cpp src/packs/*.cpp src/measure/*.cpp
-     src/pipeline/*.cpp src/inspect/*.cpp src/generate/*.cpp src/report/*.cpp src/lint/*.cpp)
+     src/weights/*.cpp src/search/*.cpp src/pipeline/*.cpp src/inspect/*.cpp src/generate/*.cpp
+     src/report/*.cpp src/lint/*.cpp)
 add_library(rewrite_core STATIC ${core_sources} src/api/errors.cpp embedded_packs.cpp)
 target_include_directories(rewrite_core PUBLIC src/api)
 target_include_directories(rewrite_core SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR} ${LIBZIP_INCLUDE_DIR})
 target_link_libraries(rewrite_core
   PUBLIC rewrite_interpreter Threads::Threads
-  PRIVATE ${CMAKE_DL_LIBS} ${LIBZIP_LIBRARY} nlohmann_json::nlohmann_json)
+  PRIVATE ${CMAKE_DL_LIBS} ${LIBZIP_LIBRARY} Eigen3::Eigen nlohmann_json::nlohmann_json)
 target_compile_definitions(rewrite_core PRIVATE REWRITE_DEFAULT_RUNTIME="${REWRITE_DEFAULT_RUNTIME}")
 compile_by_folder(rewrite_core)
 

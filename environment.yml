@@ -24,6 +24,7 @@ dependencies:
   - cli11=2.7
   - nlohmann_json=3.12
   - libzip=1
+  - eigen=5
   - python=3.11
   - ruff=0.16
   - mypy=2.3

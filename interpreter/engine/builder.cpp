@@ -585,6 +585,13 @@ class Builder {
   bool settle(const Term& call, Node& node) {
     if (TensorPtr tensor = constant_of(node))
       return set_constant(*node.outputs[0], std::move(tensor)), true;
+    if (node.op->domain == weights_domain) {
+      const auto tensors = folder_.fold_weights(node);
+      lacks_part_ = !tensors && node.op->name == "Products";
+      if (tensors) return take_folded(node, *tensors);
+      return refuse(Miss::Stage::no_form, call.name,
+                    fmt::format("{} cannot be computed here", node.op->full_name()));
+    }
     const Inferred inferred = infer_node(node, catalog_);
     if (!inferred.fault.empty()) {
       const Schema* schema = catalog_.schema(node.op);
@@ -615,8 +622,12 @@ class Builder {
       return refuse(Miss::Stage::no_form, call.name,
                     fmt::format("the constant {} overflows", node.op->name));
     }
+    return take_folded(node, *tensors);
+  }
+
+  bool take_folded(Node& node, const std::vector<TensorPtr>& tensors) {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      if (node.outputs[i]) set_constant(*folded_.emplace_back(node.outputs[i]), (*tensors)[i]);
+      if (node.outputs[i]) set_constant(*folded_.emplace_back(node.outputs[i]), tensors.at(i));
     }
     node.inputs.clear();
     return true;

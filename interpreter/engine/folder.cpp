@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "interpreter/analysis/calibration.h"
 #include "interpreter/codec/tensor_codec.h"
 #include "interpreter/facts/inference.h"
 #include "interpreter/facts/operators.h"
@@ -41,6 +42,14 @@ bool is_too_slow(const Node& node, int64_t result_bytes) {
   return terms * static_cast<double>(result_bytes) / 4 > max_multiplications;
 }
 
+/// A weight that is stored in 8 bits stays so. The runtime widens it when it loads the model.
+bool widens_codes(const Node& node, std::span<const Facts> outputs) {
+  constexpr int64_t fewest_codes = 1024;
+  const Tensor* codes = node.op->is("Cast") ? node.inputs[0]->constant.get() : nullptr;
+  return codes && codes->type == ElementType::int8 && codes->size() >= fewest_codes &&
+         is_real(outputs[0].type);
+}
+
 /// Runtimes compute a chain of float16 nodes in float, where this would have stayed finite.
 bool overflows_half(const Node& node, const Tensor& result) {
   return result.type == ElementType::float16 && !is_finite(result) && has_finite_inputs(node);
@@ -75,6 +84,7 @@ bool Folder::can_fold(const Node& node, std::span<const Facts> outputs) const {
   };
   if (node.inputs.empty() || !std::ranges::all_of(node.inputs, is_data) || !catalog_.is_pure(node))
     return false;
+  if (widens_codes(node, outputs)) return false;
   const std::optional<int64_t> bytes = output_bytes(node, outputs);
   return bytes && *bytes <= std::max(limit_, input_bytes(node)) && !is_too_slow(node, *bytes);
 }
@@ -116,6 +126,27 @@ std::optional<std::vector<TensorPtr>> Folder::fold(const Node& node,
     if (overflows_half(node, *result)) return std::nullopt;
   }
   return results;
+}
+
+std::optional<std::vector<TensorPtr>> Folder::fold_weights(const Node& node) {
+  if (node.op->name == "Products") {
+    Calibration* calibration = catalog_.model().calibration;
+    const std::vector<float>* products =
+        calibration && node.input(0)
+            ? calibration->answer(*node.inputs[0], {Question::Kind::products})
+            : nullptr;
+    if (!products) return std::nullopt;
+    const auto side = std::llround(std::sqrt(products->size()));
+    const std::string bytes(reinterpret_cast<const char*>(products->data()),
+                            products->size() * sizeof(float));
+    return std::vector{make_tensor(ElementType::float32, {side, side}, Bytes::own(bytes))};
+  }
+  std::vector<TensorPtr> inputs;
+  for (const Value* input : node.inputs) {
+    if (input && !input->constant) return std::nullopt;
+    inputs.push_back(input ? input->constant : nullptr);
+  }
+  return evaluator_.evaluate(node, 1, inputs);
 }
 
 bool has_finite_inputs(const Node& node) {

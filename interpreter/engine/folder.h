@@ -20,6 +20,9 @@ class Evaluator {
   virtual TensorPtr hold(TensorPtr result) { return result; }
 };
 
+/// Of the operators that do heavy arithmetic on weights. They are always folded, and never written.
+constexpr std::string_view weights_domain = "weights";
+
 constexpr int64_t default_fold_limit = 1 << 20;
 
 /// Computes nodes whose inputs are all constant, within a budget.
@@ -35,6 +38,8 @@ class Folder {
   /// Empty if it cannot be evaluated.
   std::optional<std::vector<TensorPtr>> fold(const Node& node, std::span<const Facts> outputs);
 
+  /// The same for an operator of `weights_domain`.
+  std::optional<std::vector<TensorPtr>> fold_weights(const Node& node);
   /// For those results of `fold` that are not just a step toward others.
   TensorPtr hold(TensorPtr result) { return evaluator_.hold(std::move(result)); }
 

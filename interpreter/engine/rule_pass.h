@@ -9,7 +9,7 @@
 
 namespace rewrite {
 
-/// Whether a rule that is a choice may fire at a node.
+/// Whether a rule that needs a permit may fire at a node.
 using Permit = std::function<bool(const Rule&, Node&)>;
 
 /// A rule that rewrites, as a pass.
@@ -23,7 +23,7 @@ class RulePass final : public Pass {
         matcher_(matcher),
         folder_(folder),
         fallbacks_(rule.fallback ? fallbacks : nullptr),
-        permit_(rule.choice ? permit : nullptr) {}
+        permit_(rule.needs_permit() ? permit : nullptr) {}
 
   const Description& description() const override { return rule_; }
   int size() const override { return rule_.size; }

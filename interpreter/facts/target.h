@@ -30,6 +30,10 @@ struct Target {
   std::string device;
   /// The Python package in which `--check` runs the result too, or empty.
   std::string runtime;
+  /// A model of an older opset is converted to this one.
+  int64_t least_opset = 0;
+  /// Of one that narrows: the error that it keeps to unless told otherwise, or 0.
+  double budget = 0;
   /// The targets that come with it.
   std::vector<std::string> includes;
   /// Whether it is chosen, given the others and the opset that was asked for. A target without

@@ -1,7 +1,9 @@
 // The part of builtins.h that asks the analyses.
 #include "interpreter/analysis/bounds.h"
 #include "interpreter/analysis/calibration.h"
+#include "interpreter/analysis/decoders.h"
 #include "interpreter/analysis/einsum.h"
+#include "interpreter/analysis/integers.h"
 #include "interpreter/analysis/layout.h"
 #include "interpreter/analysis/neighbourhood.h"
 #include "interpreter/language/builtins.h"
@@ -19,8 +21,13 @@ bool are_tensors(Data x) {
   return std::ranges::all_of(x, [](const Datum& each) { return each.value() != nullptr; });
 }
 
-Datum nan_possible(Data x) {
-  return are_tensors(x) ? Datum::truth(may_be_nan(*x[0].value())) : no_answer;
+template <bool (*Holds)(const Value&)>
+Datum test(Data x) {
+  return are_tensors(x) ? Datum::truth(Holds(*x[0].value())) : no_answer;
+}
+
+Datum tied(Data x) {
+  return are_tensors(x) ? Datum::truth(is_tied(*x[0].value(), *x[1].value())) : no_answer;
 }
 
 Datum finite_scores(Data x) {
@@ -94,7 +101,10 @@ constexpr std::array table{
     Builtin{"einsum_labels", "sl", Result::pairs, labels},
     Builtin{"einsum_product", "sl", Result::pairs, product_plan},
     Builtin{"lifting_pays", "tt", Result::boolean, nullptr, false, true, lifting},
-    Builtin{"may_be_nan", "t", Result::boolean, nan_possible},
+    Builtin{"may_be_nan", "t", Result::boolean, test<may_be_nan>},
+    Builtin{"extends_cache", "t", Result::boolean, test<extends_cache>},
+    Builtin{"fits_int32", "t", Result::boolean, test<fits_int32>},
+    Builtin{"is_tied", "tt", Result::boolean, tied, false, true},
     Builtin{"scores_follow_values", "ttt", Result::boolean, finite_scores},
     Builtin{"upstream", "tn", Result::tensors, around<upstream_of>, false, true},
     Builtin{"best_range", "t", Result::list, nullptr, false, false, measured<Asked::best_range>},

@@ -49,6 +49,10 @@ struct Description {
   /// It is right but may not pay, so it fires only where a search has chosen it.
   bool choice = false;
 
+  /// Whether a search decides where it fires.
+  bool needs_permit() const {
+    return choice || (stage == Stage::narrow && numerics == Numerics::lossy);
+  }
   /// Its place among the stages. Fallbacks come between `fuse` and `narrow`.
   int phase() const {
     return fallback ? 2 * static_cast<int>(Stage::fuse) + 1 : 2 * static_cast<int>(stage);

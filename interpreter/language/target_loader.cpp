@@ -74,6 +74,9 @@ Target load_target(const YamlNode& key, const YamlNode& node, const Definitions&
     target.device = device_names[choice_of(*device, "device", device_names)];
   if (const YamlNode* runtime = fields.find("runtime"))
     target.runtime = runtime_names[choice_of(*runtime, "runtime", runtime_names)];
+  if (const YamlNode* opset = fields.find("least_opset"))
+    target.least_opset = integer_of(*opset, "least_opset");
+  if (const YamlNode* budget = fields.find("budget")) target.budget = amount_of(*budget, "budget");
   if (fields.find("lacks") && fields.find("has"))
     throw PackError(node.span(), "wrong-value", "a target has either lacks or has");
   if (const YamlNode* lacks = fields.find("lacks")) target.lacked = operators_in(*lacks, "lacks");

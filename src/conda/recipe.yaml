@@ -30,6 +30,7 @@ requirements:
     - cli11 2.7.*
     - nlohmann_json 3.12.*
     - libzip 1.*
+    - eigen 5.*
   run:
     - libonnx 1.22.*
     - onnxruntime-cpp >=1.23

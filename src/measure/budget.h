@@ -2,12 +2,22 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
-#include "src/pipeline/narrowing.h"
-
 namespace rewrite {
+
+/// A node that `--float16` narrows.
+struct NarrowingSite {
+  uint32_t node = 0;
+  /// Sites of one kind play the same part in their layers.
+  std::string kind;
+  std::string name;
+  /// What is lost by leaving it wide: the bytes of its weights, and a little for its Casts.
+  int64_t worth = 0;
+};
 
 /// The error of the model in which just the marked sites are narrow. It may be infinite.
 using ErrorMeter = absl::FunctionRef<double(const std::vector<bool>& is_narrow)>;

@@ -10,6 +10,13 @@ class Distance {
   void add(const Session::Output& was, const Session::Output& now);
   void add(const Tensor& was, const Tensor& now);
 
+  Distance& operator+=(const Distance& other) {
+    change_ += other.change_;
+    whole_ += other.whole_;
+    count_ += other.count_;
+    return *this;
+  }
+
   /// The norm of the change over the norm of the output. It is infinite if a shape differs, or a
   /// number is no longer finite.
   double error() const;

@@ -13,6 +13,7 @@
 #include "interpreter/facts/inference.h"
 #include "src/measure/npz.h"
 #include "src/measure/random.h"
+#include "src/model/files.h"
 
 namespace rewrite {
 namespace {
@@ -204,6 +205,25 @@ Sample fitted(const Model& model, Sample sample) {
 }
 
 }  // namespace
+
+std::vector<Path> sample_files(const std::vector<Path>& paths) {
+  std::vector<Path> files;
+  for (const Path& path : paths) {
+    std::error_code ignored;
+    if (!std::filesystem::is_directory(path, ignored)) {
+      files.push_back(path);
+      continue;
+    }
+    std::set<Path> found;
+    for (const auto& entry : std::filesystem::directory_iterator(path)) {
+      if (has_extension(entry.path(), ".npz") && !entry.path().filename().string().starts_with('.'))
+        found.insert(entry.path());
+    }
+    if (found.empty()) throw InputError(path.string() + ": this folder holds no .npz file");
+    files.insert(files.end(), found.begin(), found.end());
+  }
+  return files;
+}
 
 Sample read_sample(const Model& model, const std::filesystem::path& file) {
   return fitted(model, {read_npz(file, input_names(model)), file.string()});

@@ -46,6 +46,10 @@ std::vector<Recipe> first_recipes();
 /// Seeded inputs. Throws RuntimeError for a kind of input that cannot be made up.
 Sample make_sample(const Model& model, const Recipe& recipe);
 
+/// These files, and the .npz files in these folders, by name. Throws InputError for an empty
+/// folder.
+std::vector<std::filesystem::path> sample_files(const std::vector<std::filesystem::path>& paths);
+
 /// The arrays of an .npz file that are inputs of the model. Throws InputError unless it has every
 /// required one, with its type and shape.
 Sample read_sample(const Model& model, const std::filesystem::path& file);

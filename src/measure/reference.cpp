@@ -51,15 +51,26 @@ double distance_between(const Session::Output& was, const Session::Output& now) 
   return distance.error();
 }
 
-bool has_halves(const Model& model) {
-  bool found = false;
-  for_each_node(*model.graph, [&](const Node& node) {
-    found |= node.output(0) && node.outputs[0]->facts.type == ElementType::float16;
-  });
-  return found;
-}
-
 }  // namespace
+
+std::vector<Sample> runnable_samples(const Runtime& runtime, const Model& model) {
+  ModelRun run(runtime, model, ModelRun::Way::as_written);
+  std::optional<RuntimeError> first_error;
+  for (Recipe recipe : first_recipes()) {
+    std::vector<Sample> samples;
+    try {
+      for (; samples.size() < 2; recipe.size *= 4) {
+        Sample sample = make_sample(model, recipe);
+        run.run(sample.feed);
+        samples.push_back(std::move(sample));
+      }
+    } catch (const RuntimeError& error) {
+      if (!first_error) first_error = error;
+    }
+    if (!samples.empty()) return samples;
+  }
+  throw RuntimeError(first_error->what(), first_error->unsupported);
+}
 
 double Reference::tolerance_for(const Model& model, bool exact) {
   double epsilon = 0;
@@ -154,29 +165,12 @@ void Reference::cross(const Bridge& bridge, Run& run) {
   }
 }
 
-Reference::Loss Reference::loss_of(const Model& model) const {
-  using enum ModelRun::Way;
-  const bool runs_optimised =
-      std::ranges::none_of(runs_, [](const Run& run) { return run.optimised.empty(); });
-  std::vector ways{runs_optimised ? optimised : as_written};
-  if (has_halves(model)) ways.push_back(rounded);
-  Loss loss;
-  for (const ModelRun::Way way : ways) {
-    ModelRun candidate(runtime_, model, way);
-    std::vector<Distance> distances(model.graph->outputs.size());
-    for (const Run& run : runs_) {
-      if (run.sample.is_apart) continue;
-      const Outputs actual = candidate.run(run.sample.feed);
-      for (size_t i = 0; i < distances.size(); ++i)
-        distances[i].add((way == optimised ? run.optimised : run.outputs)[i], actual[i]);
-    }
-    for (size_t i = 0; i < distances.size(); ++i) {
-      loss.is_measured |= distances[i].is_measured();
-      if (distances[i].error() > loss.error)
-        loss.error = distances[i].error(), loss.output = runs_[0].outputs[i].name;
-    }
+std::vector<Sample> Reference::regular_samples() const {
+  std::vector<Sample> samples;
+  for (const Run& run : runs_) {
+    if (!run.sample.is_apart) samples.push_back(run.sample);
   }
-  return loss;
+  return samples;
 }
 
 const Sample& Reference::sample(std::string_view label) const {

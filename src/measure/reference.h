@@ -24,6 +24,9 @@ struct Bridge {
   std::vector<Link> outputs;
 };
 
+/// Two made-up samples that the model runs on, or one. Throws RuntimeError.
+std::vector<Sample> runnable_samples(const Runtime& runtime, const Model& model);
+
 /// What a model computes on some inputs, with the runtime's own optimisations off and on, to hold
 /// its rewritten forms against.
 class Reference {
@@ -59,16 +62,8 @@ class Reference {
   Verdict judge(const Model& model, bool may_refuse_apart,
                 std::string_view name = "the rewritten model") const;
 
-  struct Loss {
-    /// The norm of an output's change over its norm, for the output where that is largest.
-    double error = 0;
-    std::string output;
-    /// Whether any output had a finite number to compare.
-    bool is_measured = false;
-  };
-  /// On all samples: as users run the model, and with float16 rounded after each node, whichever is
-  /// worse. Throws RuntimeError.
-  Loss loss_of(const Model& model) const;
+  /// Those in which axes of one name have one size.
+  std::vector<Sample> regular_samples() const;
 
   /// The sample with this label.
   const Sample& sample(std::string_view label) const;

@@ -13,7 +13,9 @@ namespace rewrite {
 namespace {
 
 constexpr std::string_view built_in_folder = "<built-in>/";
-constexpr std::string_view prelude = "prelude";
+/// The built-in packs that any pack can import by name.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 2> libraries{
+    {{"prelude", "prelude.yaml"}, {"quantizing", "precision/quantizing.yaml"}}};
 constexpr size_t max_imported_files = 1000;
 
 std::vector<Path> files_in(const Path& path) {
@@ -135,11 +137,15 @@ class Reader {
     const std::string& importer = item.text.file->path;
     const std::span<const EmbeddedPack> packs = embedded_packs();
     const Path beside = (Path(importer).parent_path() / name).lexically_normal();
-    const auto embedded = std::ranges::find(
-        packs,
-        name == prelude ? name + ".yaml" : beside.lexically_relative(built_in_folder).string(),
-        &EmbeddedPack::name);
-    if (embedded != packs.end() && (name == prelude || importer.starts_with(built_in_folder))) {
+    const auto library =
+        std::ranges::find(libraries, name, [](const auto& each) { return each.first; });
+    const bool is_library = library != libraries.end();
+    const auto embedded =
+        std::ranges::find(packs,
+                          is_library ? std::string(library->second)
+                                     : beside.lexically_relative(built_in_folder).string(),
+                          &EmbeddedPack::name);
+    if (embedded != packs.end() && (is_library || importer.starts_with(built_in_folder))) {
       follow(sources_.imports[&item] = built_in(*embedded));
       return;
     }

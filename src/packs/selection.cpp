@@ -16,6 +16,9 @@ namespace {
 
 /// The target that `--float16` chooses.
 constexpr std::string_view half_target = "float16";
+/// The one that real inputs choose, and the one that `--calibrate` chooses beside it.
+constexpr std::string_view sampled_target = "_sampled";
+constexpr std::string_view calibrated_target = "_calibrated";
 
 /// Whether `--target` takes it. Other flags choose the others, or they choose themselves.
 bool is_named(const Target& target) {
@@ -71,6 +74,10 @@ Selection::Selection(const Options& options, const RuleSet& rules)
   }
   for (const std::string& name : asked_) choice("the target", name, named);
   if (options.float16 || options.float16_io) asked_.emplace_back(half_target);
+  if (!options.calibrate.empty()) asked_.emplace_back(calibrated_target);
+  if (!options.calibrate.empty() || !options.inputs.empty() || !options.input_files.empty() ||
+      !options.input_arrays.empty())
+    asked_.emplace_back(sampled_target);
   const std::vector<std::string> others =
       with_implied_targets(rules, asked_, options.opset.value_or(0));
   if (!options.quantize.empty()) {
@@ -120,8 +127,7 @@ bool Selection::is_restricted() const {
 }
 
 bool Selection::includes(const Description& description) const {
-  return has_target(description.target) && (!description.fallback || is_restricted()) &&
-         allows(description);
+  return has_target(description.target) && allows(description);
 }
 
 std::vector<Selection::Prospect> Selection::prospects(int64_t opset) const {

@@ -2,6 +2,7 @@
 
 #include "interpreter/codec/type_codec.h"
 #include "interpreter/engine/folder.h"
+#include "interpreter/engine/objections.h"
 #include "interpreter/facts/inference.h"
 #include "interpreter/facts/operators.h"
 #include "interpreter/graph/traversal.h"
@@ -81,7 +82,7 @@ class Unrolling {
 
   void add(Node& node) {
     const Inferred inferred = infer_node(node, catalog_);
-    is_sound_ &= inferred.fault.empty() && !catalog_.target_lacking(node.op);
+    is_sound_ &= inferred.fault.empty();
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i]) assign_facts(*node.outputs[i], inferred.outputs[i]);
     }
@@ -100,7 +101,7 @@ class Loops final : public DescribedPass {
   explicit Loops(int64_t most_trips)
       : DescribedPass("unroll-loops", "compute",
                       "Writes out a Loop with a constant trip count, if that leaves no more nodes "
-                      "or --unroll asks for it.",
+                      "or --unroll or the target asks for it.",
                       std::numeric_limits<int32_t>::min(), "separate"),
         most_trips_(most_trips) {}
 
@@ -120,7 +121,9 @@ class Loops final : public DescribedPass {
       return catalog.schema(each->op) && each->bodies().empty() && !each->kept &&
              !each->has_reference() && !is_random(*each, catalog.opset());
     };
-    if (trips < (scanned > 0 ? 1 : 0) || trips > std::max(most_trips_, most_free_trips) ||
+    const bool is_refused = find_refusal(node, catalog).has_value();
+    const int64_t most_trips = is_refused ? most_new_nodes : most_trips_;
+    if (trips < (scanned > 0 ? 1 : 0) || trips > std::max(most_trips, most_free_trips) ||
         !body.sparse_initializers.empty() || !std::ranges::all_of(nodes, can_be_copied))
       return false;
     const auto each_trip =
@@ -128,10 +131,13 @@ class Loops final : public DescribedPass {
         scanned;
     const bool is_free = trips * each_trip + scanned <= std::ssize(nodes) + 1;
     if (!is_free &&
-        (trips > most_trips_ || trips > most_new_nodes / std::max<int64_t>(each_trip, 1)))
+        (trips > most_trips || trips > most_new_nodes / std::max<int64_t>(each_trip, 1)))
       return false;
     const std::optional<Patch> patch = Unrolling(node, catalog).build(body, trips);
-    return patch && editor.replace(node, *patch);
+    if (!patch) return false;
+    Replacement replacement = Replacement::of(node, *patch);
+    replacement.lowers = is_refused;
+    return editor.replace(replacement);
   }
 
  private:

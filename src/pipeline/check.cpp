@@ -120,7 +120,8 @@ std::string find_culprit(const Task& task, const Reference& reference, int64_t c
     Rewriting partial(task, middle);
     partial.run();
     if (!task.narrows()) partial.run(Stage::narrow);
-    partial.finish();
+    // Until all its lowerings are made, a model has no form in an older opset.
+    if (!partial.is_restricted()) partial.finish();
     const Reference::Verdict verdict = judge(reference, partial);
     (verdict.difference ? differing : agreeing) = middle;
     if (verdict.difference) culprit = blame(task, partial.driver(), verdict.needs_optimiser);
@@ -162,7 +163,8 @@ Reference make_reference(const Task& task, const Runtime& runtime) {
 std::vector<Sample> given_samples(const Model& model, const Options& options) {
   std::vector<Sample> samples;
   if (!options.inputs.empty()) samples.push_back(read_sample(model, options.inputs));
-  for (const auto& file : options.input_files) samples.push_back(read_sample(model, file));
+  for (const Path& file : sample_files(options.input_files))
+    samples.push_back(read_sample(model, file));
   if (!options.input_arrays.empty()) samples.push_back(parse_sample(model, options.input_arrays));
   return samples;
 }

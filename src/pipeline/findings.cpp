@@ -18,11 +18,27 @@ constexpr int64_t opset_of_definitions = 18;
 /// The CUDA provider gains the versions of later opsets one by one, over several releases.
 constexpr int64_t settled_cuda_opset = 18;
 
-void report_refused_nodes(Catalog& catalog, Summary& summary) {
-  std::map<std::pair<std::string, bool>, std::vector<const Node*>> refused;
+bool has_symbolic_size(const Node* node) {
+  return std::ranges::any_of(node->inputs, [](const Value* input) {
+    return input && !(input->facts.shape && constants_of(*input->facts.shape));
+  });
+}
+
+bool has_lossy_lowering(const std::vector<Node*>& nodes, const RuleSet& rules,
+                        Rewriting& rewriting) {
+  return std::ranges::any_of(rules.rules, [&](const auto& rule) {
+    return rule->fallback && rule->numerics == Numerics::lossy &&
+           rule->may_start_at(nodes[0]->op) &&
+           attempt_rule(rule->whole(), *nodes[0], rewriting.catalog(), rewriting.folder()).fires;
+  });
+}
+
+void report_refused_nodes(const RuleSet& rules, Rewriting& rewriting, Summary& summary) {
+  Catalog& catalog = rewriting.catalog();
+  std::map<std::pair<std::string, bool>, std::vector<Node*>> refused;
   for (Node* node : all_sorted_nodes(*catalog.model().graph)) {
     if (const auto refusal = find_refusal(*node, catalog))
-      refused[{refusal->text, refusal->form != nullptr}].push_back(node);
+      refused[{refusal->text, !refusal->target->lacks(node->op)}].push_back(node);
   }
   for (const auto& [cause, nodes] : refused) {
     const auto& [text, is_form] = cause;
@@ -34,6 +50,10 @@ void report_refused_nodes(Catalog& catalog, Summary& summary) {
     if (!is_form && catalog.opset() < opset_of_definitions)
       lines.push_back(fmt::format("ONNX defines more operators as functions with --opset {}.",
                                   opset_of_definitions));
+    if (std::ranges::any_of(nodes, has_symbolic_size))
+      lines.emplace_back("Some lowerings need fixed sizes, which --input-shape or --dim gives.");
+    if (has_lossy_lowering(nodes, rules, rewriting))
+      lines.emplace_back("--numerics lossy allows a lowering that approximates it.");
     summary.warnings.push_back({Severity::error,
                                 is_form ? "refused-form" : "lacked-operator",
                                 text + ", and neither a rule nor its definition removes it here",
@@ -100,12 +120,15 @@ void warn_of_work_on_the_cpu(const Model& model, Summary& summary) {
 
 }  // namespace
 
-void review_result(const Task& task, Rewriting& rewriting, Summary& summary) {
-  const Model& model = rewriting.model();
+void require_acceptable(const Task& task, Rewriting& rewriting, Summary& summary) {
   std::ranges::move(rewriting.diagnostics(), std::back_inserter(summary.warnings));
-  if (task.selection.is_restricted()) report_refused_nodes(rewriting.catalog(), summary);
+  if (rewriting.is_restricted()) report_refused_nodes(task.rules, rewriting, summary);
   if (std::ranges::count(summary.warnings, Severity::error, &Diagnostic::severity) > 0)
     throw Error(Error::Kind::finding, join_diagnostics(summary.warnings));
+}
+
+void review_result(const Task& task, Rewriting& rewriting, Summary& summary) {
+  const Model& model = rewriting.model();
   if (model.opset() > newest_opset()) {
     summary.warn(
         "newer-opset",

@@ -15,6 +15,7 @@ constexpr std::string_view output = "Output";
 constexpr std::string_view checking = "Checking";
 
 constexpr std::string_view interface = "Changing the interface";
+constexpr std::string_view tuning = "Tuning";
 constexpr std::string_view numbers = "Smaller numbers";
 constexpr OptionSpec::Use late = OptionSpec::Use::output;
 constexpr OptionSpec::Use compares = OptionSpec::Use::check;
@@ -53,7 +54,10 @@ constexpr OptionSpec table[]{
      "Remove the inputs that nothing reads"},
     {"freeze-initializers", &Options::freeze_initializers, "", interface,
      "Make constants of weights that are listed as inputs"},
-    {"quantize", &Options::quantize, "SCHEME", numbers, "Store the weights as int8 or int4"},
+    {"quantize", &Options::quantize, "SCHEME", numbers,
+     "int8, int4, or qdq for standard operators only"},
+    {"calibrate", &Options::calibrate, "PATH", numbers,
+     "Learn from these .npz files, or a folder of them", late},
     {"float16", &Options::float16, "", numbers,
      "Convert weights and computation, but not the interface", late},
     {"float16-io", &Options::float16_io, "", numbers, "Convert the interface too", late},
@@ -78,6 +82,12 @@ constexpr OptionSpec table[]{
      "Time them at this size of a symbolic dimension", late},
     {"bench-threads", &Options::bench_threads, "N", checking,
      "Time them on this many threads (default 1; 0 for all)", late},
+    {"tune", &Options::tune, "", tuning, "Time equal forms in ONNX Runtime, and keep the fastest",
+     late},
+    {"tune-time", &Options::tune_time, "SECONDS", tuning, "The longest that may take (default 120)",
+     late},
+    {"tuning", &Options::tuning, "FILE", tuning,
+     "Store the decisions of --tune here, or replay them without it", late},
     {"runtime", &Options::runtime, "FILE", checking, "The libonnxruntime.so that folds and checks"},
 };
 

@@ -25,10 +25,11 @@ void require_sound(const Options& options) {
   require_limit("bench-threads", options.bench_threads);
   require_limit("tolerance", options.tolerance);
   require_limit("max-error", options.max_error);
-  const int ways = int{options.float16 || options.float16_io} + int{!options.quantize.empty()};
-  if (ways > 1) throw InputError("choose one of --quantize and --float16");
-  if (options.max_error && ways == 0)
+  require_limit("tune-time", options.tune_time);
+  if (options.max_error && !options.float16 && !options.float16_io && options.quantize.empty())
     throw InputError("--max-error is a budget for --quantize or --float16");
+  if (!options.calibrate.empty() && options.quantize.empty())
+    throw InputError("--calibrate gives the samples for --quantize");
   growth_limit(options, 0, false);
   if (!options.runtime.empty()) Runtime::open(options.runtime);
 }
@@ -51,7 +52,7 @@ void summarise(const Task& task, Rewriting& rewriting, Summary& summary) {
   });
   summary.overridable_weights = std::ranges::count_if(
       rewriting.model().graph->inputs, [](const Port& port) { return port.fallback != nullptr; });
-  survey_prospects(task, rewriting.catalog(), summary);
+  if (!rewriting.is_restricted()) survey_prospects(task, rewriting.catalog(), summary);
 }
 
 Summary run_task(const Task& task, absl::FunctionRef<int64_t(const Model&)> write) {
@@ -59,24 +60,27 @@ Summary run_task(const Task& task, absl::FunctionRef<int64_t(const Model&)> writ
   Summary summary;
   task.announce("reading");
   auto rewriting = std::make_unique<Rewriting>(task, options.max_rewrites, &summary);
+  std::optional<Gauge> gauge;
+  if (task.narrows()) gauge.emplace(task);
   task.announce("rewriting");
   rewriting->run();
   std::optional<Reference> reference;
-  const bool has_samples =
-      !options.inputs.empty() || !options.input_files.empty() || !options.input_arrays.empty();
-  if (options.check || has_samples || options.max_error) {
+  const bool has_samples = task.has_inputs();
+  if (options.check || has_samples || (options.max_error && options.calibrate.empty())) {
     task.announce("checking");
     reference.emplace(make_reference(task, rewriting->runner().runtime()));
   }
-  if (task.narrows()) {
+  if (gauge) {
     // The other rules are held to the strict tolerance first, as the narrowing would hide their
     // faults.
     if (reference) check_result(task, *rewriting, *reference, summary);
-    reduce_precision(task, *rewriting, reference ? &*reference : nullptr, summary);
+    gauge->prepare(rewriting->runner().runtime(), reference ? &*reference : nullptr);
+    reduce_precision(task, *rewriting, *gauge, summary);
   } else if (task.selection.has_stage(Stage::narrow)) {
     rewriting->run(Stage::narrow);
   }
-  rewriting->finish();
+  require_acceptable(task, *rewriting, summary);
+  rewriting->finish(&summary);
   review_result(task, *rewriting, summary);
   summarise(task, *rewriting, summary);
   if (reference && !task.narrows()) check_result(task, *rewriting, *reference, summary);

@@ -1,13 +1,11 @@
 #pragma once
 
-#include "src/measure/reference.h"
-#include "src/pipeline/rewriting.h"
+#include "src/pipeline/gauge.h"
 
 namespace rewrite {
 
-/// Does what `--quantize` or `--float16` asks for to a rewritten model. With a reference it
-/// measures the error. Throws Error if that is gross, or the budget cannot be met.
-void reduce_precision(const Task& task, Rewriting& rewriting, const Reference* reference,
-                      Summary& summary);
+/// Does what `--quantize` and `--float16` ask for to a rewritten model, and measures the error.
+/// Throws Error if that is gross under `--check`, or the budget cannot be met.
+void reduce_precision(const Task& task, Rewriting& rewriting, const Gauge& gauge, Summary& summary);
 
 }  // namespace rewrite

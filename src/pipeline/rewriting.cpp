@@ -6,10 +6,12 @@
 #include <algorithm>
 
 #include "interpreter/codec/type_codec.h"
+#include "interpreter/engine/objections.h"
 #include "interpreter/facts/inference.h"
 #include "interpreter/graph/traversal.h"
 #include "src/packs/pack_files.h"
 #include "src/passes/function_bodies.h"
+#include "src/passes/older_opset.h"
 #include "src/passes/passes.h"
 #include "src/passes/preparation.h"
 #include "src/passes/surgery.h"
@@ -38,16 +40,43 @@ void warn_of_unknown_ranks(const Model& model, Summary& summary) {
   }
 }
 
+/// How a node is converted may depend on inputs that the model computes from constants.
+void fold_settings(const Task& task, Model& model) {
+  bool needs_it = false;
+  for_each_node(*model.graph,
+                [&](const Node& node) { needs_it |= waits_for_constant(node, model.opset()); });
+  if (!needs_it) return;
+  Catalog catalog(model, task.selection.declarations());
+  infer_model(catalog);
+  NodeRunner runner(task.source.store(), task.options.runtime);
+  Folder folder(catalog, runner);
+  const std::array passes{make_shape_pass(), make_folding_pass(folder)};
+  Driver(catalog, {passes[0].get(), passes[1].get()},
+         {.growth = GrowthBudget(growth_limit(task.options, task.source.size(), false) / 8)})
+      .run();
+}
+
+std::vector<const Target*> joined(std::vector<const Target*> targets, const Target* more) {
+  if (more) targets.push_back(more);
+  return targets;
+}
+
 Model prepare_model(const Task& task, Summary* summary) {
   const Options& options = task.options;
   Model model = read_original(task, summary);
   naming_the_model(task, [&] {
     keep_named(model, options.keep, task.narrows());
     // What a target lacks must go from the bodies too, and one body cannot serve two types.
-    if (options.inline_functions || task.selection.is_restricted() || task.narrows())
+    const bool goes_down = is_lowered_by_rules(model, options.opset);
+    if (options.inline_functions || task.selection.is_restricted() || task.narrows() || goes_down)
       inline_functions(model);
-    if (!options.opset) return;
-    const auto carried = convert_opset(model, *options.opset, task.selection.declarations());
+    int64_t least = model.opset();
+    for (const Target* target : task.selection.targets())
+      least = std::max(least, target->least_opset);
+    if (goes_down || (!options.opset && (least == model.opset() || model.opset() == 0))) return;
+    fold_settings(task, model);
+    const auto carried =
+        convert_opset(model, options.opset.value_or(least), task.selection.declarations());
     if (carried.empty() || !summary) return;
     summary->warn("unknown-operator",
                   fmt::format("ONNX does not define {}, so --opset leaves such nodes as they are",
@@ -96,7 +125,11 @@ Rewriting::Rewriting(const Task& task, std::optional<int64_t> max_rewrites, Summ
     : task_(task),
       max_rewrites_(max_rewrites),
       model_(prepare_model(task, summary)),
-      catalog_(model_, task.selection.declarations(), task.selection.targets()),
+      older_opset_(is_lowered_by_rules(model_, task.options.opset)
+                       ? std::make_shared<const Target>(older_opset_target(*task.options.opset))
+                       : nullptr),
+      catalog_(model_, task.selection.declarations(),
+               joined(task.selection.targets(), older_opset_.get())),
       runner_(task.source.store(), task.options.runtime),
       folder_(catalog_, runner_, task.options.max_fold_bytes.value_or(default_fold_limit)),
       matcher_(catalog_),
@@ -109,28 +142,34 @@ Rewriting::Rewriting(const Task& task, std::optional<int64_t> max_rewrites, Summ
   }
 }
 
-Rewriting::Rewriting(const Rewriting* base)
+Rewriting::Rewriting(const Rewriting* base) : Rewriting(base, base->model_.snapshot()) {}
+
+Rewriting::Rewriting(const Rewriting* base, Model part)
     : task_(base->task_),
-      model_(base->model_.snapshot()),
+      model_(std::move(part)),
+      older_opset_(base->older_opset_),
       catalog_(model_, base->catalog_),
       runner_(own_store_, task_.options.runtime),
       folder_(catalog_, runner_, task_.options.max_fold_bytes.value_or(default_fold_limit)),
       matcher_(catalog_),
       passes_(make_passes(folder_, task_.options.unroll.value_or(0))) {
-  if (base->max_rewrites_) max_rewrites_ = *base->max_rewrites_ - base->driver().change_count();
+  if (base->max_rewrites_)
+    max_rewrites_ = *base->max_rewrites_ - (base->driver_ ? base->driver_->change_count() : 0);
   choose_passes();
 }
 
 void Rewriting::choose_passes() {
   const Selection& selection = task_.selection;
-  std::erase_if(passes_,
-                [&](const auto& pass) { return !selection.includes(pass->description()); });
+  const auto is_on = [&](const Description& each) {
+    return selection.includes(each) && (!each.fallback || is_restricted());
+  };
+  std::erase_if(passes_, [&](const auto& pass) { return !is_on(pass->description()); });
   for (const auto& rule : task_.rules.rules) {
-    if (!selection.includes(*rule)) continue;
+    if (!is_on(*rule)) continue;
     if (rule->message) {
       analyses_.push_back(rule.get());
     } else {
-      rule_passes_.emplace_back(*rule, catalog_, matcher_, folder_, &fallbacks_);
+      rule_passes_.emplace_back(*rule, catalog_, matcher_, folder_, &fallbacks_, &permit);
       if (rule->fallback) fallbacks_.add(*rule);
     }
   }
@@ -140,6 +179,10 @@ Model Rewriting::runnable() const {
   Model copy = model_.snapshot();
   Catalog(copy, catalog_).store_definitions(true);
   return copy;
+}
+
+bool Rewriting::is_restricted() const {
+  return std::ranges::any_of(catalog_.targets(), &Target::is_restricted);
 }
 
 bool Rewriting::has_relied_on_names() const {
@@ -211,12 +254,20 @@ void Rewriting::run(Stage last, ChangeWatcher watch) {
   watch_ = {};
 }
 
-void Rewriting::finish() {
+void Rewriting::finish(Summary* summary) {
   const Options& options = task_.options;
+  if (older_opset_) {
+    naming_the_model(task_, [&] {
+      std::vector<std::string> trades =
+          lower_opset(catalog_, *options.opset, task_.selection.declarations());
+      if (summary) summary->conversion_trades = std::move(trades);
+    });
+  }
   correct_declared_outputs(model_);
   if (!options.input_shapes.empty() || !options.dims.empty()) declare_known_sizes(model_);
   if (options.drop_unused_inputs) drop_unused_inputs(model_);
-  catalog_.store_definitions();
+  // A definition is written in the form of the opset that the model has now.
+  Catalog(model_, catalog_).store_definitions();
 }
 
 std::vector<Diagnostic> Rewriting::diagnostics() {

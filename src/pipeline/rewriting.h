@@ -25,6 +25,9 @@ struct Task {
     return !options.quantize.empty() || options.float16 || options.float16_io;
   }
 
+  bool has_inputs() const {
+    return !options.inputs.empty() || !options.input_files.empty() || !options.input_arrays.empty();
+  }
   void announce(std::string_view stage) const {
     if (options.progress) options.progress(stage);
   }
@@ -45,10 +48,16 @@ class Rewriting {
   /// A trial: it goes on from a snapshot of `base`, which must outlive it.
   explicit Rewriting(const Rewriting* base);
 
+  /// A trial on a part of the model of `base`.
+  Rewriting(const Rewriting* base, Model part);
+
+  /// Where the rules that need a permit may fire. While it is empty, nowhere.
+  Permit permit;
+
   /// Runs the stages up to `last` to a fixed point. Throws Error if the rules never end.
   void run(Stage last = Stage::fuse, ChangeWatcher watch = {});
   /// The last touches to the interface.
-  void finish();
+  void finish(Summary* summary = nullptr);
   /// Only what the passes do before any rule has its turn.
   void run_passes();
 
@@ -56,6 +65,8 @@ class Rewriting {
   /// A snapshot with the definitions that the model's file may leave out.
   Model runnable() const;
   bool has_relied_on_names() const;
+  /// Whether a target, or an older opset, cannot take all of ONNX.
+  bool is_restricted() const;
   Catalog& catalog() { return catalog_; }
   Folder& folder() { return folder_; }
   NodeRunner& runner() { return runner_; }
@@ -76,6 +87,8 @@ class Rewriting {
   /// Of a trial, so that its weights leave the disk with it.
   TensorStore own_store_;
   Model model_;
+  /// With an `--opset` below the model's: what refuses the nodes that have no form there.
+  std::shared_ptr<const Target> older_opset_;
   Catalog catalog_;
   NodeRunner runner_;
   Folder folder_;

@@ -52,12 +52,43 @@ struct Summary {
     /// The norm of the change over the norm of the output, for the output where that is largest.
     std::optional<double> error;
     std::string worst_output;
+    /// What it was measured on.
+    std::string basis;
+    /// Of logits: the mean KL divergence, and the share of rows with the same largest entry.
+    std::optional<double> divergence;
+    std::optional<double> agreement;
+    /// A weighted node, and what `--quantize` chose for it.
+    struct Layer {
+      std::string node;
+      /// The id of a rule; empty where it stays wide.
+      std::string scheme;
+      /// By the cost model, as a share of what all weighted nodes took before.
+      double time = 0;
+      /// What it would do to the outputs alone.
+      std::optional<double> error;
+    };
+    std::vector<Layer> layers;
     /// What the narrow model no longer does, in words.
     std::vector<std::string> trades;
     std::optional<double> budget;
     /// How many models were run to meet the budget.
     int64_t trials = 0;
   };
+  /// Of `--tune` and `--tuning`.
+  struct Tuning {
+    struct Choice {
+      std::string rule;
+      std::vector<std::string> nodes;
+      /// The time of the whole model with it, as a share of the time before it.
+      double share = 1;
+    };
+    std::vector<Choice> choices;
+    /// How many forms of regions were timed.
+    int64_t timed = 0;
+    bool is_replayed = false;
+    bool ran_out_of_time = false;
+  };
+
   /// The flag that would do most, and at how many places.
   struct Hint {
     std::string flag;
@@ -92,12 +123,18 @@ struct Summary {
   std::optional<Bench> bench;
   std::optional<Hint> hint;
   std::optional<Narrowing> narrowing;
+  std::optional<Tuning> tuning;
+  /// What became of `--check` in the runtimes of the targets, in words.
+  std::vector<std::string> other_checks;
+  /// What converting the opset has cost, in words.
+  std::vector<std::string> conversion_trades;
   /// Inputs that have an initializer, which keeps them from being folded.
   int64_t overridable_weights = 0;
 
   /// What the result no longer does that the original did, each once.
   std::vector<std::string> trades() const {
     std::vector<std::string> all = narrowing ? narrowing->trades : std::vector<std::string>();
+    all.insert(all.end(), conversion_trades.begin(), conversion_trades.end());
     if (relies_on_names)
       all.emplace_back("Input axes of one name must have one size, and no longer broadcast.");
     for (const Fired& each : fired) {

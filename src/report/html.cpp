@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "src/report/drawing.h"
+#include "src/report/layer_plot.h"
 #include "src/report/report.h"
 
 namespace rewrite {
@@ -117,6 +118,7 @@ std::string html_report(const Summary& summary) {
   }
   out += "<div class=\"pair\">\n" + operator_table(summary) + html_rule_table(summary) +
          (summary.bench ? time_table(*summary.bench) : "") + "</div>\n";
+  if (summary.narrowing) out += plot_layers(summary.narrowing->layers);
   if (!summary.fired.empty()) out += "<h2>What each rule did</h2>\n";
   for (const Summary::Fired& fired : summary.fired) out += rule_section(fired);
   return out + "</body></html>\n";

@@ -46,11 +46,33 @@ Json narrowing_json(const Summary::Narrowing& narrowing) {
   for (const auto& [reason, nodes] : narrowing.wide) {
     for (const std::string& node : nodes) wide.push_back({{"node", node}, {"reason", reason}});
   }
+  const auto number = [](std::optional<double> each) { return each ? Json(*each) : Json(); };
+  Json layers = Json::array();
+  for (const Summary::Narrowing::Layer& layer : narrowing.layers)
+    layers.push_back({{"node", layer.node},
+                      {"scheme", text_or_null(layer.scheme)},
+                      {"time", layer.time},
+                      {"error", number(layer.error)}});
   return {{"narrowed", narrowing.narrowed},
+          {"layers", layers},
+          {"output", text_or_null(narrowing.worst_output)},
+          {"kl_divergence", number(narrowing.divergence)},
+          {"top1_agreement", number(narrowing.agreement)},
           {"wide", wide},
-          {"error", narrowing.error ? Json(*narrowing.error) : Json()},
-          {"budget", narrowing.budget ? Json(*narrowing.budget) : Json()},
+          {"error", number(narrowing.error)},
+          {"budget", number(narrowing.budget)},
           {"trials", narrowing.trials}};
+}
+
+Json tuning_json(const Summary::Tuning& tuning) {
+  Json choices = Json::array();
+  for (const Summary::Tuning::Choice& choice : tuning.choices)
+    choices.push_back(
+        {{"rule", choice.rule}, {"nodes", choice.nodes}, {"time_share", choice.share}});
+  return {{"choices", choices},
+          {"timed", tuning.timed},
+          {"replayed", tuning.is_replayed},
+          {"ran_out_of_time", tuning.ran_out_of_time}};
 }
 
 std::string uri_of(const std::string& path) {
@@ -104,6 +126,8 @@ std::string json_report(const Summary& summary) {
        {"held_back_by_growth", oversize},
        {"parameters", summary.parameters},
        {"trades", summary.trades()},
+       {"tuning", summary.tuning ? tuning_json(*summary.tuning) : Json()},
+       {"other_checks", summary.other_checks},
        {"runtime", text_or_null(summary.runtime)},
        {"stopped_early", summary.stopped_early},
        {"check", check},

@@ -12,6 +12,11 @@ namespace {
 std::vector<std::string> narrowing_remarks(const Summary::Narrowing& narrowing) {
   constexpr size_t most = 4;
   std::vector<std::string> all{fmt::format("Narrowed {}.", counted(narrowing.narrowed, "node"))};
+  std::map<std::string, int64_t> by_scheme;
+  for (const Summary::Narrowing::Layer& layer : narrowing.layers) ++by_scheme[layer.scheme];
+  by_scheme.erase("");
+  for (const auto& [scheme, count] : by_scheme)
+    all.push_back(fmt::format("  {} by {}", count, scheme));
   for (const auto& [reason, nodes] : narrowing.wide) {
     all.push_back(fmt::format("  {} stayed wide, as {}: {}{}", nodes.size(), reason,
                               fmt::join(std::span(nodes).first(std::min(nodes.size(), most)), ", "),
@@ -24,7 +29,25 @@ std::vector<std::string> narrowing_remarks(const Summary::Narrowing& narrowing) 
         narrowing.budget ? fmt::format(", within the budget of {} after {}", *narrowing.budget,
                                        counted(narrowing.trials, "trial"))
                          : ""));
+    if (!narrowing.basis.empty()) all.push_back(fmt::format("  Measured on {}.", narrowing.basis));
   }
+  if (narrowing.divergence && narrowing.agreement) {
+    all.push_back(fmt::format("  As logits: KL divergence {:.3g}, top-1 agreement {:.1f}%.",
+                              *narrowing.divergence, 100 * *narrowing.agreement));
+  }
+  return all;
+}
+
+std::vector<std::string> tuning_remarks(const Summary::Tuning& tuning) {
+  const std::string made = counted(std::ssize(tuning.choices), "choice");
+  std::vector<std::string> all{
+      tuning.is_replayed
+          ? fmt::format("Replayed {}, without timing.", made)
+          : fmt::format("Timed {} and kept {}.{}", counted(tuning.timed, "form"), made,
+                        tuning.ran_out_of_time ? " --tune-time ended the search." : "")};
+  for (const Summary::Tuning::Choice& choice : tuning.choices)
+    all.push_back(fmt::format("  {} at {}: {:.1f}% faster", choice.rule,
+                              counted(std::ssize(choice.nodes), "node"), 100 * (1 - choice.share)));
   return all;
 }
 
@@ -126,7 +149,7 @@ std::vector<std::string> remarks(const Summary& summary) {
     if (!text.empty() && assumptions.insert(text).second)
       all.push_back("The result is right only if this holds: " + text);
   }
-  for (const std::string& text : summary.trades()) all.push_back("The price of fusing: " + text);
+  for (const std::string& text : summary.trades()) all.push_back("Traded for this: " + text);
   if (const auto& hint = summary.hint)
     all.push_back(fmt::format("With {}, {} would have fired as well.", hint->flag,
                               counted(hint->places, "rewrite")));
@@ -149,6 +172,8 @@ std::vector<std::string> remarks(const Summary& summary) {
           fmt::format("The model draws random numbers: its {} had the same seeds in both runs.",
                       counted(check->seeded_operators, "random operator")));
   }
+  std::ranges::copy(summary.other_checks, std::back_inserter(all));
+  if (summary.tuning) std::ranges::move(tuning_remarks(*summary.tuning), std::back_inserter(all));
   if (summary.narrowing)
     std::ranges::move(narrowing_remarks(*summary.narrowing), std::back_inserter(all));
   if (const auto& bench = summary.bench) {

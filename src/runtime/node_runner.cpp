@@ -7,6 +7,7 @@
 #include "interpreter/codec/wire.h"
 #include "src/model/files.h"
 #include "src/runtime/known_faults.h"
+#include "src/runtime/weight_operators.h"
 
 namespace rewrite {
 namespace {
@@ -164,6 +165,7 @@ bool NodeRunner::lacks_kernel(const Node& node, int64_t opset) {
 
 std::optional<std::vector<TensorPtr>> NodeRunner::evaluate(const Node& node, int64_t opset,
                                                            std::span<const TensorPtr> inputs) {
+  if (node.op->domain == weights_domain) return compute_weights(node, inputs);
   if (gets_wrong(runtime(), node, opset, inputs)) return std::nullopt;
   try {
     return run(node, opset, inputs);

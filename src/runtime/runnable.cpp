@@ -9,7 +9,8 @@
 namespace rewrite {
 namespace {
 
-constexpr uint64_t largest_in_memory = 1 << 30;
+/// From memory the runtime takes three copies of the weights, and from a file one.
+constexpr uint64_t largest_in_memory = 256 << 20;
 constexpr std::string_view spare_domain = "rewrite.declared";
 
 /// No function can be defined in ONNX's own domain, so while this lives, the operators that packs

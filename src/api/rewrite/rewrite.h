@@ -86,9 +86,6 @@ struct Options {
   bool exit_follows = false;
   /// `.npz` files, or folders of them.
   std::vector<std::filesystem::path> calibrate;
-  /// Further samples for calibration, each like `input_arrays`. It is asked for those from 0 on
-  /// until it gives none, and may be asked again.
-  std::function<std::optional<std::map<std::string, std::string>>(size_t)> calibration_arrays;
   bool tune = false;
   std::optional<double> tune_time;
   std::filesystem::path tuning;

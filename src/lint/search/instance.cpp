@@ -149,6 +149,7 @@ Built::Built(const Instance& instance, const Declarations& declarations, bool sy
       model.graph->outputs.push_back({&value, model.retain(declaration_of(value.facts))});
     }
   }
+  calibration_.attach(model);
 }
 
 Value* Built::value(const Instance& instance, int slot) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "interpreter/facts/catalog.h"
+#include "src/lint/search/ordinary_calibration.h"
 
 namespace rewrite {
 
@@ -77,6 +78,7 @@ class Built {
   bool complete = true;
 
  private:
+  OrdinaryCalibration calibration_;
   std::vector<Value*> values_;
   bool symbolic_;
 };

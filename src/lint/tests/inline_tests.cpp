@@ -22,7 +22,9 @@ struct Given {
   Given(const std::string& bytes, const Declarations& declarations)
       : model(decode_model(bytes)), catalog(model, declarations) {
     infer_model(catalog);
+    calibration.attach(model);
   }
+  OrdinaryCalibration calibration;
   Model model;
   Catalog catalog;
 };

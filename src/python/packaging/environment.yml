@@ -20,3 +20,4 @@ dependencies:
   - cli11=2.7
   - nlohmann_json=3.12
   - libzip=1
+  - eigen=5

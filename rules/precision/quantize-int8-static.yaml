@@ -1,0 +1,105 @@
+# --quantize int8 with --calibrate: convolutions and the nodes between them work on bytes. Each gets
+# a QuantizeLinear and DequantizeLinear on all sides, which ONNX Runtime takes into an integer kernel.
+version: 1
+import: [prelude, quantizing]
+targets:
+  _int8-static:
+    doc: Activations with scales from the samples. CUDA has no kernels for them.
+    when: |
+      "quantize-int8" in targets and "_calibrated" in targets and "onnxruntime-cuda" not in targets
+    least_opset: 13
+defaults: {target: _int8-static, stage: narrow, numerics: lossy, kind: other, optimizes: [compute, memory], opset: {min: 13}}
+
+define:
+  # The scale and zero point with which bytes span a range, and 0.
+  step_of(bounds): max(max(bounds[1], 0) - min(bounds[0], 0), 1e-20) / 255
+  zero_of(bounds): int(0.5 - min(bounds[0], 0) / step_of(bounds))
+  is_read_only_by(y, ops): not is_output(y) and known(all(producer(r) in ops for r in readers(y)))
+  is_read_by(y, op): known(any(producer(r) == op for r in readers(y)))
+
+  # Whether v is made by one of these operators, whose first n inputs come from bytes.
+  reads_bytes(v, ops, n): producer(v) in ops and all(producer(i) == DequantizeLinear for i in inputs(v)[:n])
+  joins: [Add, Concat, AveragePool, GlobalAveragePool]
+  covered(step, zero): "[-zero * step, (255 - zero) * step]"
+  # Whether one range sticks out of another by less than half the other's width.
+  is_near(inner, outer): max(outer[0] - inner[0], inner[1] - outer[1]) < (outer[1] - outer[0]) / 2
+
+patterns:
+  paired(x, @bounds): |
+    zero = Cast<to=uint8>(@(zero_of(bounds)))
+    DequantizeLinear(QuantizeLinear(x, @(step_of(bounds)), zero), @(step_of(bounds)), zero)
+
+rules:
+  - id: equalize-channels
+    doc: |
+      The channels between two convolutions share a scale, so they are brought closer in size. Relu
+      lets a positive factor through, and the second convolution takes the Mul in.
+    numerics: close
+    once: true
+    match: y = Relu(Conv<...attrs>(x, @w, @b?))
+    types: {x: [float]}
+    where: |
+      let gains = smoothing(y, 1)
+      magnitude(w) < 1e30
+    when: min(gains) < 0.7 and is_read_only_by(y, [Conv]) and len(readers(y)) == 1
+    replace: |
+      filters = Div(@w, Reshape(Cast<to=float>(@gains), @(scales_along(w, 0))))
+      even = Relu(Conv<...attrs>(x, filters, Div(@b, @gains) | ""))
+      y = Mul(even, Reshape(Cast<to=float>(@gains), @(scales_along(w, 0)[:-1])))
+
+  - id: quantize-conv-to-int8
+    doc: The range of the input is clipped where that loses least, and each filter has its own scale.
+    match: y = Conv<group=@groups, ...attrs>(x, @w, @b?)
+    types: {x: [float]}
+    shapes: {w: [O, C, _...]}
+    where: magnitude(w) < 1e30 and 0 < size(w) // O <= 65536
+    choice: true
+    cost: 0.7 if C == 1 else min(0.3 + 20 / (size(w) // O), 0.9)
+    replace: |
+      codes, scales, lost = weights.Round<pairs=@(pairs_in(C, groups)), least_scale=0.001>(filter_rows(@w))
+      bias = Add?(lost_on_average(lost, @(seen_means(x, 1)), @groups, @(shape(w))), @b)
+      y = Conv<group=@groups, ...attrs>(paired(x, @(best_range(x))), filters_in_bytes(@w, codes, scales), bias)
+
+  - id: quantize-result-of-conv
+    doc: The integer kernel gives bytes, and takes in a Relu or Clip.
+    priority: -10
+    match: &last y = @op<...attrs>(x, more...)
+    types: {y: [float]}
+    where: op in [Conv, Relu, Clip]
+    when: reads_bytes(y if op == Conv else x, [Conv], 2) and not is_read_only_by(y, [QuantizeLinear, Relu, Clip])
+    replace: &paired y = paired(@op<...attrs>(x, more...), @(best_range(y)))
+
+  - id: quantize-result-between-convs
+    doc: A node from bytes to bytes has an integer kernel too, once all its readers take the bytes.
+    priority: -10
+    match: *last
+    types: {y: [float]}
+    where: op in joins + [Relu]
+    when: |
+      reads_bytes(x if op == Relu else y, joins, 16)
+      is_read_by(y, QuantizeLinear) and not is_read_only_by(y, [QuantizeLinear])
+    replace: *paired
+
+  - id: pool-bytes
+    doc: The largest byte stands for the largest number.
+    numerics: exact
+    match: |
+      d = DequantizeLinear<axis=_>(q, @step, @zero)
+      y = MaxPool<...attrs>(d)
+    types: {q: [uint8]}
+    shared: [d]
+    where: rank(step) == 0 and step > 0
+    replace: y = DequantizeLinear(MaxPool<...attrs>(q), @step, @zero)
+
+  - id: skip-second-quantization
+    doc: What comes from bytes needs no rounding to bytes.
+    match: |
+      d = DequantizeLinear<axis=_>(q, @step, @zero)
+      again = QuantizeLinear<axis=_>(d, @other_step, @other_zero)
+      y = DequantizeLinear<axis=_>(again, @other_step, @other_zero)
+    types: {q: [uint8], again: [uint8]}
+    shared: [d, again]
+    where: rank(step) == 0 and rank(other_step) == 0
+    # In a model that came quantised, the second pair may be what clips.
+    when: is_near(covered(step, zero), covered(other_step, other_zero))
+    replace: y = d

@@ -1,0 +1,96 @@
+# What the packs of --quantize have in common. Your own can have it too: `import: [quantizing]`.
+version: 1
+import: [prelude]
+
+targets:
+  _sampled:
+    doc: There are real inputs to measure the error on.
+  _calibrated:
+    doc: There are samples from --calibrate to take statistics of.
+  _blocks:
+    doc: Products and tables in 8 bits, with a scale for each block of a row.
+  _weights-only:
+    doc: Weights that are stored in 8 bits, and used in float.
+
+parameters:
+  int8_smallest: 4096  # Weights with fewer elements stay as they are.
+  int4_smallest: 4096
+
+define:
+  is_large(w): size(w) >= (int4_smallest if "quantize-int4" in targets else int8_smallest)
+  is_matrix(w): rank(w) == 2 and is_large(w) and magnitude(w) < 1e38
+  # The perm that gives a product's weight a row for each output, and its sizes then.
+  to_rows(perm, flipped): "[0, 1] if (default(perm, [0, 1]) == [1, 0]) != (default(flipped, 0) != 0) else [1, 0]"
+  sizes_by_rows(w, perm, flipped): permuted(shape(w), to_rows(perm, flipped))
+  # How many entries of a row share a scale in 8 bits.
+  block_of(depth): 64 if depth % 64 == 0 else 32 if depth % 32 == 0 else 16 if depth % 16 == 0 else depth
+  has_blocks(depth): depth % 16 == 0
+  # The shape of one scale for each index of an axis of w.
+  scales_along(w, axis): "[n if i == axis else 1 for i, n in enumerate(shape(w))]"
+
+  # What to divide each channel of x by, so that it and the weights share its outliers evenly.
+  smoothing(x, axis): |
+    let peaks = [max(high, -low) for low, high in zip(seen_lows(x, axis), seen_highs(x, axis))]
+    let top = max(max(peaks), 1e-20)
+    [max(peak / top, 1e-3) ** 0.5 for peak in peaks]
+
+  # The weights of a convolution with their input channels last, as integer kernels read them.
+  channels_last(w): "[0] + range(2, rank(w)) + [1]"
+  # Without VNNI, ONNX Runtime adds the products of two neighbours in 16 bits. Depthwise kernels do not.
+  pairs_in(channels, groups): 0 if channels == 1 and groups > 1 else 1 if channels % 2 == 0 else 2
+
+patterns:
+  floats_of(@numbers): Cast<to=float>(@numbers)
+  rows_of(@w, @perm): Transpose<perm=@perm>(Cast<to=float>(@w))
+  # With samples of x, each weight makes up for the rounding of the others.
+  informed_by(x): weights.Products(x)
+
+  filter_rows(@w): Flatten(Transpose<perm=@(channels_last(w))>(@w))
+  filters_in_bytes(@w, codes, scales): |
+    in_order = Reshape(codes, @(permuted(shape(w), channels_last(w))))
+    DequantizeLinear<axis=0>(Transpose<perm=@(inverse(channels_last(w)))>(in_order),
+                             Reshape(scales, [-1]), Cast<to=int8>(@([0] * shape(w)[0])))
+  # What rounding its weights takes from each channel of a convolution's result, for the bias to add.
+  lost_on_average(lost, @means, @groups, @sizes): |
+    inputs = Reshape(floats_of(@means), @([groups, sizes[1], 1]))
+    by_tap = MatMul(Reshape(lost, @([groups, -1, sizes[1]])), inputs)
+    ReduceSum<keepdims=0>(Reshape(by_tap, @([sizes[0], -1])), [1])
+
+  block_product(x, codes, scales, @n, @k, @bits, @block): |
+    com.microsoft.MatMulNBits<K=@k, N=@n, bits=@bits, block_size=@block, accuracy_level=4>(
+      x, stored(codes, @bits, @block), Cast<to=@(dtype(x))>(scales))
+  stored(codes, @bits, @block): weights.Pack<bits=@bits>(Reshape(codes, @([0, -1, block])))
+  # Whole numbers [ids..., blocks, block] as the rows that they stand for.
+  scaled_rows(numbers, scales, ids, @type, @width): |
+    steps = Unsqueeze(Gather(Cast<to=@type>(scales), ids), [-1])
+    Reshape(Mul(numbers, steps), @([0] * rank(ids) + [width]))
+
+ops:
+  - domain: weights
+    name: Round
+    doc: Codes, scales and what is lost, of a matrix with a row for each output.
+  - domain: weights
+    name: Pack
+    doc: Codes as the unsigned bytes of MatMulNBits.
+  - domain: weights
+    name: Products
+    doc: The mean product of each two entries of a tensor's last axis, on the samples.
+  - domain: com.microsoft
+    target: _blocks
+    stored: false
+    types: {a: [float, float16]}
+    definition: |
+      MatMulNBits <K, N, bits, block_size, accuracy_level> (a, b, scales) => (y) {
+        last = Constant<value_ints=[-1]>()  matrix = Constant<value_ints=[0, -1]>()
+        in_blocks = Constant<value_ints=[0, 0, -1]>()  two = Constant<value_float=2.0>()
+        zero = Constant<value_int=0>()  eight = Constant<value_int=8>()
+        width = Constant<value_int: int = @bits>()  places = Range(zero, eight, width)
+        powers = Cast<to=1>(places)  shifts = Pow(two, powers)
+        power = Cast<to=1>(width)  levels = Pow(two, power)  middle = Div(levels, two)
+        wide = Cast<to=1>(b)  bytes = Unsqueeze(wide, last)  shifted = Div(bytes, shifts)
+        whole = Floor(shifted)  parts = Mod<fmod=1>(whole, levels)  codes = Reshape(parts, in_blocks)
+        centred = Sub(codes, middle)  numbers = CastLike(centred, a)
+        steps = Unsqueeze(scales, last)  blocks = Mul(numbers, steps)
+        rows = Reshape(blocks, matrix)  columns = Transpose(rows)
+        y = MatMul(a, columns)
+      }
