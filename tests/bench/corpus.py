@@ -3,16 +3,17 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import chart
 import numpy as np
 import peers
 from judge import agree, count_nodes, load_feeds, open_session, outputs
-from measure import Command, Failed, repeat, run_once, typical
 from settings import Settings
 
-from report import Report, duration, table, verdict
+from measure import Command, Failed, repeat, run_once, typical
+from report import Report, duration, table
 
 MODELS = [
     "bert",
@@ -76,10 +77,11 @@ def total(results: Results, tool: str) -> Result:
     return Result(sum(r.nodes for r in own), sum(r.seconds for r in own), max(r.mib for r in own))
 
 
-def totals_table(results: Results, totals: dict[str, Result]) -> str:
-    rows = [
+def totals_table(results: Results, totals: dict[str, Result], exported: int) -> str:
+    rows = [["As exported", f"{exported:,}", "", "", "", ""]]
+    rows += [
         [
-            tool,
+            f"{tool} {version(tool)}" if tool in peers.PEERS else tool,
             f"{result.nodes:,}",
             duration(result.seconds),
             f"{result.seconds / totals['rewrite'].seconds:.1f}x",
@@ -108,20 +110,6 @@ def models_table(results: Results, exported: dict[str, int]) -> str:
     return table(header, rows)
 
 
-def target_line(results: Results, peers: Sequence[str]) -> str:
-    seconds, fastest = min((total(results, peer).seconds, peer) for peer in peers)
-    ratio = seconds / total(results, "rewrite").seconds
-    ahead = sum(
-        all(by_tool[p].fault or by_tool[p].seconds > by_tool["rewrite"].seconds for p in peers)
-        for by_tool in results.values()
-    )
-    return (
-        f"{ratio:.1f} times as fast as {fastest}, the fastest peer, and the fastest on {ahead} of "
-        f"{len(results)} models. Target (12 times, and on every model): "
-        f"{verdict(ratio >= 12 and ahead == len(results))}."
-    )
-
-
 def run(settings: Settings) -> Report:
     settings.require_models(settings.models)
     tools = ["rewrite", *settings.peers]
@@ -135,9 +123,7 @@ def run(settings: Settings) -> Report:
     exported = {name: count_nodes(settings.model(name)) for name in results}
     totals = {tool: total(results, tool) for tool in tools}
     tables = [
-        f"{len(results)} models with {sum(exported.values()):,} nodes as exported.",
-        totals_table(results, totals),
-        target_line(results, settings.peers),
+        totals_table(results, totals, sum(exported.values())),
         models_table(results, exported),
     ]
     faults = [

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import peers
 from judge import agree, load_feeds, open_session, outputs
-from measure import Failed, interleaved_medians, run_once
 from settings import Settings
 
+from measure import Failed, interleaved_medians, run_once
 from report import Report, duration, table
 
 VARIANTS = {
@@ -69,8 +69,8 @@ def run(settings: Settings) -> Report:
     means = [statistics.geometric_mean(r.shares[c] for r in results.values()) for c in columns]
     rows.append(["Geometric mean", "", *(f"{mean:.2f}" for mean in means), ""])
     tables = [
-        "Median time on one thread, as a share of the original's.",
         table(["Model", "Original", *columns, "Outputs"], rows),
+        "Median time on one thread, as a share of the original's.",
     ]
     figures = {name: asdict(result) for name, result in results.items()}
     return Report(tables, figures, wrong=any(r.differing for r in results.values()))

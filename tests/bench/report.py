@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Report:
+    # The first is the one that the manual shows.
     tables: list[str]
     figures: object
-    # Whether `rewrite` made a wrong model. A missed target is only reported.
+    # Whether `rewrite` made a wrong model.
     wrong: bool = False
 
 
@@ -19,7 +20,3 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.1f} ms"
-
-
-def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"

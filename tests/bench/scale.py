@@ -1,4 +1,4 @@
-"""The targets for time and memory that concern `rewrite` alone."""
+"""The time and memory that `rewrite` takes on very small and very large models."""
 
 import os
 import sys
@@ -9,19 +9,19 @@ from pathlib import Path
 
 import synthetic
 from judge import count_nodes
-from measure import Cost, run_once, typical
 from settings import Settings
 
-from report import Report, duration, table, verdict
+from measure import Cost, run_once, typical
+from report import Report, duration, table
 
 
 @dataclass(frozen=True)
 class Row:
     work: str
-    target: str
     cost: Cost
-    baseline: str
-    met: bool
+    baseline: str = ""
+    # Whether the result shows that the work was done.
+    done: bool = True
 
 
 def repeated(settings: Settings, source: Path, runs: int) -> Cost:
@@ -50,8 +50,7 @@ def bert_base(settings: Settings) -> Iterator[Row]:
     source = settings.model("bert_base")
     cost, copy = beside_copy(settings, source, source, 5)
     work = f"bert_base, {source.stat().st_size / 1e6:.0f} MB"
-    met = cost.seconds <= 2 * copy + 0.3 and cost.mib <= 200
-    yield Row(work, "2x `cp` + 0.3 s; 200 MiB", cost, f"`cp`: {duration(copy)}", met)
+    yield Row(work, cost, f"`cp`: {duration(copy)}")
 
 
 def written(settings: Settings) -> int:
@@ -65,41 +64,35 @@ def external(settings: Settings) -> Iterator[Row]:
         size = data.stat().st_size
         work = f"{size / 1e9:.1f} GB of external data"
         cost, copy = beside_copy(settings, source, data, 1)
-        baseline = f"`cp`: {duration(copy)}"
-        met = cost.seconds <= 1.5 * copy and cost.mib <= 300 and written(settings) >= size
-        yield Row(work, "1.5x `cp`; 300 MiB", cost, baseline, met)
+        yield Row(work, cost, f"`cp`: {duration(copy)}", written(settings) >= size)
         for flags, share in (
             ("--float16", 0.51),
             ("--quantize int8", 0.3),
             ("--quantize int4", 0.2),
         ):
             cost = settings.rewrite(source, *flags.split())
-            met = cost.seconds <= 5 * copy and cost.mib <= 500 and written(settings) <= share * size
-            yield Row(f"The same, `{flags}`", "5x `cp`; 500 MiB", cost, baseline, met)
+            yield Row(f"The same, `{flags}`", cost, done=written(settings) <= share * size)
         cost = run_once([settings.build / "rewrite", "inspect", source], None)
-        yield Row("The same, `inspect`", "1 s", cost, "", cost.seconds <= 1)
+        yield Row("The same, `inspect`", cost)
 
 
 def large(settings: Settings) -> Iterator[Row]:
     for shape in ("chain", "wide"):
         cost = repeated(settings, blocks(settings, 100_000, shape), 3)
-        met = cost.seconds <= 2 and simplified(settings, 100_000)
-        yield Row(f"100,000 nodes, {shape}", "2 s", cost, "", met)
+        yield Row(f"100,000 nodes, {shape}", cost, done=simplified(settings, 100_000))
 
 
 def huge(settings: Settings) -> Iterator[Row]:
     for shape in ("chain", "wide"):
         tenth = repeated(settings, blocks(settings, 100_000, shape), 3).seconds
         cost = repeated(settings, blocks(settings, 1_000_000, shape), 3)
-        growth = cost.seconds / tenth
-        met = growth <= 13 and cost.mib <= 2048 and simplified(settings, 1_000_000)
-        baseline = f"a tenth: {duration(tenth)} ({growth:.1f}x)"
-        yield Row(f"1,000,000 nodes, {shape}", "13x a tenth; 2 GiB", cost, baseline, met)
+        baseline = f"a tenth: {duration(tenth)} ({cost.seconds / tenth:.1f}x)"
+        yield Row(f"1,000,000 nodes, {shape}", cost, baseline, simplified(settings, 1_000_000))
 
 
 def tiny(settings: Settings) -> Iterator[Row]:
     cost = repeated(settings, blocks(settings, 10, "chain"), 11)
-    yield Row("Ten nodes", "30 ms", cost, "", cost.seconds <= 0.03)
+    yield Row("Ten nodes", cost)
 
 
 def idle_rules(settings: Settings) -> Iterator[Row]:
@@ -117,7 +110,7 @@ def idle_rules(settings: Settings) -> Iterator[Row]:
     before, after = whole.seconds - load.seconds, whole_more.seconds - load_more.seconds
     baseline = f"without: {duration(before)} ({after / before - 1:+.0%})"
     work = "llama with 1,000 more rules, loading aside"
-    yield Row(work, "+20%", Cost(after, whole_more.mib), baseline, after <= 1.2 * before)
+    yield Row(work, Cost(after, whole_more.mib), baseline)
 
 
 ROWS: dict[str, Callable[[Settings], Iterator[Row]]] = {
@@ -128,24 +121,23 @@ ROWS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "bert_base": bert_base,
     "external": external,
 }
+SHOWN = ["tiny", "100k", "external"]
 
 
 def run(settings: Settings) -> Report:
     rows: list[Row] = []
     for name in settings.rows:
-        print(f"targets: {name}", file=sys.stderr)
+        print(f"scale: {name}", file=sys.stderr)
         os.sync()
         rows += ROWS[name](settings)
     cells = [
         [
-            row.work,
-            row.target,
+            row.work if row.done else f"{row.work} (**not done**)",
             duration(row.cost.seconds),
             f"{row.cost.mib:,.0f} MiB",
             row.baseline,
-            verdict(row.met),
         ]
         for row in rows
     ]
-    header = ["Work", "At most", "Time", "Peak memory", "Baseline", "Target"]
-    return Report([table(header, cells)], [asdict(row) for row in rows])
+    tables = [table(["Work", "Time", "Peak memory", "For comparison"], cells)]
+    return Report(tables, [asdict(row) for row in rows], wrong=not all(row.done for row in rows))
