@@ -17,7 +17,7 @@ rules:
   - id: scale-after-dequantizing
     doc: With a scale of 1 the codes become numbers, and stay small in the file. The rest is arithmetic.
     match: y = DequantizeLinear<axis=@axis>(x, scale, zero?)
-    where: rank(scale) == 1 and not known(size(scale) == 1) and rank(x) > 0 and dtype(scale) == float and is_plain(x, zero)
+    where: rank(scale) == 1 and not known(size(scale) == 1) and -rank(x) <= axis < rank(x) and dtype(scale) == float and is_plain(x, zero)
     replace: |
       whole = Sub?(DequantizeLinear(x, Cast<to=float>(1)), Reshape(Cast<to=float>(zero), @(along(axis, x, scale))))
       y = Mul(whole, Reshape(scale, @(along(axis, x, scale))))

@@ -6,6 +6,10 @@ version: 1
 import: [prelude, parts.yaml]
 defaults: {fallback: true, stage: lower, kind: separate, priority: -10}
 
+parameters:
+  # Compute in int32 also where it is not proved that the numbers fit.
+  assume_int32: false
+
 define:
   # Operators whose data is their first input. Any others say where or how.
   movers: [Reshape, Flatten, Squeeze, Unsqueeze, Transpose, Expand, Tile, Slice, Gather, GatherElements, GatherND, Trilu]
@@ -19,6 +23,7 @@ define:
 rules:
   - id: compute-in-int32
     doc: Where the operands and the result all fit int32, it computes the same numbers.
+    priority: 0
     match: y = @op<...attributes>(xs...)
     where: |
       op in whole_operators + [Mod] and int64 in [dtype(v) for v in xs]
@@ -29,6 +34,21 @@ rules:
         expect: y = Cast<to=int64>(Mul(Cast<to=int32>(Cast<to=int64>(a)), 3))
       - given: g (int32[N] a) => (int64[N] y) <int64 k = {3}> { x = Cast<to=7>(a)  y = Mul(x, k) }
         blocked_by: fits_int32
+
+  - id: compute-in-int32-on-trust
+    doc: The same, on the user's word for all but constants.
+    assumes: The int64 numbers that the model computes with fit int32.
+    match: y = @op<...attributes>(xs...)
+    where: |
+      assume_int32 and op in whole_operators + [Mod] and int64 in [dtype(v) for v in xs]
+      all(dtype(v) != int64 or not const(v) or fits_int32(v) for v in xs)
+    replace: y = Cast?<to=@(recast(y, int64, int64))>(@op<...attributes>([Cast?<to=@(recast(v, int64, int32))>(v) for v in xs]...))
+    tests:
+      - given: g (int64[N] x) => (int64[N] y) { y = Neg(x) }
+        set: {assume_int32: true}
+        expect: y = Cast<to=int64>(Neg(Cast<to=int32>(x)))
+      - given: g (int64[N] x) => (int64[N] y) { y = Neg(x) }
+        blocked_by: assume_int32
 
   - id: move-in-int32
     doc: The same for an operator whose further inputs are axes, sizes or indices, which keep their type.

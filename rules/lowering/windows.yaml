@@ -99,9 +99,12 @@ rules:
   - id: average-by-conv
     doc: Where every window counts all its entries, an average is a filter of equal weights for each channel.
     numerics: close
-    match: y = AveragePool<kernel_shape=@k, pads=@p, count_include_pad=@counts, auto_pad="NOTSET", ceil_mode=0, ...rest>(x)
-    where: (counts != 0 or max(p) == 0) and const(shape(x)[1]) and product(shape(y)[1:]) > 0 and dtype(x) == float
-    replace: y = Conv<pads=@p, group=@(shape(x)[1]), ...rest>(x, Expand(@(1 / product(k)), @([shape(x)[1], 1] + k)))
+    match: y = AveragePool<kernel_shape=@k, pads=@p, count_include_pad=@counts, auto_pad="NOTSET", ceil_mode=0, strides=@s, dilations=@d>(x)
+    where: |
+      (counts != 0 or max(p) == 0) and const(shape(x)[1]) and shape(x)[1] > 0 and dtype(x) == float
+      # Runtimes pool an axis that is shorter than the window, and do not convolve it.
+      all(n >= span for n, span in zip(shape(x)[2:], reach(k, default(d, [1] * len(k)))))
+    replace: y = Conv<pads=@p, strides=@s, dilations=@d, group=@(shape(x)[1])>(x, Expand(@(1 / product(k)), @([shape(x)[1], 1] + k)))
     tests:
       - given: g (float[N,3,6] x) => (float[N,3,5] y) { y = AveragePool<kernel_shape=[2]>(x) }
         expect: y = Conv<group=3>(x, _)
