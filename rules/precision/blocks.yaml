@@ -1,7 +1,7 @@
 # Weights with a scale for each block of a row, for ONNX Runtime's MatMulNBits. Both widths use the
 # rules for 8 bits. A table is stored as an output layer is, so what both share is stored once.
 version: 1
-import: [prelude, quantizing]
+import: [prelude, quantizing.yaml]
 defaults: {target: _blocks, stage: narrow, numerics: lossy, kind: other, optimizes: [compute, memory], opset: {min: 11}}
 
 rules:
@@ -17,6 +17,7 @@ rules:
       is_matrix(w)
       let sizes = sizes_by_rows(w, p, flipped)
       has_blocks(sizes[1])
+    when: prefers_blocks(w, y, sizes[1])
     choice: true
     cost: 0.3 if extends_cache(x) else 0.9
     replace: |
@@ -25,9 +26,15 @@ rules:
     tests:
       - set: {int8_smallest: 4}
         given: |
+          g (int64[n] ids) => (float[n,1] y)
+          <float[1,16] w = {254, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}>
+          { x = Gather(w, ids)  y = Gemm<transB=1>(x, w) }
+        expect: y = com.microsoft.MatMulNBits<K=16, N=1, bits=8, ..._>(Gather(w, ids), @_codes, [2])
+      - set: {int8_smallest: 4}
+        given: |
           g (float[n,16] x) => (float[n,1] y)
           <float[1,16] w = {254, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}> { y = Gemm<transB=1>(x, w) }
-        expect: y = com.microsoft.MatMulNBits<K=16, N=1, bits=8, ..._>(x, @_codes, [2])
+        blocked_by: prefers_blocks
       - set: {int8_smallest: 4}
         given: g (float[n,2] x) => (float[n,2] y) <float[2,2] w = {1, 2, 3, 4}> { y = MatMul(x, w) }
         blocked_by: has_blocks
@@ -43,8 +50,10 @@ rules:
     where: |
       is_matrix(table) and is_embedding(table, y)
       let block = block_of(shape(table)[1])
+    when: has_blocks(block) or not is_tied(table, y)
+    choice: true
     replace: |
-      codes, scales = weights.Round<block=@block>(Cast<to=float>(@table))
+      codes, scales = weights.Round<block=@block>(floats_of(@table))
       bytes = Cast<to=@(dtype(y))>(Gather(stored(codes, @(8), @block), ids))
       y = scaled_rows(Sub(bytes, 128), scales, ids, @(dtype(y)), @(shape(table)[1]))
     tests:

@@ -2,7 +2,7 @@
 # weights takes the time, as in a decoding step. For another scheme, copy this pack and give its
 # target and its rules other names.
 version: 1
-import: [prelude, quantizing]
+import: [prelude, quantizing.yaml]
 targets:
   quantize-int4:
     doc: Weights in 4 bits, and in 8 where they need them.
@@ -46,15 +46,15 @@ rules:
     cost: 0.2 if extends_cache(x) else 0.7
     replace: |
       codes, scales = weights.Round<bits=4, block=@int4_block>(
-        rows_of(@w, @(to_rows(p, flipped))), informed_by(x) | "")
+        rows_of(@w, @(to_rows(p, flipped))), weights.Products<axis=-1>(x) | "")
       y = Add?(block_product(x, codes, scales, @(sizes[0]), @(sizes[1]), @(4), @int4_block), c)
     tests:
-      - set: {int4_smallest: 4, int4_block: 16}
+      - set: {int8_smallest: 4, int4_block: 16}
         given: |
           g (float[n,16] x) => (float[n,1] y)
           <float[1,16] w = {-16, -14, -12, -10, -8, -6, -4, -2, 0, 2, 4, 6, 8, 10, 12, 14}> { y = Gemm<transB=1>(x, w) }
         expect: y = com.microsoft.MatMulNBits<K=16, N=1, bits=4, ..._>(x, [16, 50, 84, 118, 152, 186, 220, 254], [2])
-      - set: {int4_smallest: 4}
+      - set: {int8_smallest: 4}
         given: g (float[n,2] x) => (float[n,2] y) <float[2,2] w = {1, 2, 3, 4}> { y = MatMul(x, w) }
         blocked_by: "% int4_block"
 
@@ -69,13 +69,14 @@ rules:
     where: has_kernel and is_matrix(table) and is_embedding(table, y) and shape(table)[1] % int4_block == 0
     when: not is_tied(table, y)
     priority: 10
+    choice: true
     replace: |
-      codes, scales = weights.Round<bits=4, block=@int4_block>(Cast<to=float>(@table))
+      codes, scales = weights.Round<bits=4, block=@int4_block>(floats_of(@table))
       bytes = Unsqueeze(Cast<to=@(dtype(y))>(Gather(stored(codes, @(4), @int4_block), ids)), [-1])
       halves = Reshape(Mod<fmod=1>(Floor(Div(bytes, [1, 16])), 16), @([0] * (rank(ids) + 1) + [int4_block]))
       y = scaled_rows(Sub(halves, 8), scales, ids, @(dtype(y)), @(shape(table)[1]))
     tests:
-      - set: {int4_smallest: 4, int4_block: 16}
+      - set: {int8_smallest: 4, int4_block: 16}
         given: |
           g (int64[n] ids) => (float[n,16] y)
           <float[1,16] t = {-16, -14, -12, -10, -8, -6, -4, -2, 0, 2, 4, 6, 8, 10, 12, 14}> { y = Gather(t, ids) }
@@ -83,3 +84,9 @@ rules:
           bytes = Unsqueeze(Cast<to=float>(Gather([16, 50, 84, 118, 152, 186, 220, 254], ids)), [-1])
           codes = Reshape(Mod<fmod=1>(Floor(Div(bytes, [1, 16])), 16), [0, 0, 16])
           y = Reshape(Mul(Sub(codes, 8), Unsqueeze(Gather([2], ids), [-1])), [0, 16])
+      - set: {int8_smallest: 4, int4_block: 16}
+        given: |
+          g (int64[n] ids) => (float[n,1] y)
+          <float[1,16] t = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}>
+          { e = Gather(t, ids)  y = Gemm<transB=1>(e, t) }
+        blocked_by: is_tied

@@ -1,7 +1,7 @@
 # --quantize int8 with --calibrate: convolutions and the nodes between them work on bytes. Each gets
 # a QuantizeLinear and DequantizeLinear on all sides, which ONNX Runtime takes into an integer kernel.
 version: 1
-import: [prelude, quantizing]
+import: [prelude, quantizing.yaml]
 targets:
   _int8-static:
     doc: Activations with scales from the samples. CUDA has no kernels for them.
@@ -43,22 +43,38 @@ rules:
       magnitude(w) < 1e30
     when: min(gains) < 0.7 and is_read_only_by(y, [Conv]) and len(readers(y)) == 1
     replace: |
-      filters = Div(@w, Reshape(Cast<to=float>(@gains), @(scales_along(w, 0))))
+      filters = Div(@w, Reshape(floats_of(@gains), @(scales_along(w, 0))))
       even = Relu(Conv<...attrs>(x, filters, Div(@b, @gains) | ""))
-      y = Mul(even, Reshape(Cast<to=float>(@gains), @(scales_along(w, 0)[:-1])))
+      y = Mul(even, Reshape(floats_of(@gains), @(scales_along(w, 0)[:-1])))
+    tests:
+      - given: |
+          g (float[1,1,n] x) => (float[1,1,n] y) <float[2,1,1] v = {1, 2}, float[1,2,1] w = {3, 4}>
+          { a = Conv(x, v)  b = Relu(a)  y = Conv(b, w) }
+        expect: y = Conv(Mul(Relu(Conv(x, [2, 2])), [0.5, 1]), w)
+      - given: g (float[1,1,n] x) => (float[1,2,n] y) <float[2,1,1] v = {1, 2}> { a = Conv(x, v)  y = Relu(a) }
+        blocked_by: is_read_only_by
 
   - id: quantize-conv-to-int8
     doc: The range of the input is clipped where that loses least, and each filter has its own scale.
-    match: y = Conv<group=@groups, ...attrs>(x, @w, @b?)
-    types: {x: [float]}
+    match: y = Conv<group=@groups, ...attrs>(x, Cast?<to=_>(@w), @b?)
+    types: {x: [float], w: floats}
     shapes: {w: [O, C, _...]}
-    where: magnitude(w) < 1e30 and 0 < size(w) // O <= 65536
+    where: is_filter(w) and has_samples(x)
     choice: true
     cost: 0.7 if C == 1 else min(0.3 + 20 / (size(w) // O), 0.9)
     replace: |
-      codes, scales, lost = weights.Round<pairs=@(pairs_in(C, groups)), least_scale=0.001>(filter_rows(@w))
+      codes, scales, lost = weights.Round<pairs=@(pairs_in(C, groups)), least_scale=0.001>(
+        rows_of(@w, @(channels_last(w))), weights.Products<axis=@(summed_axis(y))>(x) | "")
+      filters = dequantized(like_weight(codes, @w, @(channels_last(w))), scales, @(0))
       bias = Add?(lost_on_average(lost, @(seen_means(x, 1)), @groups, @(shape(w))), @b)
-      y = Conv<group=@groups, ...attrs>(paired(x, @(best_range(x))), filters_in_bytes(@w, codes, scales), bias)
+      y = Conv<group=@groups, ...attrs>(paired(x, @(best_range(x))), filters, bias)
+    tests:
+      - given: g (float[1,2,n] x) => (float[1,1,n] y) <float[1,2,1] w = {127, -4.2}, float[1] b = {3}> { y = Conv(x, w, b) }
+        expect: |
+          bytes = DequantizeLinear(QuantizeLinear(x, 0.03137255, 128), 0.03137255, 128)
+          y = Conv(bytes, DequantizeLinear<axis=0>([127, -4], [1], [0]), [3])
+      - given: g (float[1,1,n] x) => (float[1,1,n] y) <float[1,1,1] w = {1e35}> { y = Conv(x, w) }
+        blocked_by: is_filter
 
   - id: quantize-result-of-conv
     doc: The integer kernel gives bytes, and takes in a Relu or Clip.
@@ -68,6 +84,15 @@ rules:
     where: op in [Conv, Relu, Clip]
     when: reads_bytes(y if op == Conv else x, [Conv], 2) and not is_read_only_by(y, [QuantizeLinear, Relu, Clip])
     replace: &paired y = paired(@op<...attrs>(x, more...), @(best_range(y)))
+    tests:
+      - given: |
+          g (uint8[1,1,n] q) => (float[1,1,n] y) <float s = {0.02}, int8[1,1,1] codes = {100}>
+          { x = DequantizeLinear(q, s)  w = DequantizeLinear(codes, s)  c = Conv(x, w)  y = Relu(c) }
+        expect: |
+          r = Relu(Conv(DequantizeLinear(q, s), DequantizeLinear(codes, s)))
+          y = DequantizeLinear(QuantizeLinear(r, 0.1254902, 128), 0.1254902, 128)
+      - given: g (float[1,1,n] x, float[1,1,1] w) => (float[1,1,n] y) { y = Conv(x, w) }
+        blocked_by: reads_bytes
 
   - id: quantize-result-between-convs
     doc: A node from bytes to bytes has an integer kernel too, once all its readers take the bytes.
@@ -79,6 +104,16 @@ rules:
       reads_bytes(x if op == Relu else y, joins, 16)
       is_read_by(y, QuantizeLinear) and not is_read_only_by(y, [QuantizeLinear])
     replace: *paired
+    tests:
+      - given: |
+          g (uint8[n] q) => (float[n] y, uint8[n] z) <float s = {0.02}>
+          { x = DequantizeLinear(q, s)  y = Add(x, x)  z = QuantizeLinear(y, s) }
+        expect: |
+          x = DequantizeLinear(q, s)
+          y = DequantizeLinear(QuantizeLinear(Add(x, x), 0.1254902, 128), 0.1254902, 128)
+          z = QuantizeLinear(y, s)
+      - given: g (uint8[n] q) => (float[n] y) <float s = {0.02}> { x = DequantizeLinear(q, s)  y = Add(x, x) }
+        blocked_by: is_read_by
 
   - id: pool-bytes
     doc: The largest byte stands for the largest number.
@@ -90,6 +125,15 @@ rules:
     shared: [d]
     where: rank(step) == 0 and step > 0
     replace: y = DequantizeLinear(MaxPool<...attrs>(q), @step, @zero)
+    tests:
+      - given: |
+          g (uint8[1,1,4] q) => (float[1,1,3] y) <float s = {0.5}, uint8 z = {3}>
+          { d = DequantizeLinear(q, s, z)  y = MaxPool<kernel_shape=[2]>(d) }
+        expect: y = DequantizeLinear(MaxPool<kernel_shape=[2]>(q), s, z)
+      - given: |
+          g (uint8[1,1,4] q) => (float[1,1,3] y) <float s = {-0.5}, uint8 z = {3}>
+          { d = DequantizeLinear(q, s, z)  y = MaxPool<kernel_shape=[2]>(d) }
+        blocked_by: step > 0
 
   - id: skip-second-quantization
     doc: What comes from bytes needs no rounding to bytes.
@@ -97,9 +141,17 @@ rules:
       d = DequantizeLinear<axis=_>(q, @step, @zero)
       again = QuantizeLinear<axis=_>(d, @other_step, @other_zero)
       y = DequantizeLinear<axis=_>(again, @other_step, @other_zero)
-    types: {q: [uint8], again: [uint8]}
+    types: {q: [uint8], again: [uint8], d: [float], y: [float]}
     shared: [d, again]
-    where: rank(step) == 0 and rank(other_step) == 0
     # In a model that came quantised, the second pair may be what clips.
-    when: is_near(covered(step, zero), covered(other_step, other_zero))
+    where: rank(step) == 0 and rank(other_step) == 0 and is_near(covered(step, zero), covered(other_step, other_zero))
     replace: y = d
+    tests:
+      - given: |
+          g (uint8[n] q) => (float[n] y) <float s = {0.5}, float t = {0.51}, uint8 z = {3}>
+          { d = DequantizeLinear(q, s, z)  e = QuantizeLinear(d, t, z)  y = DequantizeLinear(e, t, z) }
+        expect: y = DequantizeLinear(q, s, z)
+      - given: |
+          g (uint8[n] q) => (float[n] y) <float s = {0.5}, float t = {0.1}, uint8 z = {3}>
+          { d = DequantizeLinear(q, s, z)  e = QuantizeLinear(d, t, z)  y = DequantizeLinear(e, t, z) }
+        blocked_by: is_near

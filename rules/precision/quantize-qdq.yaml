@@ -2,10 +2,11 @@
 # points are 0, weights have a scale for each output channel, and biases stay in float. Without
 # --calibrate, activations stay in float too.
 version: 1
-import: [prelude, quantizing]
+import: [prelude, quantizing.yaml]
 targets:
   quantize-qdq:
     doc: QuantizeLinear and DequantizeLinear pairs, for any runtime.
+    includes: [_weights-only]
     least_opset: 13
     budget: 0.1
 defaults: {target: quantize-qdq, stage: narrow, numerics: lossy, kind: other, optimizes: [compute, memory], opset: {min: 13}}
@@ -13,54 +14,57 @@ defaults: {target: quantize-qdq, stage: narrow, numerics: lossy, kind: other, op
 define:
   step_of(bounds): max(-bounds[0], bounds[1], 1e-20) / 127
   has_pair(v): producer(v) == DequantizeLinear
-  is_quantized(v): producer(v) in [Conv, ConvTranspose, MatMul, Gemm] and all(has_pair(i) for i in inputs(v)[:2])
-  # The axis of a weight along which its node's output channels lie.
-  output_axis(op, y, w): |
-    0 if op == Conv or (op == Gemm and attribute(y, "transB") != 0) else rank(w) - 1 if op == MatMul else 1
-  first(axis, w): "[axis] + [i for i in range(rank(w)) if i != axis]"
+  is_quantized(v): producer(v) == Conv and all(has_pair(i) for i in inputs(v)[:2])
 
 patterns:
-  paired(x, @step): DequantizeLinear(QuantizeLinear(x, @step, Cast<to=int8>(0)), @step, Cast<to=int8>(0))
-  # `pairs` keeps ONNX Runtime's products from saturating without VNNI.
-  by_channel(@w, @axis): |
-    codes, scales = weights.Round<pairs=2>(Flatten(Transpose<perm=@(first(axis, w))>(@w)))
-    in_order = Transpose<perm=@(inverse(first(axis, w)))>(Reshape(codes, @(permuted(shape(w), first(axis, w)))))
-    DequantizeLinear<axis=@axis>(in_order, Reshape(scales, [-1]), Cast<to=int8>(@([0] * shape(w)[axis])))
+  paired(x, @bounds): |
+    zero = Cast<to=int8>(0)
+    DequantizeLinear(QuantizeLinear(x, @(step_of(bounds)), zero), @(step_of(bounds)), zero)
 
+# Without VNNI, ONNX Runtime adds the products of two neighbours in 16 bits, hence `pairs`.
 rules:
   - id: quantize-conv-to-qdq
     doc: The range of the input is clipped where that loses least, and each filter has its own scale.
-    match: y = Conv<group=@groups, ...attrs>(x, @w, @b?)
-    types: {x: [float]}
+    match: y = Conv<group=@groups, ...attrs>(x, Cast?<to=_>(@w), @b?)
+    types: {x: [float], w: floats}
     shapes: {w: [O, C, _...]}
-    where: magnitude(w) < 1e30 and 0 < size(w) // O <= 65536
+    where: is_filter(w) and has_samples(x)
     choice: true
     cost: 0.3
     replace: |
-      codes, scales, lost = weights.Round<pairs=@(pairs_in(C, groups)), least_scale=0.001>(filter_rows(@w))
+      codes, scales, lost = weights.Round<pairs=@(pairs_in(C, groups)), least_scale=0.001>(
+        rows_of(@w, @(channels_last(w))), weights.Products<axis=@(summed_axis(y))>(x) | "")
+      filters = dequantized(like_weight(codes, @w, @(channels_last(w))), scales, @(0))
       bias = Add?(lost_on_average(lost, @(seen_means(x, 1)), @groups, @(shape(w))), @b)
-      y = Conv<group=@groups, ...attrs>(paired(x, @(step_of(best_range(x)))), filters_in_bytes(@w, codes, scales), bias)
+      y = Conv<group=@groups, ...attrs>(paired(x, @(best_range(x))), filters, bias)
+    tests:
+      - given: g (float[1,2,n] x) => (float[1,1,n] y) <float[1,2,1] w = {127, -4.2}, float[1] b = {3}> { y = Conv(x, w, b) }
+        expect: |
+          bytes = DequantizeLinear(QuantizeLinear(x, 0.031496063, 0), 0.031496063, 0)
+          y = Conv(bytes, DequantizeLinear<axis=0>([127, -4], [1], [0]), [3])
+      - given: g (float[1,1,n] x) => (float[1,1,n] y) <float[1,1,1] w = {1e35}> { y = Conv(x, w) }
+        blocked_by: is_filter
 
   - id: quantize-product-to-qdq
     doc: The same for the other weighted operators.
-    match: y = @op<...attrs>(x, @w, more...)
-    types: {x: [float]}
+    match: y = @op<...attrs>(x, Cast?<to=_>(@w), more...)
+    types: {x: [float], w: floats}
     where: op == ConvTranspose or (op in [MatMul, Gemm] and rank(w) == 2)
-    when: is_large(w) and magnitude(w) < 1e30
+    when: is_weight(w) and not is_tied(w, y) and has_samples(x)
     choice: true
     cost: 0.3
     replace: |
-      y = @op<...attrs>(paired(x, @(step_of(best_range(x)))), by_channel(@w, @(output_axis(op, y, w))), more...)
-
-  - id: quantize-weight-to-qdq
-    doc: The weight alone, for a node whose input has no samples or does not bear rounding.
-    match: y = @op<...attrs>(x, @w, more...)
-    types: {x: [float]}
-    where: op in [Conv, ConvTranspose, MatMul, Gemm] and rank(w) >= 2
-    when: is_large(w) and magnitude(w) < 1e30
-    choice: true
-    cost: 1
-    replace: y = @op<...attrs>(x, by_channel(@w, @(output_axis(op, y, w))), more...)
+      codes, scales = weights.Round<pairs=1>(rows_of(@w, @(row_order(y, w))), weights.Products<axis=@(summed_axis(y))>(x) | "")
+      weight = dequantized(like_weight(codes, @w, @(row_order(y, w))), scales, @(row_order(y, w)[0]))
+      y = @op<...attrs>(paired(x, @(best_range(x))), weight, more...)
+    tests:
+      - set: {int8_smallest: 4}
+        given: &layer g (float[n,2] x) => (float[n,2] y) <float[2,2] w = {127, 254, -4, -2}> { y = MatMul(x, w) }
+        expect: |
+          bytes = DequantizeLinear(QuantizeLinear(x, 0.031496063, 0), 0.031496063, 0)
+          y = MatMul(bytes, DequantizeLinear<axis=1>([127, 127, -4, -1], [1, 2], [0, 0]))
+      - given: *layer
+        blocked_by: is_weight
 
   - id: quantize-residual-to-qdq
     doc: With a pair on the input that skips it, a quantised node can take the Add in.
@@ -68,5 +72,33 @@ rules:
     match: y = Add(branch, skip)
     types: {y: [float]}
     where: not const(skip) and by_name(shape(skip)) == by_name(shape(branch))
-    when: producer(branch) == Conv and is_quantized(branch) and not has_pair(skip)
-    replace: y = Add(branch, paired(skip, @(step_of(best_range(skip)))))
+    when: is_quantized(branch) and not has_pair(skip)
+    replace: y = Add(branch, paired(skip, @(best_range(skip))))
+    tests:
+      - given: |
+          g (int8[1,1,3] q, float[1,1,3] skip) => (float[1,1,3] y) <float s = {0.02}, int8[1,1,1] codes = {100}>
+          { x = DequantizeLinear(q, s)  w = DequantizeLinear(codes, s)  c = Conv(x, w)  y = Add(c, skip) }
+        expect: |
+          branch = Conv(DequantizeLinear(q, s), DequantizeLinear(codes, s))
+          y = Add(branch, DequantizeLinear(QuantizeLinear(skip, 0.031496063, 0), 0.031496063, 0))
+      - given: g (float[1,1,3] x, float[1,1,1] w) => (float[1,1,3] y) { c = Conv(x, w)  y = Add(c, x) }
+        blocked_by: is_quantized
+
+  - id: widen-by-dequantizing
+    doc: This is what DequantizeLinear computes, and TensorRT takes a constant of bytes nowhere else.
+    numerics: exact
+    match: y = Mul(Cast<to=float>(@codes), @scales)
+    types: {codes: [int8]}
+    where: |
+      let axis = index(shape(scales), size(scales))
+      shape(scales) == scales_along(codes, axis) and finite(scales)
+    replace: y = dequantized(@codes, @scales, @axis)
+    tests:
+      - given: |
+          g () => (float[2,2] y) <int8[2,2] codes = {1, 2, 3, 4}, float[1,2] s = {0.5, 2}>
+          { wide = Cast<to=1>(codes)  y = Mul(wide, s) }
+        expect: y = DequantizeLinear<axis=1>(codes, [0.5, 2], [0, 0])
+      - given: |
+          g () => (float[2,2] y) <int8[2,2] codes = {1, 2, 3, 4}, float[2,2] s = {0.5, 2, 3, 4}>
+          { wide = Cast<to=1>(codes)  y = Mul(wide, s) }
+        blocked_by: scales_along

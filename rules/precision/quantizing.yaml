@@ -18,38 +18,53 @@ parameters:
 
 define:
   is_large(w): size(w) >= (int4_smallest if "quantize-int4" in targets else int8_smallest)
-  is_matrix(w): rank(w) == 2 and is_large(w) and magnitude(w) < 1e38
+  is_weight(w): rank(w) >= 2 and is_large(w) and magnitude(w) < 1e30
+  is_matrix(w): rank(w) == 2 and is_weight(w)
+  # Longer sums overflow int32. However small a filter is, its neighbours gain if it takes bytes.
+  is_filter(w): magnitude(w) < 1e30 and 0 < size(w) // shape(w)[0] <= 65536
+  has_samples(x): len(seen_range(x)) == 2
+
   # The perm that gives a product's weight a row for each output, and its sizes then.
   to_rows(perm, flipped): "[0, 1] if (default(perm, [0, 1]) == [1, 0]) != (default(flipped, 0) != 0) else [1, 0]"
   sizes_by_rows(w, perm, flipped): permuted(shape(w), to_rows(perm, flipped))
+  channels_last(v): "[0] + range(2, rank(v)) + [1]"
+  # The perm that puts the outputs of y's weight first, and its inputs last.
+  row_order(y, w): |
+    let op = producer(y)
+    (channels_last(w) if op == Conv or (op == Gemm and default(attribute(y, "transB"), 0) != 0)
+      else range(1, rank(w)) + [0] if op == ConvTranspose else [rank(w) - 1] + range(rank(w) - 1))
+  # The axis of y's first input that all its outputs sum over. Without one, an axis that no tensor has.
+  summed_axis(y): |
+    let op = producer(y)
+    (-1 if op == MatMul else 1 - default(attribute(y, "transA"), 0) if op == Gemm
+      else 1 if op in [Conv, ConvTranspose] and default(attribute(y, "group"), 1) == 1 else int64_max)
+  # The shape of one scale for each index of an axis of w.
+  scales_along(w, axis): "[n if i == axis else 1 for i, n in enumerate(shape(w))]"
+
   # How many entries of a row share a scale in 8 bits.
   block_of(depth): 64 if depth % 64 == 0 else 32 if depth % 32 == 0 else 16 if depth % 16 == 0 else depth
   has_blocks(depth): depth % 16 == 0
-  # The shape of one scale for each index of an axis of w.
-  scales_along(w, axis): "[n if i == axis else 1 for i, n in enumerate(shape(w))]"
+  # Blocks are fast for one token at a time, and on a GPU. A tied table is shared in that form.
+  prefers_blocks(w, y, depth): |
+    has_blocks(depth) and (extends_cache(y) or is_tied(w, y) or "onnxruntime-cuda" in targets
+      or "quantize-int4" in targets)
 
   # What to divide each channel of x by, so that it and the weights share its outliers evenly.
   smoothing(x, axis): |
     let peaks = [max(high, -low) for low, high in zip(seen_lows(x, axis), seen_highs(x, axis))]
     let top = max(max(peaks), 1e-20)
     [max(peak / top, 1e-3) ** 0.5 for peak in peaks]
-
-  # The weights of a convolution with their input channels last, as integer kernels read them.
-  channels_last(w): "[0] + range(2, rank(w)) + [1]"
   # Without VNNI, ONNX Runtime adds the products of two neighbours in 16 bits. Depthwise kernels do not.
   pairs_in(channels, groups): 0 if channels == 1 and groups > 1 else 1 if channels % 2 == 0 else 2
 
 patterns:
   floats_of(@numbers): Cast<to=float>(@numbers)
-  rows_of(@w, @perm): Transpose<perm=@perm>(Cast<to=float>(@w))
-  # With samples of x, each weight makes up for the rounding of the others.
-  informed_by(x): weights.Products(x)
+  rows_of(@w, @perm): Flatten(Transpose<perm=@perm>(floats_of(@w)))
+  # Rows in the shape of the weight that they came from.
+  like_weight(rows, @w, @perm): Transpose<perm=@(inverse(perm))>(Reshape(rows, @(permuted(shape(w), perm))))
+  dequantized(codes, scales, @axis): |
+    DequantizeLinear<axis=@axis>(codes, Reshape(scales, [-1]), Cast<to=int8>(Mul(Reshape(scales, [-1]), 0)))
 
-  filter_rows(@w): Flatten(Transpose<perm=@(channels_last(w))>(@w))
-  filters_in_bytes(@w, codes, scales): |
-    in_order = Reshape(codes, @(permuted(shape(w), channels_last(w))))
-    DequantizeLinear<axis=0>(Transpose<perm=@(inverse(channels_last(w)))>(in_order),
-                             Reshape(scales, [-1]), Cast<to=int8>(@([0] * shape(w)[0])))
   # What rounding its weights takes from each channel of a convolution's result, for the bias to add.
   lost_on_average(lost, @means, @groups, @sizes): |
     inputs = Reshape(floats_of(@means), @([groups, sizes[1], 1]))
@@ -74,7 +89,7 @@ ops:
     doc: Codes as the unsigned bytes of MatMulNBits.
   - domain: weights
     name: Products
-    doc: The mean product of each two entries of a tensor's last axis, on the samples.
+    doc: The mean product of each two entries along an axis of a tensor, on the samples.
   - domain: com.microsoft
     target: _blocks
     stored: false
