@@ -55,18 +55,19 @@ class Rounder {
   Rounder(std::span<const float> weights, int64_t depth, const Grid& grid)
       : weights_(weights),
         depth_(depth),
-        rows_(std::ssize(weights) / depth),
         block_(grid.block > 0 ? grid.block : depth),
         grid_(grid),
         result_{std::vector<int8_t>(weights.size()), std::vector<float>(weights.size() / block_)} {}
 
   Rounded run(std::span<const float> given) {
-    const Eigen::Map<const Matrix> products(given.data(), given.empty() ? 0 : depth_,
-                                            given.empty() ? 0 : depth_);
+    const int64_t side = std::llround(std::sqrt(given.size()));
+    const Eigen::Map<const Matrix> products(given.data(), side, side);
     const bool is_informed = !given.empty() && products.allFinite() && products.trace() > 0;
     Eigen::ArrayXf importance = Eigen::ArrayXf::Ones(depth_);
-    if (is_informed)
-      importance = products.diagonal().array() / products.diagonal().mean() + damping;
+    if (is_informed) {
+      const Eigen::ArrayXf squares = products.diagonal();
+      importance = squares.replicate(depth_ / side, 1) / squares.mean() + damping;
+    }
     choose_scales(importance);
     if (!is_informed || !round_with_feedback(products)) round_to_nearest();
     return std::move(result_);
@@ -87,9 +88,10 @@ class Rounder {
 
   /// Stores the code nearest to a number, and gives back what that code stands for. A neighbour
   /// that has no code yet counts as 0.
-  float store(int64_t row, int64_t column, float number) {
-    const float scale = result_.scales[(row * depth_ + column) / block_];
-    int8_t* code = &result_.codes[row * depth_ + column];
+  float store(int64_t position, float number) {
+    const float scale = result_.scales[position / block_];
+    const int64_t column = position % depth_;
+    int8_t* code = &result_.codes[position];
     int low = grid_.lowest;
     int high = grid_.highest;
     for (const int64_t side : {-1, 1}) {
@@ -121,35 +123,39 @@ class Rounder {
   /// (weights - rounded) * U. Column by column, each code is chosen to cancel its own term of that.
   bool round_with_feedback(const Eigen::Map<const Matrix>& products) {
     // The inputs that matter most go first, while most entries are still free to make up for them.
-    std::vector<int> order(depth_);
+    const int64_t side = products.rows();
+    std::vector<int> order(side);
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](int i) { return -products(i, i); });
     Matrix factor = products(order, order).reverse();
     Eigen::ArrayXf diagonal = factor.diagonal();
-    std::nth_element(diagonal.begin(), diagonal.begin() + depth_ / 2, diagonal.end());
+    std::nth_element(diagonal.begin(), diagonal.begin() + side / 2, diagonal.end());
     // The median, as a few huge inputs would drown the others in their mean.
-    const float typical = std::max(diagonal[depth_ / 2], 1e-4F * diagonal.mean());
+    const float typical = std::max(diagonal[side / 2], 1e-4F * diagonal.mean());
     factor.diagonal().array() = factor.diagonal().array() * (1 + damping / 4) + damping * typical;
     if (Eigen::LLT<Eigen::Ref<Matrix>>(factor).info() != Eigen::Success) return false;
     factor.reverseInPlace();
-    for (int64_t first = 0; first < rows_; first += batch_of_rows)
-      round_rows(first, std::min(batch_of_rows, rows_ - first), order, factor);
+    // Each part of a row that the products cover, such as one tap of a filter, is taken as a row.
+    const int64_t rows = std::ssize(weights_) / side;
+    for (int64_t first = 0; first < rows; first += batch_of_rows)
+      round_rows(first, std::min(batch_of_rows, rows - first), order, factor);
     return true;
   }
 
   void round_rows(int64_t first, int64_t count, const std::vector<int>& order,
                   const Matrix& factor) {
-    Matrix errors(count, depth_);
-    for (int64_t begin = 0; begin < depth_; begin += batch_of_columns) {
-      const int64_t width = std::min(batch_of_columns, depth_ - begin);
+    const int64_t side = factor.rows();
+    Matrix errors(count, side);
+    for (int64_t begin = 0; begin < side; begin += batch_of_columns) {
+      const int64_t width = std::min(batch_of_columns, side - begin);
       Matrix owed = errors.leftCols(begin) * factor.block(0, begin, begin, width);
       for (int64_t j = begin; j < begin + width; ++j) {
         owed.col(j - begin).noalias() +=
             errors.middleCols(begin, j - begin) * factor.col(j).segment(begin, j - begin);
         for (int64_t row = 0; row < count; ++row) {
-          const float weight = weights_[(first + row) * depth_ + order[j]];
-          errors(row, j) =
-              weight - store(first + row, order[j], weight + owed(row, j - begin) / factor(j, j));
+          const int64_t position = (first + row) * side + order[j];
+          const float weight = weights_[position];
+          errors(row, j) = weight - store(position, weight + owed(row, j - begin) / factor(j, j));
         }
       }
     }
@@ -157,7 +163,6 @@ class Rounder {
 
   std::span<const float> weights_;
   int64_t depth_;
-  int64_t rows_;
   int64_t block_;
   Grid grid_;
   Rounded result_;
