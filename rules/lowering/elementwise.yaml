@@ -94,7 +94,7 @@ rules:
   - id: select-extreme-by-where
     doc: Integers have no NaN, so a comparison finds the larger or smaller one.
     match: y = @op(a, b)
-    types: {a: integers}
+    types: {a: [int32, int64, uint8]}
     where: op in [Min, Max]
     replace: y = Where(@(Less if op == Min else Greater)(a, b), a, b)
     tests:

@@ -130,6 +130,39 @@ rules:
       - given: g (float[4] x, float[2] u) => (float[4] y) <int64[2,1] i = {0,2}> { y = ScatterND(x, i, u) }
         expect: y = Gather(Concat<axis=0>(Reshape(x, [4]), Reshape(u, [2])), [4, 1, 5, 3])
 
+  - id: scatter-sums-by-matmul
+    doc: A matrix with a 1 where an update names a row adds up the updates of each row.
+    numerics: close
+    match: y = ScatterND<reduction="add">(x, i, new)
+    types: {x: floats}
+    shapes: {i: [_, 1]}
+    where: can_reshape(x) and not known(size(new) == 0)
+    replace: |
+      count = Gather(Shape(x), 0)
+      hits = Equal(Unsqueeze(Range(0, count, 1), [1]), Transpose(Mod(i, Max(count, 1))))
+      y = Add(x, Reshape(MatMul(Cast<to=@(dtype(x))>(hits), Flatten(new)), @(shape(x))))
+    tests:
+      - given: g (float[4,3] x, int64[N,1] i, float[N,3] u) => (float[4,3] y) { y = ScatterND<reduction="add">(x, i, u) }
+        expect: |
+          t1 = Gather(Shape(x), 0)
+          t2 = Cast<to=1>(Equal(Unsqueeze(Range(0, t1, 1), [1]), Transpose(Mod(i, Max(t1, 1)))))
+          y = Add(x, Reshape(MatMul(t2, Flatten(u)), [4, 3]))
+
+  - id: write-cache-by-scatter
+    doc: Each entry of the update goes to its place along the axis, after the start that its batch has.
+    match: y = TensorScatter<axis=@axis>(x, new, starts?)
+    where: axis_of(axis, x) > 0
+    replace: |
+      places = Reshape(Range(0, length(new, @axis), 1), @([-1] + [1] * (rank(x) - 1 - axis_of(axis, x))))
+      y = ScatterElements<axis=@axis>(x, Expand(Add?(places, Unsqueeze(starts, @(range(1, rank(x))))), Shape(new)), new)
+    tests:
+      - given: |
+          <ir_version: 12, opset_import: ["" : 24]>
+          g (float[2,6,3] x, float[2,2,3] u) => (float[2,6,3] y) <int64[2] s = {1,4}> { y = TensorScatter(x, u, s) }
+        expect: |
+          t1 = Expand(Add(Reshape(Range(0, Gather(Shape(u), -2), 1), [-1, 1]), [1, 4]), Shape(u))
+          y = ScatterElements<axis=-2>(x, t1, u)
+
   - id: find-last-extreme-from-the-end
     doc: The last of equal extremes is the first when the axis is reversed.
     match: y = @op<axis=@axis, keepdims=@keep, select_last_index=1>(x)

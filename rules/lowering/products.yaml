@@ -83,6 +83,20 @@ rules:
       - given: g (float[N,3] a, float[3] b) => (float[N] y) { y = MatMul(a, b) }
         expect: y = Squeeze(MatMul(a, Unsqueeze(b, [1])), [-1])
 
+  - id: accumulate-by-matmul
+    doc: Each running total is a product with a column of ones for the entries that it takes in.
+    match: y = CumSum<exclusive=@exclusive, reverse=@reverse>(x, @axis)
+    where: |
+      let n = shape(x)[axis]
+      const(n) and 0 < n <= 512 and dtype(x) == float and exclusive in [0, 1] and reverse in [0, 1]
+    replace: |
+      places = Cast<to=float>(@(reversed(range(n)) if reverse == 1 else range(n)))
+      ones = Cast<to=float>(Less(Reshape(places, [-1, 1]), Add(places, @(1 - exclusive))))
+      y = Transpose<perm=@(from_back(axis, rank(x)))>(MatMul(Transpose<perm=@(to_back(axis, rank(x)))>(x), ones))
+    tests:
+      - given: g (float[2,N] x) => (float[2,N] y) <int64 a = {0}> { y = CumSum(x, a) }
+        expect: y = Transpose<perm=[1,0]>(MatMul(Transpose<perm=[1,0]>(x), [1, 1, 0, 1]))
+
   - id: write-dft-as-matmul
     doc: Each part of each frequency is a sum over the parts of all points; a sine is a cosine a quarter turn later.
     match: y = DFT<inverse=@back, onesided=@onesided>(x, @points?, @axis?)

@@ -9,12 +9,13 @@ defaults: {fallback: true, stage: lower, kind: separate, numerics: close, opset:
 define:
   # For each of r axes, where its number is in a list of `kept` others and then those of `axes`.
   sources(axes, r, kept): "[len(kept) + index(positive(axes, r), i) if i in positive(axes, r) else kept[i] for i in range(r)]"
-  resized_axes(x, y): "[i for i in range(rank(x)) if not known(shape(x)[i] == shape(y)[i])]"
-  # Whether a Resize leaves alone the axes whose sizes stay, and the others have fixed sizes.
+  resized_axes(x, y, scales): "[i for i in range(rank(x)) if (scales[i] != 1 if present(scales) else not known(shape(x)[i] == shape(y)[i]))]"
+  new_size(x, y, scales, i): int(shape(x)[i] * scales[i]) if present(scales) else shape(y)[i]
+  # Whether each axis that is resized goes from one fixed size to another, and no mode moves the rest.
   is_separable(x, y, mode, scales): |
     mode not in ["tf_crop_and_resize", "tf_half_pixel_for_nn"] and all(
-      const([shape(x)[i], shape(y)[i]]) and shape(x)[i] * shape(y)[i] > 0 if i in resized_axes(x, y)
-      else not present(scales) or scales[i] == 1 for i in range(rank(x)))
+      const([n, m]) and n * m > 0 and n != m
+      for i in resized_axes(x, y, scales) for n, m in [[shape(x)[i], new_size(x, y, scales, i)]])
   # A Resize takes scales or sizes. These give new ones of the kind that it had.
   if_scaled(scales, new): new if present(scales) else absent
   if_sized(scales, new): absent if present(scales) else new
@@ -48,6 +49,35 @@ rules:
           t1 = Gather(Concat<axis=0>(Shape(x), [8, 6]), [0, 1, 4, 5])
           y = Resize<coordinate_transformation_mode="half_pixel">(x, "", "", t1)
 
+  - id: resize-by-common-scale
+    doc: Keeping the aspect ratio means one scale for the listed axes, the least or the largest that the sizes ask for.
+    match: y = Resize<axes=@axes, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy=@policy, ...rest>(x, _, _, @sizes)
+    where: |
+      let along = axis_of(default(axes, range(rank(x))), x)
+      let ratios = [m / n for m, n in zip(sizes, permuted(shape(x), along))]
+      let scales = [1.0 if i not in along else min(ratios) if policy == "not_larger" else max(ratios) for i in range(rank(x))]
+      policy != "stretch" and mode != "tf_crop_and_resize" and all(shape(x)[i] * scales[i] == shape(y)[i] for i in along)
+    replace: y = Resize<coordinate_transformation_mode=@mode, ...rest>(x, "", "", @(shape(y)))
+    tests:
+      - given: |
+          g (float[1,1,2,4] x) => (float[1,1,4,8] y) <int64[2] s = {7,8}> {
+            y = Resize<axes=[2,3], keep_aspect_ratio_policy="not_larger">(x, , , s)
+          }
+        expect: y = Resize(x, "", "", [1, 1, 4, 8])
+
+  - id: resize-by-half-pixel
+    doc: These modes differ from half_pixel only for a result of size 1, or of a size that was rounded.
+    opset: {min: 13}
+    match: y = Resize<axes=@axes, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch", ...rest>(x, _, @scales?, sizes?)
+    where: |
+      not present(axes) and mode in ["pytorch_half_pixel", "half_pixel_symmetric"]
+      all(known(scales[i] == int(scales[i])) or known(shape(y)[i] > 1 if mode == "pytorch_half_pixel" else not present(scales))
+          or shape(y)[i] == shape(x)[i] and not present(scales) for i in range(rank(x)))
+    replace: y = Resize<...rest>(x, "", @scales, sizes?)
+    tests:
+      - given: g (float[N,1,H,W] x) => (float[N,1,?,?] y) <float[4] s = {1,1,2,2}> { y = Resize<coordinate_transformation_mode="pytorch_half_pixel">(x, , s) }
+        expect: y = Resize(x, "", [1, 1, 2, 2])
+
   - id: resize-to-sizes
     doc: Where the scales give whole sizes without rounding, the sizes give the same scales.
     opset: {min: 13}
@@ -79,7 +109,7 @@ rules:
     priority: -10
     match: y = Resize<axes=@axes, mode=@how, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch", ...rest>(x, _, @scales?, sizes?)
     where: |
-      let k = resized_axes(x, y)[1]
+      let k = resized_axes(x, y, scales)[1]
       not present(axes) and is_separable(x, y, mode, scales) and (how == "nearest" or dtype(x) in floats) and k > 0
     replace: |
       t = Resize<mode=@how, coordinate_transformation_mode=@mode, ...rest>(
@@ -94,8 +124,8 @@ rules:
     priority: -10
     match: y = Resize<axes=@axes, mode="nearest", coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch", ...rest>(x, _, @scales?, _)
     where: |
-      let k = resized_axes(x, y)[0]
-      not present(axes) and is_separable(x, y, mode, scales) and len(resized_axes(x, y)) == 1
+      let k = resized_axes(x, y, scales)[0]
+      not present(axes) and is_separable(x, y, mode, scales) and len(resized_axes(x, y, scales)) == 1
     replace: |
       picks = Resize<coordinate_transformation_mode=@mode, ...rest>(
         Cast<to=float>(@(range(shape(x)[k]))), "", @(if_scaled(scales, [scales[k]])), @(if_sized(scales, [shape(y)[k]])))
@@ -109,9 +139,9 @@ rules:
     priority: -10
     match: y = Resize<axes=@axes, mode=@how, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch", ...rest>(x, _, @scales?, _)
     where: |
-      let k = resized_axes(x, y)[0]
+      let k = resized_axes(x, y, scales)[0]
       let n = shape(x)[k]
-      not present(axes) and is_separable(x, y, mode, scales) and len(resized_axes(x, y)) == 1
+      not present(axes) and is_separable(x, y, mode, scales) and len(resized_axes(x, y, scales)) == 1
       how != "nearest" and dtype(x) == float and n <= 2048
     replace: |
       weights = Resize<mode=@how, coordinate_transformation_mode=@mode, ...rest>(
@@ -120,6 +150,20 @@ rules:
     tests:
       - given: g (float[N,3,2,5] x) => (float[N,3,4,5] y) <float[4] s = {1,1,2,1}> { y = Resize<mode="linear">(x, , s) }
         expect: y = Transpose<perm=[0,1,3,2]>(MatMul(Transpose<perm=[0,1,3,2]>(x), _))
+
+  - id: reflect-grid-before-sampling
+    doc: Reflection folds each coordinate back between -1 and 1, and past the outer pixels takes the border.
+    match: y = GridSample<mode=@mode, padding_mode="reflection", align_corners=@align>(x, grid)
+    types: {grid: [float]}
+    where: mode in ["linear", "bilinear"]
+    replace: |
+      turns = Div(Add(grid, 1), 4)
+      y = GridSample<mode=@mode, padding_mode="border", align_corners=@align>(x, Sub(Abs(Sub(Add(grid, 1), Mul(Round(turns), 4))), 1))
+    tests:
+      - given: g (float[2,3,4,5] x, float[2,2,3,2] p) => (float[2,3,2,3] y) { y = GridSample<padding_mode="reflection">(x, p) }
+        expect: |
+          t1 = Sub(Abs(Sub(Add(p, 1.0), Mul(Round(Div(Add(p, 1.0), 4.0)), 4.0))), 1.0)
+          y = GridSample<mode="bilinear", padding_mode="border", align_corners=0>(x, t1)
 
   - id: sample-grid-by-gather
     doc: >

@@ -11,6 +11,10 @@ define:
   reach(kernel, dilations): "[(k - 1) * d + 1 for k, d in zip(kernel, dilations)]"
   # The padding in all that gives an axis of size n a window at each stride.
   same_padding(n, stride, span): max(span - (stride if n % stride == 0 else n % stride), 0) if stride > 1 else span - 1
+  # Whether rounding up adds no window: the last one fits exactly, or the next would start in the padding.
+  rounds_down(n, before, after, span, stride): |
+    let room = n + before + after - span
+    room % stride == 0 or (room // stride + 1) * stride >= n + before
 
 rules:
   - id: convolve-line-as-image
@@ -95,6 +99,22 @@ rules:
     tests:
       - given: g (float[N,3,6] x, float[4,3,3] w) => (float[N,4,5] y) { y = Conv<pads=[1,0]>(x, w) }
         expect: y = Conv(Pad(x, [0, 0, 1, 0, 0, 0]), w)
+
+  - id: pool-without-ceil-mode
+    doc: Rounding up may add a window that reaches past the end, as does padding of one less than a stride.
+    numerics: close
+    match: y = @op<kernel_shape=@k, strides=@s, dilations=@d, pads=@p, count_include_pad=@counts, ceil_mode=1, auto_pad="NOTSET">(x)
+    where: |
+      let axes = zip(shape(x)[2:], p[:len(k)], p[len(k):], reach(k, default(d, [1] * len(k))), s)
+      let ends = [b if known(rounds_down(n, a, b, span, stride)) else b + stride - 1 for n, a, b, span, stride in axes]
+      op in [MaxPool, AveragePool] and all(b < n for b, n in zip(ends, k)) and all(0 < n and span <= n + a + b for n, a, b, span, _ in axes)
+      default(counts, 0) == 0 or ends == p[len(k):]
+    replace: y = @op<kernel_shape=@k, strides=@s, dilations=@d, pads=@(p[:len(k)] + ends), count_include_pad=@counts>(x)
+    tests:
+      - given: g (float[N,3,6] x) => (float[N,3,3] y) { y = MaxPool<kernel_shape=[3], strides=[2], ceil_mode=1>(x) }
+        expect: y = MaxPool<kernel_shape=[3], strides=[2], pads=[0,1]>(x)
+      - given: g (float[N,3,6] x) => (float[N,3,3] y) { y = AveragePool<kernel_shape=[3], strides=[2], ceil_mode=1, count_include_pad=1>(x) }
+        blocked_by: counts
 
   - id: average-by-conv
     doc: Where every window counts all its entries, an average is a filter of equal weights for each channel.
