@@ -82,6 +82,44 @@ int64_t part_size(const CpuFormula& formula, const Job& job) {
   return ceil_div(part_elements, job.layout.width()) * job.layout.width();
 }
 
+bool is_streamed(const Job& job, Element element) {
+  return job.layout.count * size_of(element) >= streamed_bytes;
+}
+
+/// Whether the last stage can store into an output, with no buffer between them.
+bool takes_floats(const CpuFormula& formula, const Job& job, size_t output) {
+  return formula.outputs[output] == Element::float32 && job.outputs[output] &&
+         !job.is_per_row[output];
+}
+
+/// Whether the formula is one loop from its inputs to its outputs. That beats streaming too.
+bool needs_no_buffer(const CpuFormula& formula, const Job& job) {
+  for (size_t k = 0; k < formula.inputs.size(); ++k) {
+    if (formula.inputs[k] != Element::float32 || job.layout.strides[k][0] == 0) return false;
+  }
+  for (size_t k = 0; k < formula.outputs.size(); ++k) {
+    if (!takes_floats(formula, job, k)) return false;
+  }
+  return formula.signature.reductions.empty();
+}
+
+void run_unbuffered(const CpuFormula& formula, const Job& job, int64_t first, int64_t end) {
+  const auto inputs = static_cast<int>(formula.inputs.size());
+  for (int64_t count = 0; first < end; first += count) {
+    int64_t offsets[max_inputs];
+    const int64_t column = job.layout.locate(first, inputs, offsets);
+    count = std::min(end - first, job.layout.width() - column);
+    float* cells[max_inputs];
+    float* out[max_outputs];
+    // No stage writes to the cell of an input.
+    for (int k = 0; k < inputs; ++k)
+      cells[k] = const_cast<float*>(static_cast<const float*>(job.inputs[k])) + offsets[k];
+    for (size_t k = 0; k < formula.outputs.size(); ++k)
+      out[k] = static_cast<float*>(job.outputs[k]) + first;
+    formula.stages[0](job.scalars, cells, out, count);
+  }
+}
+
 /// Runs a formula on stretches of one row each: whole rows if it reduces, and otherwise chunks.
 class Worker {
  public:
@@ -171,15 +209,19 @@ class Worker {
 
   void finish(int64_t first, int64_t done, int64_t count) {
     float* out[max_outputs];
-    for (size_t k = 0; k < formula_.outputs.size(); ++k) out[k] = results_[k];
+    for (size_t k = 0; k < formula_.outputs.size(); ++k) {
+      const bool is_direct =
+          takes_floats(formula_, job_, k) && !is_streamed(job_, Element::float32);
+      out[k] = is_direct ? static_cast<float*>(job_.outputs[k]) + first + done : results_[k];
+    }
     run_chunk(reductions_.size(), done, count, out);
     for (size_t k = 0; k < formula_.outputs.size(); ++k) {
       const Element element = formula_.outputs[k];
       auto* to = static_cast<char*>(job_.outputs[k]);
-      if (!to) continue;
+      if (!to || out[k] != results_[k]) continue;
       if (!job_.is_per_row[k]) {
         write_out(out[k], element, to + (first + done) * size_of(element), count,
-                  job_.layout.count * size_of(element) >= streamed_bytes);
+                  is_streamed(job_, element));
       } else if (done == 0) {
         write_out(out[k], element, to + first / job_.layout.width() * size_of(element), 1, false);
       }
@@ -216,7 +258,9 @@ int64_t CpuFormula::part_count(const Job& job) const {
 
 void CpuFormula::run_part(const Job& job, int64_t part) const {
   const int64_t size = part_size(*this, job);
-  Worker(*this, job).run(part * size, std::min(job.layout.count, (part + 1) * size));
+  const int64_t end = std::min(job.layout.count, (part + 1) * size);
+  if (needs_no_buffer(*this, job)) return run_unbuffered(*this, job, part * size, end);
+  Worker(*this, job).run(part * size, end);
 }
 
 }  // namespace rewrite::kernels
