@@ -1,15 +1,21 @@
 # Other forms of Conv and ConvTranspose.
 version: 1
 import: [prelude]
-defaults: {optimizes: [compute], numerics: close, opset: {min: 14}}
+defaults: {optimizes: [compute], numerics: close, opset: {min: 11}}
 
 define:
   rounded_up(n, step): (n + step - 1) // step * step
   # ONNX Runtime takes channels in blocks of 8 or 16, and fills up a multiple of 4 by itself.
   missing(channels): rounded_up(channels, 16) - channels
   is_ragged(channels): channels > 8 and channels % 4 != 0
+  # How many outputs too many a ConvTranspose has at the end of each axis, once its kernel has
+  # `added` more taps, and it has neither pads nor the `extra` of output_padding.
+  surplus(pads, extra, added): |
+    [p + added - e for p, e in zip(pads[len(pads) // 2:], default(extra, [0] * (len(pads) // 2)))]
+  ends_without(counts): "[-n if n > 0 else int64_max for n in counts]"
 
 patterns:
+  backwards(x, @axes): Slice(x, @([-1] * len(axes)), @([-int64_max] * len(axes)), @axes, @([-1] * len(axes)))
   more_inputs(x, @count): Pad(x, @([0, 0, 0, 0, 0, count, 0, 0]))
 
 rules:
@@ -17,18 +23,20 @@ rules:
     doc: Every s-th output of a ConvTranspose is a Conv with every s-th tap, taken in reverse.
     trades: &empty An empty batch may be refused.
     choice: true
-    match: y = ConvTranspose<strides=@strides, pads=@p, kernel_shape=_>(x, @w, @b?)
+    match: y = ConvTranspose<strides=@strides, pads=@p, output_padding=@extra, kernel_shape=_>(x, @w, @b?)
     types: {x: [float]}
     shapes: {w: [C, M, K]}
     where: |
       let s = strides[0]
-      let q = K // s
-      K % s == 0
+      let q = (K + s - 1) // s
+      let cut = surplus(p, extra, q * s - K)
+      min(cut) >= 0
     replace: |
-      taps = Transpose<perm=[3,1,0,2]>(Gather<axis=2>(Reshape(@w, @([C, M, q, s])), @(reversed(range(q)))))
-      z = Conv<pads=@([0, q - 1, 0, q - 1])>(Unsqueeze(x, [2]), Reshape(taps, @([s * M, C, 1, q])), Tile(@b, @([s])) | "")
+      turned = backwards(Reshape(Pad(@w, @([0] * 5 + [q * s - K])), @([C, M, q, s])), @([2]))
+      taps = Reshape(Transpose<perm=[3,1,0,2]>(turned), @([s * M, C, 1, q]))
+      z = Conv<pads=@([0, q - 1, 0, q - 1])>(Unsqueeze(x, [2]), taps, Tile(@b, @([s])) | "")
       mixed = Transpose<perm=[0,2,1]>(Reshape(z, @([0, s, -1])))
-      y = Slice(Reshape(mixed, @([0, M, -1])), @([p[0]]), @([-p[1] if p[1] > 0 else int64_max]), [2])
+      y = Slice(Reshape(mixed, @([0, M, -1])), @([p[0]]), @(ends_without(cut)), [2])
     tests:
       - given: |
           g (float[1,1,3] x) => (float[1,2,6] y) <float[1,2,4] w = {1, 2, 3, 4, 5, 6, 7, 8}, float[2] b = {1, 2}>
@@ -37,24 +45,26 @@ rules:
           z = Conv<pads=[0,1,0,1]>(Unsqueeze(x, [2]), _, [1, 2, 1, 2])
           y = Slice(Reshape(Transpose<perm=[0,2,1]>(Reshape(z, [0, 2, -1])), [0, 2, -1]), [1], [-1], [2])
       - given: |
-          g (float[1,1,3] x) => (float[1,1,7] y) <float[1,1,3] w = {1, 2, 3}> { y = ConvTranspose<strides=[2]>(x, w) }
-        blocked_by: K % s
+          g (float[1,1,3] x) => (float[1,1,7] y) <float[1,1,2] w = {1, 2}>
+          { y = ConvTranspose<strides=[2], output_padding=[1]>(x, w) }
+        blocked_by: min(cut)
 
   - id: upsample-image-by-conv
     doc: The same along two axes, where DepthToSpace puts the outputs in their places.
     choice: true
-    match: y = ConvTranspose<strides=@strides, pads=@p, kernel_shape=_>(x, @w, @b?)
+    match: y = ConvTranspose<strides=@strides, pads=@p, output_padding=@extra, kernel_shape=_>(x, @w, @b?)
     types: {x: [float]}
     shapes: {w: [C, M, K, K]}
     where: |
       let s = strides[0]
-      let q = K // s
-      strides == [s, s] and K % s == 0
+      let q = (K + s - 1) // s
+      let cut = surplus(p, extra, q * s - K)
+      strides == [s, s] and min(cut) >= 0
     replace: |
-      turned = Slice(Reshape(@w, @([C, M, q, s, q, s])), [-1, -1], @([-q - 1] * 2), [2, 4], [-1, -1])
+      turned = backwards(Reshape(Pad(@w, @([0] * 6 + [q * s - K] * 2)), @([C, M, q, s, q, s])), @([2, 4]))
       taps = Reshape(Transpose<perm=[3,5,1,0,2,4]>(turned), @([s * s * M, C, q, q]))
       z = DepthToSpace<blocksize=@s>(Conv<pads=@([q - 1] * 4)>(x, taps, Tile(@b, @([s * s])) | ""))
-      y = Slice(z, @(p[:2]), @([-n if n > 0 else int64_max for n in p[2:]]), [2, 3])
+      y = Slice(z, @(p[:2]), @(ends_without(cut)), [2, 3])
     tests:
       - given: |
           g (float[N,1,3,3] x) => (float[N,1,5,5] y)
@@ -65,6 +75,10 @@ rules:
           g (float[1,1,2,2] x) => (float[1,1,4,3] y) <float[1,1,2,2] w = {1, 2, 3, 4}>
           { y = ConvTranspose<strides=[2,1]>(x, w) }
         blocked_by: strides ==
+      - given: |
+          g (float[1,1,2,2] x) => (float[1,1,4,4] y) <float[1,1,3,3] w = {1, 2, 3, 4, 5, 6, 7, 8, 9}>
+          { y = ConvTranspose<strides=[2,2], pads=[1,1,1,1], output_padding=[1,1]>(x, w) }
+        expect: y = Slice(DepthToSpace<blocksize=2>(Conv<pads=[1,1,1,1]>(x, _)), [1, 1], [-1, -1], [2, 3])
 
   - id: fold-signal-by-dilation
     doc: In rows of d samples, the taps of a kernel with the dilation d lie one below the other.

@@ -6,7 +6,7 @@
 # each point multiplies and sums over the channels, and `collected` takes that to the outputs.
 version: 1
 import: [prelude]
-defaults: {optimizes: [compute], numerics: close, opset: {min: 14}}
+defaults: {optimizes: [compute], numerics: close, opset: {min: 11}}
 
 parameters:
   winograd_channels: 48
