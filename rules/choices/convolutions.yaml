@@ -146,20 +146,36 @@ rules:
   - id: convolve-instead-of-matmul
     doc: The rows of a matrix are the places of an image, and its columns the channels.
     choice: true
+    trades: An empty sequence may be refused.
     match: y = MatMul(x, @w)
     types: {x: [float]}
-    shapes: {x: [_, S, K], w: [K, M]}
+    shapes: {x: [_, _, K], w: [K, M]}
     where: min(K, M) > 0
-    trades: An empty sequence may be refused.
-    when: not known(S == 1)
     replace: |
       z = Conv(Transpose<perm=[0,3,1,2]>(Unsqueeze(x, [1])), Reshape(Transpose(@w), @([M, K, 1, 1])))
       y = Squeeze(Transpose<perm=[0,2,3,1]>(z), [1])
     tests:
       - given: g (float[N,3,2] x) => (float[N,3,1] y) <float[2,1] w = {1, 2}> { y = MatMul(x, w) }
         expect: y = Squeeze(Transpose<perm=[0,2,3,1]>(Conv(Transpose<perm=[0,3,1,2]>(Unsqueeze(x, [1])), _)), [1])
-      - given: g (float[N,1,2] x) => (float[N,1,1] y) <float[2,1] w = {1, 2}> { y = MatMul(x, w) }
-        blocked_by: S == 1
+      - given: g (float[N,2] x) => (float[N,1] y) <float[2,1] w = {1, 2}> { y = MatMul(x, w) }
+        blocked_by: shapes
+
+  - id: convolve-instead-of-gemm
+    doc: Each row of a matrix is an image of one place, with its columns as the channels.
+    choice: true
+    match: y = Gemm<transB=1>(x, @w, @b?) | Gemm(x, @columns, @b?) | MatMul(x, @columns)
+    types: {x: [float]}
+    shapes: {x: [_, K], y: [_, M], w: [M, K], columns: [K, M], b: [M]}
+    where: min(K, M) > 0
+    replace: y = Flatten(Conv(Unsqueeze(x, [2, 3]), Unsqueeze(w | Transpose(@columns), [2, 3]), b))
+    tests:
+      - given: |
+          g (float[N,2] x) => (float[N,2] y) <float[2,2] w = {1, 2, 3, 4}, float[2] b = {5, 6}>
+          { y = Gemm<transB=1>(x, w, b) }
+        expect: y = Flatten(Conv(Unsqueeze(x, [2, 3]), _, [5, 6]))
+      - given: |
+          g (float[2,2] x) => (float[2,2] y) <float[2,2] w = {1, 2, 3, 4}> { y = Gemm(x, w, w) }
+        blocked_by: shapes
 
   - id: pad-input-channels-to-block
     doc: Channels of zeros with weights of zero add nothing.
