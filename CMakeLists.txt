@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(rewrite VERSION 1.1.0 LANGUAGES CXX)
+project(rewrite VERSION 1.2.0 LANGUAGES CXX)
 
 option(REWRITE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(REWRITE_OPS "Build librewrite_ops.so, the fused operators" ${PROJECT_IS_TOP_LEVEL})
@@ -75,7 +75,7 @@ add_custom_command(OUTPUT embedded_packs.cpp
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
      src/model/*.cpp src/runtime/*.cpp src/passes/*.cpp src/packs/*.cpp src/measure/*.cpp
      src/weights/*.cpp src/search/*.cpp src/pipeline/*.cpp src/inspect/*.cpp src/generate/*.cpp
-     src/report/*.cpp src/lint/*.cpp)
+     src/reduce/*.cpp src/report/*.cpp src/lint/*.cpp)
 add_library(rewrite_core STATIC ${core_sources} src/api/errors.cpp embedded_packs.cpp)
 target_include_directories(rewrite_core PUBLIC src/api)
 target_include_directories(rewrite_core SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR} ${LIBZIP_INCLUDE_DIR})
@@ -84,6 +84,15 @@ target_link_libraries(rewrite_core
   PRIVATE ${CMAKE_DL_LIBS} ${LIBZIP_LIBRARY} Eigen3::Eigen nlohmann_json::nlohmann_json)
 target_compile_definitions(rewrite_core PRIVATE REWRITE_DEFAULT_RUNTIME="${REWRITE_DEFAULT_RUNTIME}")
 compile_by_folder(rewrite_core)
+
+# Files that the program carries as text, each as a string literal.
+function(embed_text file name)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+endfunction()
+embed_text(src/python/onnx_rewrite/_runtimes.py runtimes_script)
+target_include_directories(rewrite_core PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 
 # The public entry, compiled once for both the library and the command line.
 add_library(rewrite_entry OBJECT src/api/rewrite.cpp)

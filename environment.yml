@@ -25,6 +25,7 @@ dependencies:
   - nlohmann_json=3.12
   - libzip=1
   - eigen=5
+  - libz3=5.1.0
   - python=3.11
   - ruff=0.16
   - mypy=2.3

@@ -92,7 +92,7 @@ class Builder {
     std::vector<std::string_view> makers;
     const bool is_root = op == match_.root->op;
     if (is_root) makers = match_.root->made_by;
-    if (match_.rule->once ||
+    if (match_.rule->once || match_.rule->is_tuned() ||
         (is_root && std::ranges::any_of(match_.rule->where, &Statement::is_advice)))
       makers.push_back(match_.rule->id);
     for (const Node* node : match_.nodes) {
@@ -544,6 +544,7 @@ class Builder {
     Node& node = *model_.new_node(op, {}, match_.root->scope);
     node.name = match_.root->name;
     node.made_by = makers_of(op);
+    node.chosen_with = match_.rule->is_tuned() ? match_.root->id + 1 : match_.root->chosen_with;
     if (!gather_operands(call, op, expected, operands) || !add_attributes(call, node, expected) ||
         !prepare_reshape(node, operands) || !lower_inputs(node, operands))
       return false;

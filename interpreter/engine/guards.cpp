@@ -94,6 +94,15 @@ std::optional<Miss> check_lines_differ(const Match& match) {
   return std::nullopt;
 }
 
+bool undoes_choice(const Match& match) {
+  const Rule& rule = *match.rule;
+  const uint32_t choice = match.root->chosen_with;
+  return choice != 0 && !rule.choice && !rule.fallback && !rule.message &&
+         rule.kind != "eliminate" && std::ranges::all_of(match.nodes, [&](const Node* node) {
+           return node->chosen_with == choice;
+         });
+}
+
 /// Counts the parts of a chain of `and` up to the first that fails. Returns whether none does.
 bool count_true_parts(const Expression& condition, const Environment& environment, size_t& count) {
   if (condition.kind == Expression::Kind::binary && condition.word == "and") {
@@ -106,6 +115,8 @@ bool count_true_parts(const Expression& condition, const Environment& environmen
 }  // namespace
 
 std::optional<Miss> check_operands(const Match& match, bool explain) {
+  if (undoes_choice(match))
+    return Miss{Miss::Stage::pattern, 0, match.rule->id_span, "that would undo a choice"};
   std::optional<Miss> miss = match.roots.size() > 1 ? check_lines_differ(match) : std::nullopt;
   if (!miss) miss = check_types(match, explain);
   return miss || match.rule->is_form ? miss : check_readers(match, explain);

@@ -272,7 +272,7 @@ bool Matcher::is_matchable(const Term& call, size_t named_outputs, const Node& n
   if (rule.message) return true;
   if (node.invalid && node.has_reference())
     return miss(call.name, [] { return "each call of the function gives it other attributes"; });
-  if (rule.once && std::ranges::count(node.made_by, rule.id) > 0)
+  if ((rule.once || rule.is_tuned()) && std::ranges::count(node.made_by, rule.id) > 0)
     return miss(call.name, [] { return "this rule made the node, and applies once"; });
   if (node.kept && &node == match_.roots.back())
     return miss(call.name, [] { return "the node is kept"; });

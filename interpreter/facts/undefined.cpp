@@ -97,6 +97,7 @@ bool divides_by_zero(const Node& node, const TensorPtr& divisor) {
 }
 
 bool would_trap(const Node& node, std::span<const TensorPtr> inputs) {
+  if (node.op->name == "GroupQueryAttention") return inputs[0] && inputs[0]->size() == 0;
   if (has_trait(node.op, Trait::traps_on_empty)) {
     return std::ranges::any_of(inputs,
                                [](const TensorPtr& each) { return each && each->size() == 0; });

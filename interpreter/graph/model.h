@@ -95,6 +95,8 @@ struct Node {
   std::string_view heritage;
   /// The `once` rules that made it, or the node that it replaces.
   std::vector<std::string_view> made_by;
+  /// Equal, and not 0, in all the nodes that one firing of a choice has made.
+  uint32_t chosen_with = 0;
   uint32_t id = 0;
   /// Never less than that of a node it depends on. New nodes take that of the one they replace.
   uint32_t order = 0;

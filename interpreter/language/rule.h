@@ -49,6 +49,8 @@ struct Description {
   /// It is right but may not pay, so it fires only where a search has chosen it.
   bool choice = false;
 
+  /// Whether `--tune` decides where it fires.
+  bool is_tuned() const { return choice && stage != Stage::narrow; }
   /// Whether a search decides where it fires.
   bool needs_permit() const {
     return choice || (stage == Stage::narrow && numerics == Numerics::lossy);

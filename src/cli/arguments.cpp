@@ -36,6 +36,7 @@ class Parser {
     add_inspect();
     add_compare();
     add_kernels();
+    add_reduce();
     CLI::App& list = command("list", "List the rules and passes", Command::list);
     add_packs(list);
     list.add_option("--format", result_.format, "text or markdown")
@@ -51,6 +52,11 @@ class Parser {
   }
 
   Arguments parse(Words words) {
+    if (!words.empty() && words[0] == "reduce") {
+      const auto dashes = std::ranges::find(words, "--");
+      if (dashes != words.end()) result_.reduction.command.assign(dashes + 1, words.end());
+      words.erase(dashes, words.end());
+    }
     std::ranges::reverse(words);
     try {
       app_.parse(words);
@@ -60,6 +66,8 @@ class Parser {
     } catch (const CLI::ParseError& error) {
       throw InputError(std::string(error.what()) + "; see rewrite --help");
     }
+    if (result_.command == Command::reduce && result_.reduction.command.empty())
+      throw InputError("reduce needs a command: rewrite reduce MODEL -- COMMAND");
     if (result_.command == Command::explain) find_rule_id();
     if (result_.command == Command::run || result_.command == Command::explain) find_model();
     result_.output = output_;
@@ -163,6 +171,29 @@ class Parser {
         ->type_name("DIR");
     repeatable(kernels, "--only", request.only, "NAME", "Only these operators: a name or a glob");
     repeatable(kernels, "--disable", request.disable, "NAME", "All but these");
+  }
+
+  void add_reduce() {
+    CLI::App& reduce =
+        command("reduce", "Shrink a model while a command still fails on it", Command::reduce);
+    reduce.usage("rewrite reduce [OPTIONS] MODEL -- COMMAND...");
+    reduce.footer(
+        "In COMMAND, {} is the model and {inputs} an .npz file of its inputs. Without {}, the "
+        "model is its last word.");
+    ReduceRequest& request = result_.reduction;
+    reduce.add_option("MODEL", result_.model, "The model")->required();
+    reduce
+        .add_option("-o,--output", output_,
+                    "Where to write (default: MODEL's name with .reduced.onnx)")
+        ->type_name("FILE");
+    reduce.add_option("--match", request.match, "The command must also print this")
+        ->type_name("TEXT");
+    reduce.add_option("--timeout", request.timeout, "End a run of the command after this long")
+        ->type_name("SECONDS")
+        ->check(CLI::PositiveNumber);
+    reduce.add_option("--inputs", request.inputs, "Record the cut's inputs from these arrays")
+        ->type_name("FILE.npz");
+    add_options(reduce, [](const OptionSpec& spec) { return spec.name == "runtime"; });
   }
 
   void add_lint() {

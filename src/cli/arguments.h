@@ -8,6 +8,7 @@
 #include "rewrite/rewrite.h"
 #include "src/generate/library.h"
 #include "src/lint/lint.h"
+#include "src/reduce/reduce.h"
 
 namespace rewrite {
 
@@ -21,6 +22,7 @@ struct Arguments {
     inspect,
     compare,
     kernels,
+    reduce,
     list,
     path,
     completion
@@ -41,6 +43,7 @@ struct Arguments {
 
   LintOptions lint;
   KernelRequest kernels;
+  ReduceRequest reduction;
   std::string format = "text";
   /// The text to print, the rule to explain, the path to give, or the shell to complete for.
   std::string subject;

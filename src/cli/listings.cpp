@@ -48,8 +48,8 @@ std::string escape_markdown(std::string_view text) {
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 6> value_choices{
     {{"--numerics", "exact close lossy"},
-     {"--target", "onnxruntime cuda"},
-     {"--quantize", "int8 int4"},
+     {"--target", "onnxruntime cuda openvino opencv tract tensorrt"},
+     {"--quantize", "int8 int4 qdq"},
      {"--format", "text json sarif github"},
      {"path", "ops rules schema"},
      {"completion", "bash zsh fish"}}};

@@ -26,12 +26,12 @@ PackRequest packs_of(const Arguments& arguments) {
   return request;
 }
 
-Path output_path(const Arguments& arguments) {
+Path output_path(const Arguments& arguments, std::string_view ending = ".rewritten.onnx") {
   if (arguments.dry_run) return {};
   if (!arguments.output.empty()) return arguments.output;
   Path path = arguments.model;
   if (has_extension(path, ".onnx") || has_extension(path, ".onnxtxt")) path.replace_extension();
-  return path += ".rewritten.onnx";
+  return path += ending;
 }
 
 int run(Arguments& arguments) {
@@ -48,6 +48,8 @@ int run(Arguments& arguments) {
       throw InputError(path.string() + ": the report would replace a model");
     reports.emplace_back(path);
   }
+  if (!arguments.options.tuning.empty() && is_same_file(arguments.options.tuning, output))
+    throw InputError(output.string() + ": the model would replace the file of --tuning");
   const PackRequest request = packs_of(arguments);
   const Packs packs = Packs::load(request.paths, request.with_built_in);
   const Report report = [&] {
@@ -106,6 +108,21 @@ int run_kernels(Arguments& arguments) {
   return 0;
 }
 
+int run_reduce(Arguments& arguments) {
+  clean_up_on_signals();
+  ReduceRequest& request = arguments.reduction;
+  request.model = arguments.model;
+  request.output = output_path(arguments, ".reduced.onnx");
+  request.runtime = arguments.options.runtime;
+  const std::string account = [&] {
+    ProgressLine progress;
+    request.progress = [&](std::string_view status) { progress.show(status); };
+    return reduce_model(request);
+  }();
+  print(printable(account));
+  return 0;
+}
+
 int show(const Account& account, const Arguments& arguments) {
   print(arguments.format == "json" ? account.json : account.text);
   return account.differ ? 1 : 0;
@@ -118,6 +135,7 @@ int dispatch(Arguments arguments) {
     case Command::run: return run(arguments);
     case Command::lint: return run_lint(arguments);
     case Command::kernels: return run_kernels(arguments);
+    case Command::reduce: return run_reduce(arguments);
     case Command::inspect:
       return show(inspect_file(arguments.model, arguments.patterns), arguments);
     case Command::compare:

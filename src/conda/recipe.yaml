@@ -1,6 +1,6 @@
 package:
   name: rewrite
-  version: 1.1.0
+  version: 1.2.0
 
 source:
   path: ../..
@@ -31,12 +31,14 @@ requirements:
     - nlohmann_json 3.12.*
     - libzip 1.*
     - eigen 5.*
+    - libz3 5.1.*
   run:
+    - libz3 >=5.1
     - libonnx 1.22.*
     - onnxruntime-cpp >=1.23
   ignore_run_exports:
     # It is loaded when it is needed, so any later release will do.
-    from_package: [onnxruntime-cpp]
+    from_package: [onnxruntime-cpp, libz3]
     # The CUDA runtime is linked statically, and only a driver is needed to use it.
     by_name: [cuda-version]
 

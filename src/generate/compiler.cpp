@@ -1,16 +1,13 @@
 #include "src/generate/compiler.h"
 
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 #include <future>
 #include <vector>
 
 #include "interpreter/graph/error.h"
+#include "src/model/process.h"
 
 namespace rewrite {
 namespace {
@@ -27,18 +24,11 @@ Words joined(Words first, const Words& rest) {
   return first;
 }
 
-/// Returns false if there is no such program. No shell reads the words.
-bool run(Words words) {
-  std::vector<char*> arguments;
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ);
-  if (error == ENOENT) return false;
-  if (error != 0)
-    throw InputError(fmt::format("{}: cannot run: {}", words[0], std::strerror(error)));
-  int status = 0;
-  if (waitpid(child, &status, 0) != child || status != 0)
+/// Returns false if there is no such program.
+bool run(const Words& words) {
+  const Ending ending = run_program(words);
+  if (ending.kind == Ending::Kind::not_found) return false;
+  if (!ending.is_success())
     throw InputError(words[0] + " failed; --source writes the sources, to build them another way");
   return true;
 }

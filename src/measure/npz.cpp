@@ -1,11 +1,13 @@
 #include "src/measure/npz.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <zip.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <deque>
 
 #include "src/model/files.h"
 
@@ -23,15 +25,18 @@ std::string_view header_value(std::string_view header, std::string_view key, cha
   return header.substr(begin + 1, header.find(close, begin + 1) - begin - 1);
 }
 
+/// Empty for a type that NumPy lacks.
+std::string dtype_of(ElementType type) {
+  if (!is_plain(type) || type == ElementType::bfloat16) return "";
+  char letter = is_signed(type) ? 'i' : 'u';
+  if (is_real(type)) letter = 'f';
+  if (type == ElementType::boolean) letter = 'b';
+  return fmt::format("{}{}{}", bit_width(type) == 8 ? '|' : '<', letter, bit_width(type) / 8);
+}
+
 ElementType type_of(std::string_view description) {
   for (const ElementType type : TypeSet::all().members()) {
-    if (!is_plain(type) || type == ElementType::bfloat16) continue;
-    char letter = is_signed(type) ? 'i' : 'u';
-    if (is_real(type)) letter = 'f';
-    if (type == ElementType::boolean) letter = 'b';
-    if (description ==
-        fmt::format("{}{}{}", bit_width(type) == 8 ? '|' : '<', letter, bit_width(type) / 8))
-      return type;
+    if (!description.empty() && description == dtype_of(type)) return type;
   }
   throw InputError(fmt::format("its dtype {} is not a little-endian number or bool", description));
 }
@@ -73,6 +78,45 @@ TensorPtr parse_npy(std::string_view bytes) {
   return make_tensor(type, dims,
                      Bytes::own(fortran ? from_fortran_order(data, dims, bit_width(type) / 8)
                                         : std::string(data)));
+}
+
+bool fits_npy(const Tensor& tensor) { return !tensor.opaque && !dtype_of(tensor.type).empty(); }
+
+std::string npy_bytes(const Tensor& tensor) {
+  constexpr size_t preamble = 10;
+  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{})}}",
+                                   dtype_of(tensor.type), fmt::join(tensor.dims, ", "),
+                                   tensor.dims.size() == 1 ? "," : "");
+  header.append(63 - (preamble + header.size()) % 64, ' ').append("\n");
+  const std::string lengths{1, 0, static_cast<char>(header.size()),
+                            static_cast<char>(header.size() >> 8)};
+  return "\x93NUMPY" + lengths + header + std::string(tensor.data.view);
+}
+
+std::string npz_bytes(const Feed& arrays) {
+  // libzip writes no archive that has no entry.
+  std::string bytes = "PK\x05\x06" + std::string(18, '\0');
+  const std::unique_ptr<zip_source_t, decltype(&zip_source_free)> buffer(
+      zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
+  zip_source_keep(buffer.get());
+  zip_t* archive = zip_open_from_source(buffer.get(), ZIP_TRUNCATE, nullptr);
+  std::deque<std::string> members;
+  for (const auto& [name, tensor] : arrays) {
+    if (!fits_npy(*tensor)) continue;
+    const std::string& member = members.emplace_back(npy_bytes(*tensor));
+    const zip_int64_t index =
+        zip_file_add(archive, (name + ".npy").c_str(),
+                     zip_source_buffer(archive, member.data(), member.size(), 0), 0);
+    zip_set_file_compression(archive, index, ZIP_CM_STORE, 0);
+  }
+  if (zip_close(archive) != 0) throw InputError("the arrays cannot be packed");
+  if (zip_stat_t size{}; !members.empty() && zip_source_stat(buffer.get(), &size) == 0) {
+    bytes.resize(size.size);
+    zip_source_open(buffer.get());
+    zip_source_read(buffer.get(), bytes.data(), bytes.size());
+    zip_source_close(buffer.get());
+  }
+  return bytes;
 }
 
 Feed read_npz(const std::filesystem::path& path, const std::set<std::string>& wanted) {

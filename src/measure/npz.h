@@ -14,4 +14,10 @@ Feed read_npz(const std::filesystem::path& path, const std::set<std::string>& wa
 /// What `numpy.save` writes. Throws InputError.
 TensorPtr parse_npy(std::string_view bytes);
 
+/// Whether NumPy has its element type.
+bool fits_npy(const Tensor& tensor);
+std::string npy_bytes(const Tensor& tensor);
+/// What `numpy.savez` would write of those arrays that fit. Throws InputError.
+std::string npz_bytes(const Feed& arrays);
+
 }  // namespace rewrite

@@ -9,6 +9,9 @@
 
 namespace rewrite {
 
+/// Keeps the marks of earlier choices apart from those that a part's own ids give.
+constexpr uint32_t of_the_whole = uint32_t{1} << 31;
+
 Probe::Probe(const Runtime& runtime, const Model& model, std::span<const Value* const> values)
     : model_(model.snapshot()) {
   Graph& graph = *model_.graph;
@@ -85,6 +88,8 @@ Part::Part(const Model& whole, std::span<Node* const> nodes, std::span<Value* co
     Node& node = *model.new_node(original->op, {}, model.graph);
     std::ranges::transform(original->inputs, std::back_inserter(node.inputs), twin_of);
     node.attributes = original->attributes;
+    node.made_by = original->made_by;
+    node.chosen_with = original->chosen_with == 0 ? 0 : original->chosen_with | of_the_whole;
     node.order = static_cast<uint32_t>(model.linked_count() + 1);
     for (const Value* output : original->outputs) {
       if (!output) node.outputs.push_back(nullptr);

@@ -45,4 +45,12 @@ class StagedFile {
   bool is_synced_ = false;
 };
 
+/// A file with these bytes, whole or not at all. Throws InputError.
+inline void write_file(const Path& path, std::string bytes,
+                       Durability durability = Durability::synced) {
+  StagedFile file(path, durability);
+  file.append(Bytes::own(std::move(bytes)));
+  file.commit();
+}
+
 }  // namespace rewrite

@@ -19,6 +19,10 @@ constexpr std::string_view half_target = "float16";
 /// The one that real inputs choose, and the one that `--calibrate` chooses beside it.
 constexpr std::string_view sampled_target = "_sampled";
 constexpr std::string_view calibrated_target = "_calibrated";
+/// The one that `--tune` and `--tuning` choose.
+constexpr std::string_view tuning_target = "_tuning";
+
+bool tunes(const Options& options) { return options.tune || !options.tuning.empty(); }
 
 /// Whether `--target` takes it. Other flags choose the others, or they choose themselves.
 bool is_named(const Target& target) {
@@ -74,6 +78,7 @@ Selection::Selection(const Options& options, const RuleSet& rules)
   }
   for (const std::string& name : asked_) choice("the target", name, named);
   if (options.float16 || options.float16_io) asked_.emplace_back(half_target);
+  if (tunes(options)) asked_.emplace_back(tuning_target);
   if (!options.calibrate.empty()) asked_.emplace_back(calibrated_target);
   if (!options.calibrate.empty() || !options.inputs.empty() || !options.input_files.empty() ||
       !options.input_arrays.empty())
@@ -101,6 +106,8 @@ Selection::Selection(const Options& options, const RuleSet& rules)
     for (const std::string& pattern : *patterns) require_selects(pattern, rules);
   }
   for (const auto& rule : rules.rules) {
+    if (rule->is_tuned() && !tunes(options) && std::ranges::count(options.only, rule->id) > 0)
+      throw InputError(fmt::format("rule {} is a choice, so it runs only with --tune", rule->id));
     if (rule->numerics > numerics_ && !quantizes(*rule) &&
         std::ranges::count(options.only, rule->id) > 0) {
       throw InputError(fmt::format("rule {0} is {1}, so it runs only with --numerics {1}", rule->id,
@@ -148,6 +155,7 @@ std::vector<Selection::Prospect> Selection::prospects(int64_t opset) const {
 }
 
 std::vector<std::string> Selection::flags_for(const std::string& target) const {
+  if (target == tuning_target) return {"--tune"};
   std::vector<std::string> flags;
   for (const Prospect& prospect : prospects(fusing_opset)) {
     if (std::ranges::count(prospect.added, target) > 0) flags.push_back(prospect.flag);
@@ -165,6 +173,7 @@ bool Selection::allows(const Description& description) const {
     return selects(pattern, description);
   };
   return (description.numerics <= numerics_ || quantizes(description)) &&
+         (!description.is_tuned() || tunes(options_)) &&
          (options_.only.empty() || std::ranges::any_of(options_.only, is_selected)) &&
          std::ranges::none_of(options_.disable, is_selected);
 }

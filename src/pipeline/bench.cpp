@@ -84,6 +84,17 @@ Summary::Timing timing_of(std::vector<double> times) {
 
 }  // namespace
 
+int timing_threads(const Options& options) {
+  return static_cast<int>(std::min<int64_t>(options.bench_threads.value_or(1), 1024));
+}
+
+Sample make_timing_sample(const Task& task, const Runtime& runtime) {
+  Model original = runnable_original(task);
+  require_known_sizes(original, task.options.bench_dims);
+  Session session = Runnable(original).open(runtime, {.threads = 0});
+  return make_runnable_sample(original, task.options, session);
+}
+
 Summary::Bench bench_result(const Task& task, Rewriting& rewriting, const Sample* given) try {
   task.announce("timing");
   const Options& options = task.options;
@@ -93,9 +104,7 @@ Summary::Bench bench_result(const Task& task, Rewriting& rewriting, const Sample
   const Runnable before(original);
   Model rewritten = rewriting.runnable();
   const Runnable after(rewritten);
-  const Session::Setup setup{
-      .threads = static_cast<int>(std::min<int64_t>(options.bench_threads.value_or(1), 1024)),
-      .optimised = true};
+  const Session::Setup setup{.threads = timing_threads(options), .optimised = true};
   std::array sessions{before.open(runtime, setup), after.open(runtime, setup)};
   const Sample sample = given ? *given : make_runnable_sample(original, options, sessions[0]);
   const std::array feeds{feed_for(original, sample.feed), feed_for(rewriting.model(), sample.feed)};

@@ -113,7 +113,10 @@ std::string blame(const Task& task, const Driver& driver, bool needs_optimiser) 
 
 /// Bisects over the number of rewrites, which are the same in every run.
 std::string find_culprit(const Task& task, const Reference& reference, int64_t count) {
-  std::string culprit;
+  // Only what comes after the last of them can then be at fault.
+  std::string culprit = task.options.tune || !task.options.tuning.empty()
+                            ? "one of the choices of tuning is at fault; --disable leaves one out"
+                            : "no rule is at fault, but the conversion to that opset";
   for (int64_t agreeing = -1, differing = count + 1; differing - agreeing > 1;) {
     const int64_t middle = (agreeing + differing) / 2;
     task.announce(fmt::format("checking the first {} rewrites", middle));

@@ -9,6 +9,7 @@
 #include "interpreter/engine/objections.h"
 #include "interpreter/graph/traversal.h"
 #include "src/api/errors.h"
+#include "src/pipeline/broken_bodies.h"
 
 namespace rewrite {
 namespace {
@@ -63,16 +64,11 @@ void report_refused_nodes(const RuleSet& rules, Rewriting& rewriting, Summary& s
   }
 }
 
-/// The original may load only because the runtime could not work out the shapes there.
 void warn_of_broken_bodies(const Model& model, Summary& summary) {
-  const Node* broken = nullptr;
-  for_each_node(*model.graph, [&](const Node& node) {
-    if (!broken && node.invalid && node.scope->owner) broken = &node;
-  });
+  const Node* broken = find_broken_node(model);
   if (!broken) return;
-  summary.warn("broken-subgraph", fmt::format("{} in a subgraph can never run, so a runtime may "
-                                              "refuse to load the result; try --check",
-                                              broken->describe()));
+  summary.warn("broken-subgraph",
+               fmt::format("{} in a subgraph can never run", broken->describe()));
 }
 
 /// ONNX Runtime lags behind ONNX, so a newer opset can make a model that it does not load.

@@ -5,6 +5,7 @@
 #include "src/measure/reference.h"
 #include "src/measure/yardstick.h"
 #include "src/pipeline/rewriting.h"
+#include "src/search/schemes.h"
 
 namespace rewrite {
 
@@ -26,6 +27,9 @@ class Gauge {
   const Yardstick* yardstick() const { return yardstick_ ? &*yardstick_ : nullptr; }
   /// What the error is measured on, or why it is not.
   const std::string& basis() const { return basis_; }
+
+  /// Under `--tune`, what takes the place of the cost model.
+  SchemeTimer timer;
 
   /// On the first `most` samples. It is infinite if the model does not run.
   Loss loss_of(const Rewriting& rewriting, size_t most = SIZE_MAX) const;

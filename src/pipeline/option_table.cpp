@@ -22,7 +22,7 @@ constexpr OptionSpec::Use compares = OptionSpec::Use::check;
 
 constexpr OptionSpec table[]{
     {"target", &Options::targets, "NAME", rules,
-     "Also run the rules for onnxruntime, cuda or a pack's own target"},
+     "onnxruntime, cuda, openvino, opencv, tract, tensorrt or a pack's own"},
     {"numerics", &Options::numerics, "LEVEL", rules,
      "exact, close (default) or lossy: how far results may move"},
     {"only", &Options::only, "X", rules,
@@ -32,7 +32,7 @@ constexpr OptionSpec table[]{
     {"set", &Options::set, "NAME=VALUE", rules, "Give a pack's parameter another value"},
     {"max-rewrites", &Options::max_rewrites, "N", rules, "Stop early, to bisect", late},
     {"opset", &Options::opset, "N", model,
-     "Convert first, which unlocks the fusions into newer operators"},
+     "Convert to an older opset, or to a newer one for its fusions"},
 
     {"trust-dim-names", &Options::trust_dim_names, "", model,
      "Take input axes of one name to have one size"},
@@ -87,7 +87,7 @@ constexpr OptionSpec table[]{
     {"tune-time", &Options::tune_time, "SECONDS", tuning, "The longest that may take (default 120)",
      late},
     {"tuning", &Options::tuning, "FILE", tuning,
-     "Store the decisions of --tune here, or replay them without it", late},
+     "Replay the decisions in this file; --tune writes it if it is not there", late},
     {"runtime", &Options::runtime, "FILE", checking, "The libonnxruntime.so that folds and checks"},
 };
 

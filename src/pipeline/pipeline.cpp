@@ -5,11 +5,14 @@
 #include "interpreter/graph/traversal.h"
 #include "src/packs/pack_files.h"
 #include "src/pipeline/bench.h"
+#include "src/pipeline/broken_bodies.h"
 #include "src/pipeline/check.h"
 #include "src/pipeline/findings.h"
 #include "src/pipeline/growth_limit.h"
+#include "src/pipeline/other_runtimes.h"
 #include "src/pipeline/precision.h"
 #include "src/pipeline/prospects.h"
+#include "src/pipeline/tuning.h"
 
 namespace rewrite {
 namespace {
@@ -30,6 +33,7 @@ void require_sound(const Options& options) {
     throw InputError("--max-error is a budget for --quantize or --float16");
   if (!options.calibrate.empty() && options.quantize.empty())
     throw InputError("--calibrate gives the samples for --quantize");
+  if (options.tune_time && !options.tune) throw InputError("--tune-time is a limit for --tune");
   growth_limit(options, 0, false);
   if (!options.runtime.empty()) Runtime::open(options.runtime);
 }
@@ -58,12 +62,20 @@ void summarise(const Task& task, Rewriting& rewriting, Summary& summary) {
 Summary run_task(const Task& task, absl::FunctionRef<int64_t(const Model&)> write) {
   const Options& options = task.options;
   Summary summary;
+  std::optional<Tuner> tuner;
+  if (options.tune || !options.tuning.empty()) tuner.emplace(task);
   task.announce("reading");
   auto rewriting = std::make_unique<Rewriting>(task, options.max_rewrites, &summary);
   std::optional<Gauge> gauge;
   if (task.narrows()) gauge.emplace(task);
   task.announce("rewriting");
   rewriting->run();
+  if (task.sheltered.empty()) {
+    Task careful = task;
+    careful.sheltered = owners_to_shelter(task, *rewriting);
+    if (!careful.sheltered.empty()) return run_task(careful, write);
+  }
+  if (tuner) tuner->begin(rewriting->model());
   std::optional<Reference> reference;
   const bool has_samples = task.has_inputs();
   if (options.check || has_samples || (options.max_error && options.calibrate.empty())) {
@@ -75,25 +87,30 @@ Summary run_task(const Task& task, absl::FunctionRef<int64_t(const Model&)> writ
     // faults.
     if (reference) check_result(task, *rewriting, *reference, summary);
     gauge->prepare(rewriting->runner().runtime(), reference ? &*reference : nullptr);
+    if (tuner) gauge->timer = tuner->scheme_timer();
     reduce_precision(task, *rewriting, *gauge, summary);
   } else if (task.selection.has_stage(Stage::narrow)) {
     rewriting->run(Stage::narrow);
   }
+  const Sample* timed = reference && has_samples && options.bench_dims.empty()
+                            ? &reference->sample(reference->labels()[0])
+                            : nullptr;
+  if (tuner) summary.tuning = tuner->make_choices(*rewriting, timed);
+  if (gauge) report_precision(task, *rewriting, *gauge, summary);
   require_acceptable(task, *rewriting, summary);
   rewriting->finish(&summary);
   review_result(task, *rewriting, summary);
   summarise(task, *rewriting, summary);
   if (reference && !task.narrows()) check_result(task, *rewriting, *reference, summary);
-  if (options.bench || !options.bench_dims.empty()) {
-    const bool takes_sample = reference && has_samples && options.bench_dims.empty();
-    summary.bench = bench_result(
-        task, *rewriting, takes_sample ? &reference->sample(reference->labels()[0]) : nullptr);
-  }
+  if (reference) check_in_other_runtimes(task, *rewriting, *reference, summary);
+  if (options.bench || (!options.bench_dims.empty() && !tuner))
+    summary.bench = bench_result(task, *rewriting, timed);
   if (reference) rewriting->runner().runtime();
   if (const Runtime* runtime = rewriting->runner().runtime_if_used())
     summary.runtime = runtime->version;
   task.announce("writing");
   summary.bytes_after = write(rewriting->model());
+  if (tuner) tuner->finish();
   if (options.exit_follows) std::ignore = rewriting.release();
   return summary;
 }

@@ -69,8 +69,12 @@ void reduce_precision(const Task& task, Rewriting& rewriting, const Gauge& gauge
                  result.wide.empty()
                      ? "no node was narrowed: the model has no float computation or large weight"
                      : "no node was narrowed, as " + result.wide.begin()->first);
+}
+
+void report_precision(const Task& task, const Rewriting& rewriting, const Gauge& gauge,
+                      Summary& summary) {
   if (gauge.yardstick()) return measure_error(task, rewriting, gauge, summary);
-  if (!options.quantize.empty())
+  if (!task.options.quantize.empty())
     summary.warn("unmeasured", "the error was not measured, as " + gauge.basis());
 }
 

@@ -18,6 +18,8 @@ bool waits_for(const Selection::Prospect& prospect, const Rule& rule, const Sele
 }  // namespace
 
 void survey_prospects(const Task& task, Catalog& catalog, Summary& summary) {
+  // What is left to fuse is then made for the CPU.
+  if (!task.options.quantize.empty()) return;
   const int64_t opset = catalog.opset();
   int64_t best = -1;
   // The opset comes first, and so wins a tie.

@@ -15,6 +15,7 @@
 #include "src/passes/passes.h"
 #include "src/passes/preparation.h"
 #include "src/passes/surgery.h"
+#include "src/pipeline/broken_bodies.h"
 #include "src/pipeline/growth_limit.h"
 
 namespace rewrite {
@@ -64,6 +65,7 @@ std::vector<const Target*> joined(std::vector<const Target*> targets, const Targ
 Model prepare_model(const Task& task, Summary* summary) {
   const Options& options = task.options;
   Model model = read_original(task, summary);
+  shelter(model, task.sheltered);
   naming_the_model(task, [&] {
     keep_named(model, options.keep, task.narrows());
     // What a target lacks must go from the bodies too, and one body cannot serve two types.

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "interpreter/engine/driver.h"
@@ -20,6 +21,8 @@ struct Task {
   ModelSource& source;
   const Options& options;
   Selection selection{options, rules};
+  /// See `owners_to_shelter`.
+  std::set<const char*> sheltered;
 
   bool narrows() const {
     return !options.quantize.empty() || options.float16 || options.float16_io;

@@ -20,9 +20,33 @@ constexpr double negligible_error = 0.01;
 constexpr double allowance_for_trials = 2e12;
 constexpr double work_of_loading_a_byte = 100;
 constexpr size_t fewest_trials = 24;
-constexpr size_t most_trials = 256;
+constexpr size_t most_trials = 128;
 constexpr size_t samples_in_a_trial = 2;
 constexpr int most_budget_trials = 8;
+/// A scheme that does less than this share of another's harm at the same sites gets no trial.
+constexpr double share_not_worth_a_trial = 0.03;
+constexpr double least_harm = 1e-12;
+
+/// For each scheme of a group of sites but the wide one, the sum of its local harms.
+std::vector<double> local_harms(const std::vector<std::vector<Scheme>>& schemes,
+                                const std::vector<size_t>& group) {
+  std::vector<double> sums(schemes[group[0]].size() - 1);
+  for (const size_t site : group) {
+    for (size_t i = 0; i < sums.size(); ++i) sums[i] += schemes[site][i].local_harm + least_harm;
+  }
+  return sums;
+}
+
+bool is_worth_a_trial(double harm, const std::vector<double>& all) {
+  return harm >= share_not_worth_a_trial * std::ranges::max(all);
+}
+
+/// Exporters give the nodes that play one part in each layer names that differ only in numbers.
+std::string name_without_numbers(const Node& node) {
+  std::string name(node.name);
+  std::erase_if(name, [](char c) { return c >= '0' && c <= '9'; });
+  return name;
+}
 
 }  // namespace
 
@@ -32,6 +56,7 @@ SchemeSearch::SchemeSearch(const Task& task, const Rewriting& base, Rewriting& s
   if (sites.empty()) return;
   schemes_ = weigh_schemes(sites, survey.catalog(), survey.folder(), survey.runner().runtime(),
                            gauge ? gauge->yardstick()->samples().data() : nullptr,
+                           gauge ? gauge->timer : SchemeTimer(),
                            [&](std::string_view status) { task.announce(status); });
   for (const std::vector<Scheme>& schemes : schemes_) {
     harms_.emplace_back(schemes.size());
@@ -77,13 +102,16 @@ std::vector<std::vector<size_t>> SchemeSearch::groups() const {
                  most_trials);
   std::vector<std::vector<size_t>> all;
   const auto trials_for = [&](const std::vector<size_t>& group) {
-    return schemes_[group[0]].size() - 1;
+    const std::vector<double> harms = local_harms(schemes_, group);
+    return static_cast<size_t>(
+        std::ranges::count_if(harms, [&](double harm) { return is_worth_a_trial(harm, harms); }));
   };
   size_t needed = 0;
-  for (const bool by_shape : {true, false}) {
+  for (const int detail : {2, 1, 0}) {
     std::map<std::string, std::vector<size_t>> by_kind;
     for (size_t i = 0; i < sites_.size(); ++i) {
-      std::string kind = by_shape ? sites_[i].kind() : "";
+      std::string kind = detail > 0 ? sites_[i].kind() : "";
+      if (detail > 1) kind += name_without_numbers(*sites_[i].node);
       for (const Scheme& scheme : schemes_[i]) kind += scheme.rule ? scheme.rule->id + " " : "";
       by_kind[kind].push_back(i);
     }
@@ -107,20 +135,21 @@ std::vector<std::vector<size_t>> SchemeSearch::groups() const {
 
 /// What a scheme does at all the sites of a group is shared out by what it does at each alone.
 void SchemeSearch::measure_harm(const std::vector<size_t>& group) {
-  constexpr double least_harm = 1e-12;
   constexpr double greatest_harm = 1e3;
-  for (size_t scheme = 0; scheme + 1 < schemes_[group[0]].size(); ++scheme) {
+  const std::vector<double> local = local_harms(schemes_, group);
+  // How much of its local harm reaches the outputs. A scheme without a trial gets the largest.
+  std::vector<double> reaches(local.size());
+  for (size_t scheme = 0; scheme < local.size(); ++scheme) {
+    if (!is_worth_a_trial(local[scheme], local)) continue;
     Mix mix = all_wide();
-    double local = 0;
-    for (const size_t site : group) {
-      mix[site] = scheme;
-      local += schemes_[site][scheme].local_harm + least_harm;
-    }
+    for (const size_t site : group) mix[site] = scheme;
     const double harm = try_mix(mix, "locating the harm", samples_in_a_trial).harm();
-    for (const size_t site : group) {
-      harms_[site][scheme] = (harm < greatest_harm ? harm + least_harm : greatest_harm) *
-                             (schemes_[site][scheme].local_harm + least_harm) / local;
-    }
+    reaches[scheme] = (harm < greatest_harm ? harm + least_harm : greatest_harm) / local[scheme];
+  }
+  for (size_t scheme = 0; scheme < local.size(); ++scheme) {
+    const double reach = reaches[scheme] > 0 ? reaches[scheme] : std::ranges::max(reaches);
+    for (const size_t site : group)
+      harms_[site][scheme] = reach * (schemes_[site][scheme].local_harm + least_harm);
   }
 }
 

@@ -83,6 +83,8 @@ struct Summary {
       double share = 1;
     };
     std::vector<Choice> choices;
+    /// What they were timed on; empty in a replay.
+    std::string sample;
     /// How many forms of regions were timed.
     int64_t timed = 0;
     bool is_replayed = false;

@@ -43,7 +43,8 @@ std::vector<std::string> tuning_remarks(const Summary::Tuning& tuning) {
   std::vector<std::string> all{
       tuning.is_replayed
           ? fmt::format("Replayed {}, without timing.", made)
-          : fmt::format("Timed {} and kept {}.{}", counted(tuning.timed, "form"), made,
+          : fmt::format("Timed {} at {}, and kept {}.{}", counted(tuning.timed, "form"),
+                        tuning.sample, made,
                         tuning.ran_out_of_time ? " --tune-time ended the search." : "")};
   for (const Summary::Tuning::Choice& choice : tuning.choices)
     all.push_back(fmt::format("  {} at {}: {:.1f}% faster", choice.rule,

@@ -202,6 +202,12 @@ std::vector<Session::Output> Session::run(const Feed& feed, TensorSource& store)
   std::vector<Output> outputs(values.size());
   for (size_t i = 0; i < values.size(); ++i) {
     outputs[i].name = output_names[i];
+    // An input that is also an output comes back as the feed's own memory.
+    if (const auto fed = feed.find(outputs[i].name); fed != feed.end()) {
+      api.ReleaseValue(values[i]);
+      outputs[i].tensors = {fed->second};
+      continue;
+    }
     calls.collect_tensors({values[i], api.ReleaseValue}, store, outputs[i].tensors);
   }
   return outputs;

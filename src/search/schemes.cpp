@@ -55,8 +55,8 @@ double harm_between(const Tensor& was, const Tensor& now, bool by_rows) {
 
 class Weigher {
  public:
-  Weigher(Catalog& catalog, Folder& folder, const Runtime& runtime)
-      : catalog_(catalog), folder_(folder), runtime_(runtime) {}
+  Weigher(Catalog& catalog, Folder& folder, const Runtime& runtime, const SchemeTimer& timer)
+      : catalog_(catalog), folder_(folder), runtime_(runtime), timer_(timer) {}
 
   void record_inputs(std::span<const RuleSite> sites, const Sample& sample) {
     std::vector<const Value*> wanted;
@@ -119,6 +119,29 @@ class Weigher {
     }
   }
 
+  /// A scheme that meets its neighbours in integers keeps its cost, as its time alone says little.
+  void time_scheme(std::span<Node* const> matched, const Replacement& replacement, Scheme& scheme) {
+    if (has_trait(replacement.nodes.back()->op, Trait::quantization) ||
+        replacement.nodes.back()->op == matched.back()->op)
+      return;
+    const auto contender = [&](std::span<Node* const> nodes, Value* result, int threads) {
+      Part part(catalog_.model(), nodes, std::array{result});
+      const Feed feed = part.feed(*recording_);
+      return Contender(runtime_, std::move(part.model), feed, threads);
+    };
+    const auto trial = [&](int threads, Seconds patience) -> std::optional<double> {
+      try {
+        Contender wide = contender(matched, replacement.swaps[0].old, threads);
+        Contender narrow = contender(replacement.nodes, replacement.swaps[0].fresh, threads);
+        return race(wide, narrow, 1, patience).share;
+      } catch (const RuntimeError&) {
+        return std::nullopt;
+      }
+    };
+    const std::string kind = RuleSite{replacement.roots[0], {scheme.rule}}.kind();
+    scheme.time = timer_(kind, trial).value_or(scheme.time);
+  }
+
   /// Returns whether the rewrite can be made.
   bool try_out(const Match& match, Scheme& scheme, TensorPtr& expected) {
     const auto built = build_replacement(match, catalog_, folder_);
@@ -136,6 +159,7 @@ class Weigher {
     scheme.local_harm =
         actual ? harm_between(*expected, *actual, !has_trait(match.root->op, Trait::channels_first))
                : usual_harm;
+    if (timer_ && actual) time_scheme(matched, *replacement, scheme);
     // Values last as long as the model, and this one's new weights are of no further use.
     for (const Node* node : replacement->nodes) {
       for (Value* input : node->inputs) {
@@ -160,6 +184,7 @@ class Weigher {
   Catalog& catalog_;
   Folder& folder_;
   const Runtime& runtime_;
+  const SchemeTimer& timer_;
   TensorStore store_;
   std::optional<Recording> recording_;
 };
@@ -168,8 +193,9 @@ class Weigher {
 
 std::vector<std::vector<Scheme>> weigh_schemes(
     std::span<const RuleSite> sites, Catalog& catalog, Folder& folder, const Runtime& runtime,
-    const Sample* sample, const std::function<void(std::string_view)>& progress) {
-  Weigher weigher(catalog, folder, runtime);
+    const Sample* sample, const SchemeTimer& timer,
+    const std::function<void(std::string_view)>& progress) {
+  Weigher weigher(catalog, folder, runtime, timer);
   if (sample) weigher.record_inputs(sites, *sample);
   std::vector<std::vector<Scheme>> all;
   for (const RuleSite& site : sites) {

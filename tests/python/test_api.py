@@ -61,7 +61,7 @@ def test_arrays_serve_for_either_interface(model):
     result = onnx_rewrite.rewrite(model, rename={"x": "z"}, inputs={"x": x}, bench=True)
     assert "Timed" in result.summary and "Dry run" not in result.summary
     result = onnx_rewrite.rewrite(model, float16_io=True, inputs={"x": x.astype(np.float16)})
-    assert "Check passed" in result.summary
+    assert "With smaller numbers the error is" in result.summary
     idle = model_of("g (float[2,3] x, float[1] idle) => (float[2,3] y) { y = Exp(x) }")
     result = onnx_rewrite.rewrite(idle, drop_unused_inputs=True, inputs={"x": x})
     assert "Check passed" in result.summary

@@ -66,7 +66,7 @@ struct Options {
   bool bench = false;
   std::map<std::string, int64_t> bench_dims;
   std::optional<int64_t> bench_threads;
-  /// "int8", "int4", or the NAME of a pack's target `quantize-NAME`.
+  /// "int8", "int4", "qdq", or the NAME of a pack's target `quantize-NAME`.
   std::string quantize;
   bool float16 = false;
   bool float16_io = false;

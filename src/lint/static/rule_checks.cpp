@@ -124,7 +124,8 @@ const Rule* find_shadow(const Rule& rule, const RuleSet& rules, std::span<const 
   for (const auto& other : rules.rules) {
     if (other.get() == &rule) break;
     // A rule that applies once mostly wraps what it matches, and leaves that to the others.
-    if (!other->once && accompanies(*other, rule, Numerics::exact)) suspects.push_back(other.get());
+    if (!other->once && !other->needs_permit() && accompanies(*other, rule, Numerics::exact))
+      suspects.push_back(other.get());
   }
   for (size_t i = 0; i < instances.size() && !suspects.empty(); ++i) {
     Built built(instances[i], declarations_for(rule, rules));

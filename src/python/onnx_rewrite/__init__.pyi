@@ -46,6 +46,10 @@ class _Options(TypedDict, total=False):
     drop_unused_inputs: bool
     freeze_initializers: bool
     quantize: str | None
+    calibrate: _Paths | Mapping[str, Any] | Iterable[Mapping[str, Any]]
+    tune: bool
+    tune_time: float | None
+    tuning: _Path | None
     float16: bool
     float16_io: bool
     max_error: float | None

@@ -5,7 +5,9 @@ import io
 import json
 import os
 import tempfile
-from collections.abc import Mapping
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -61,6 +63,24 @@ def npy_bytes(array: Any) -> bytes:
     file = io.BytesIO()
     numpy.save(file, array)
     return file.getvalue()
+
+
+@contextmanager
+def sample_files(samples: Any) -> Iterator[list[Any]]:
+    """Paths stay, and each dict of arrays goes to disk before the next is asked for."""
+    is_one = isinstance(samples, (str, os.PathLike, Mapping)) or not isinstance(samples, Iterable)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = []
+        for number, sample in enumerate([samples] if is_one else samples, 1):
+            is_arrays = isinstance(sample, Mapping)
+            paths.append(Path(folder, f"sample {number}.npz") if is_arrays else sample)
+            if is_arrays:
+                with zipfile.ZipFile(paths[-1], "w") as archive:
+                    for name, array in sample.items():
+                        archive.writestr(f"{name}.npy", npy_bytes(array))
+        if not paths:
+            raise Error("error: calibrate has no sample")
+        yield paths
 
 
 def native_options(keywords: dict[str, Any]) -> Any:
@@ -123,15 +143,18 @@ def rewrite(
     for path in report_files:
         if path.suffix.lower() not in (".json", ".html"):
             raise Error(f"error: {path}: a report is a .json or .html file")
-    settings = native_options(options)
     packs = load_packs(rules, add_rules)
     target = None if dry_run or output is None else Path(output)
     result: Any
-    if isinstance(model, (str, os.PathLike)):
-        result = None if dry_run else target or default_output(Path(model))
-        done = _native.rewrite_file(packs, Path(model), result or "", settings)
-    else:
-        result, done = rewrite_in_memory(model, target, packs, settings)
+    with ExitStack() as stack:
+        if options.get("calibrate") is not None:
+            options["calibrate"] = stack.enter_context(sample_files(options["calibrate"]))
+        settings = native_options(options)
+        if isinstance(model, (str, os.PathLike)):
+            result = None if dry_run else target or default_output(Path(model))
+            done = _native.rewrite_file(packs, Path(model), result or "", settings)
+        else:
+            result, done = rewrite_in_memory(model, target, packs, settings)
     facts = Report(json.loads(done.json()))
     facts.page = done.html()
     for path in report_files:

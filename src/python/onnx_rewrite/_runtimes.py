@@ -37,11 +37,15 @@ def load_openvino(path: str, outputs: list[str]) -> Runner:
     # It would compute in 16 bits on processors that can, and in 8 beside quantised weights.
     options = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
     model = import_runtime("openvino").Core().compile_model(path, "CPU", options)
-    # It drops the inputs that nothing reads.
-    kept = {name for port in model.inputs for name in port.get_names()}
-    return lambda feed: list(
-        model({name: x for name, x in feed.items() if name in kept}).to_tuple()
-    )
+
+    def run(feed: dict[str, Any]) -> list[Any]:
+        # It drops an input that nothing reads, and renames one that it hands straight to an output.
+        kept = {name for port in model.inputs for name in port.get_names()}
+        named = {name: x for name, x in feed.items() if name in kept}
+        is_renamed = len(named) < len(feed) == len(model.inputs)
+        return list(model(list(feed.values()) if is_renamed else named).to_tuple())
+
+    return run
 
 
 def load_opencv(path: str, outputs: list[str]) -> Runner:

@@ -21,3 +21,4 @@ dependencies:
   - nlohmann_json=3.12
   - libzip=1
   - eigen=5
+  - libz3=5.1.0
