@@ -163,6 +163,21 @@ rules:
           t1 = Expand(Add(Reshape(Range(0, Gather(Shape(u), -2), 1), [-1, 1]), [1, 4]), Shape(u))
           y = ScatterElements<axis=-2>(x, t1, u)
 
+  - id: reverse-sequences-by-gather
+    doc: Within its length, entry i of a sequence comes from length - 1 - i; past it, it stays.
+    match: y = ReverseSequence<time_axis=@time, batch_axis=_>(x, lengths)
+    where: rank(x) > 1 and time in [0, 1] and not known(0 in values(lengths))
+    replace: |
+      own = Unsqueeze(Range(0, length(x, @time), 1), @([i for i in range(rank(x)) if i != time]))
+      mirrored = Sub(Sub(Unsqueeze(lengths, @([i for i in range(rank(x)) if i != 1 - time])), 1), own)
+      y = GatherElements<axis=@time>(x, Expand(Where(Less(mirrored, 0), own, mirrored), Shape(x)))
+    tests:
+      - given: g (float[3,2] x) => (float[3,2] y) <int64[2] n = {3,2}> { y = ReverseSequence(x, n) }
+        expect: |
+          t1 = Unsqueeze(Range(0, Gather(Shape(x), 0), 1), [1])
+          t2 = Sub([2, 1], t1)
+          y = GatherElements<axis=0>(x, Expand(Where(Less(t2, 0), t1, t2), Shape(x)))
+
   - id: find-last-extreme-from-the-end
     doc: The last of equal extremes is the first when the axis is reversed.
     match: y = @op<axis=@axis, keepdims=@keep, select_last_index=1>(x)

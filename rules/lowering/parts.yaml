@@ -16,6 +16,7 @@ define:
 patterns:
   erf_gelu(x): Mul(Mul(x, Add(Erf(Div(x, 1.4142135623730951)), 1)), 0.5)
   tanh_gelu(x): Mul(Mul(x, 0.5), Add(Tanh(Mul(x, Add(Mul(Mul(x, x), 0.035677408136300125), 0.7978845608028654))), 1))
+  split_heads(x, @cut): Transpose<perm=[0,2,1,3]>(Reshape(x, @cut))
   centred(x, @axes): Sub(x, ReduceMean(x, @axes))
   over_rms(x, @axes, @epsilon): Div(x, Sqrt(Add(ReduceMean(Mul(x, x), @axes), @epsilon)))
   # The size of an axis as the model runs, as a scalar.

@@ -77,6 +77,47 @@ rules:
       - given: g (float[N,3,6,6] x) => (float[N,3,1,1] y) { y = GlobalAveragePool(x) }
         expect: y = ReduceMean(x, [2, 3])
 
+  - id: pool-norms-by-average
+    doc: The p-norm is the root of the sum of powers, and a sum is an average with the padding, times its count.
+    numerics: close
+    match: y = LpPool<p=@p, kernel_shape=@k, ceil_mode=0, auto_pad="NOTSET", ...rest>(x)
+    types: {x: [float]}
+    where: p in [1, 2]
+    replace: |
+      mean = AveragePool<kernel_shape=@k, count_include_pad=1, ...rest>(Mul(x, @(Sign if p == 1 else Identity)(x)))
+      y = @(Identity if p == 1 else Sqrt)(Mul(mean, @(product(k))))
+    tests:
+      - given: g (float[N,3,6] x) => (float[N,3,5] y) { y = LpPool<kernel_shape=[2]>(x) }
+        expect: y = Sqrt(Mul(AveragePool<kernel_shape=[2], count_include_pad=1>(Mul(x, Identity(x))), 2))
+
+  - id: pool-norms-by-reduction
+    doc: A global pool reduces all axes after the channels.
+    numerics: close
+    match: y = GlobalLpPool<p=@p>(x)
+    where: p in [1, 2] and rank(x) > 2
+    replace: y = @(ReduceL1 if p == 1 else ReduceL2)(x, @(range(2, rank(x))))
+    tests:
+      - given: g (float[N,3,6] x) => (float[N,3,1] y) { y = GlobalLpPool<p=1>(x) }
+        expect: y = ReduceL1(x, [2])
+
+  - id: pool-dilated-by-slices
+    doc: Each place in the window sees a strided Slice of the input, and the result is the largest of them.
+    numerics: close
+    priority: -10
+    match: y = MaxPool<kernel_shape=@k, strides=@s, dilations=@d, pads=@p, auto_pad="NOTSET">(x)
+    types: {x: floats}
+    where: |
+      max(d) > 1 and product(k) <= 32 and all(n + a + b >= span for n, a, b, span in zip(shape(x)[2:], p, p[len(k):], reach(k, d)))
+      let places = [[i // step % n * gap for n, step, gap in zip(k, strides_of(k), d)] for i in range(product(k))]
+    replace: |
+      wide = Pad(x, @([0, 0] + p[:len(k)] + [0, 0] + p[len(k):]), @(-infinity))
+      y = Max([Slice(wide, @at, @([a + 1 - span if a + 1 < span else int64_max for a, span in zip(at, reach(k, d))]), @(range(2, rank(x))), @s) for at in places]...)
+    tests:
+      - given: g (float[N,3,6] x) => (float[N,3,4] y) { y = MaxPool<kernel_shape=[2], dilations=[2]>(x) }
+        expect: |
+          t1 = Pad(x, [0, 0, 0, 0, 0, 0], -inf)
+          y = Max(Slice(t1, [0], [-2], [2], [1]), Slice(t1, [2], [9223372036854775807], [2], [1]))
+
   - id: spell-out-auto-pad
     doc: The padding is what gives a window at each stride; an odd unit goes to the end, or with SAME_LOWER to the front.
     numerics: close
