@@ -7,6 +7,8 @@ option(REWRITE_WERROR "Treat compiler warnings as errors" OFF)
 option(REWRITE_PYTHON "Build the Python module" OFF)
 set(REWRITE_DEFAULT_RUNTIME "" CACHE PATH "The folder with the ONNX Runtime to load unless told otherwise")
 
+set(REWRITE_DEFAULT_Z3 "libz3.so" CACHE STRING "The Z3 that lint loads, unless one is installed beside the program")
+
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -36,6 +38,7 @@ find_package(Eigen3 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h REQUIRED
           PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+find_path(Z3_INCLUDE_DIR z3.h REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(LIBZIP_LIBRARY zip REQUIRED)
@@ -78,11 +81,12 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
      src/reduce/*.cpp src/report/*.cpp src/lint/*.cpp)
 add_library(rewrite_core STATIC ${core_sources} src/api/errors.cpp embedded_packs.cpp)
 target_include_directories(rewrite_core PUBLIC src/api)
-target_include_directories(rewrite_core SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR} ${LIBZIP_INCLUDE_DIR})
+target_include_directories(rewrite_core SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR} ${LIBZIP_INCLUDE_DIR} ${Z3_INCLUDE_DIR})
 target_link_libraries(rewrite_core
   PUBLIC rewrite_interpreter Threads::Threads
   PRIVATE ${CMAKE_DL_LIBS} ${LIBZIP_LIBRARY} Eigen3::Eigen nlohmann_json::nlohmann_json)
-target_compile_definitions(rewrite_core PRIVATE REWRITE_DEFAULT_RUNTIME="${REWRITE_DEFAULT_RUNTIME}")
+target_compile_definitions(rewrite_core PRIVATE REWRITE_DEFAULT_RUNTIME="${REWRITE_DEFAULT_RUNTIME}"
+                                                REWRITE_DEFAULT_Z3="${REWRITE_DEFAULT_Z3}")
 compile_by_folder(rewrite_core)
 
 # Files that the program carries as text, each as a string literal.
@@ -92,6 +96,7 @@ function(embed_text file name)
   file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
 endfunction()
 embed_text(src/python/onnx_rewrite/_runtimes.py runtimes_script)
+embed_text(src/lint/proof/meanings.yaml meanings)
 target_include_directories(rewrite_core PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 
 # The public entry, compiled once for both the library and the command line.

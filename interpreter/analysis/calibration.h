@@ -19,7 +19,7 @@ struct Question {
     highest,
     mean,
     mean_square,
-    /// The mean product of each two indices of the last axis, row by row.
+    /// The mean product of each two indices of `axis`, row by row. Here it may be negative.
     products,
   };
   Kind kind = Kind::range;

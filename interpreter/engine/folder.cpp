@@ -132,8 +132,9 @@ std::optional<std::vector<TensorPtr>> Folder::fold_weights(const Node& node) {
   if (node.op->name == "Products") {
     Calibration* calibration = catalog_.model().calibration;
     const std::vector<float>* products =
-        calibration && node.input(0)
-            ? calibration->answer(*node.inputs[0], {Question::Kind::products})
+        calibration && node.input(0) && node.attribute("axis")
+            ? calibration->answer(*node.inputs[0],
+                                  {Question::Kind::products, node.integer("axis", 0)})
             : nullptr;
     if (!products) return std::nullopt;
     const auto side = std::llround(std::sqrt(products->size()));

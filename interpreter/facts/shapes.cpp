@@ -85,7 +85,8 @@ bool is_empty_with(const Dim& size, const Value* value) {
 
 /// Whether a computed entry of a Reshape target is the size that results, even where it is 0 and
 /// so copies the input's size. If the input is then empty, a copy that differs makes the element
-/// counts clash and the node fail, unless another size of the result is 0 too.
+/// counts clash and the node fail, unless another size of the result is 0 too. That is provided
+/// for, except in an empty batch.
 bool survives_zero(const Shape& target, size_t axis, const Node& node) {
   const Shape* input = shape_of_input(node, 0);
   const Dim& entry = target[axis];
@@ -97,7 +98,8 @@ bool survives_zero(const Shape& target, size_t axis, const Node& node) {
     const bool copies = target[other].is(0) && other < input->size();
     const Dim& size = copies ? (*input)[other] : target[other];
     const bool copies_no_zero = other >= input->size() || (*input)[other].lower() > 0;
-    if (size.lower() < 0 || (size.lower() == 0 && !copies_no_zero)) return false;
+    const bool is_batch = other == 0 && !size.is(0) && !size.shares_symbol_with(entry);
+    if (size.lower() < 0 || (size.lower() == 0 && !copies_no_zero && !is_batch)) return false;
   }
   return true;
 }

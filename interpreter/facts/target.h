@@ -50,7 +50,10 @@ struct Target {
   std::function<std::string(Node&, Catalog&)> judge;
 
   bool lacks(const Operator* op) const {
-    return lacked.contains(op) || (had && !had->contains(op) && !op->is("Constant"));
+    const bool lacks_domain =
+        !op->domain.empty() && !lacked.empty() && lacked.contains(Operator::get("*", op->domain));
+    return lacks_domain || lacked.contains(op) ||
+           (had && !had->contains(op) && !op->is("Constant"));
   }
   bool is_restricted() const { return had || !lacked.empty() || refuses_forms || judge; }
 };

@@ -366,8 +366,14 @@ std::unique_ptr<Rule> load_form(const YamlNode& node, const Definitions& definit
 }
 
 Declarations declarations_for(const Rule& rule, const RuleSet& rules) {
-  // What a lowering takes apart may be of any target.
-  if (rule.fallback) return rules.declarations;
+  // What a lowering takes apart may be of any target. A runtime's own operator is declared only as
+  // far as rules emit it, and a model may have more of it.
+  if (rule.fallback) {
+    Declarations all = rules.declarations;
+    std::erase_if(
+        all, [](const auto& each) { return !each->stored && !each->schema.op->domain.empty(); });
+    return all;
+  }
   return declared_with(rules.declarations, rule.target.empty()
                                                ? std::vector<std::string>()
                                                : with_implied_targets(rules, {rule.target}));

@@ -41,6 +41,8 @@ class Parser {
     add_packs(list);
     list.add_option("--format", result_.format, "text or markdown")
         ->check(CLI::IsMember({"text", "markdown"}));
+    list.add_flag("--proofs", result_.marks_proofs,
+                  "In markdown, lint the rules and mark the proved ones");
     command("path", "Print where a file that comes with this program is", Command::path)
         .add_option("WHAT", result_.subject, "The operator library, the packs or their JSON Schema")
         ->required()
@@ -203,8 +205,11 @@ class Parser {
     lint.add_option("--format", result_.format, "text (default), json, sarif or github")
         ->check(CLI::IsMember({"text", "json", "sarif", "github"}));
     lint.add_flag("--strict", result_.lint.strict, "Treat warnings as errors");
-    lint.add_flag("--tests-only", result_.lint.tests_only,
-                  "Run the rules' tests, and search no further");
+    CLI::Option* tests_only = lint.add_flag("--tests-only", result_.lint.tests_only,
+                                            "Run the rules' tests, and search no further");
+    lint.add_flag("--require-proof", result_.lint.require_proof,
+                  "Treat a rule that is not proved as an error")
+        ->excludes(tests_only);
     lint.add_flag("--coverage", result_.lint.coverage,
                   "Say which types, opsets, alternatives and guards were reached");
     lint.add_option("--depth", result_.lint.depth, "Search this many times as long (default 1)")

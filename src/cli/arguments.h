@@ -40,6 +40,7 @@ struct Arguments {
   bool dry_run = false;
   bool quiet = false;
   bool patterns = false;
+  bool marks_proofs = false;
 
   LintOptions lint;
   KernelRequest kernels;

@@ -78,16 +78,17 @@ std::string list_rules(const RuleSet& rules) {
   return printable(out);
 }
 
-std::string list_rules_as_markdown(const RuleSet& rules) {
+std::string list_rules_as_markdown(const RuleSet& rules, const std::set<std::string>& proved) {
   std::string out =
-      "# Built-in rules\n\nThis page is the output of `rewrite list --format markdown`.\n";
+      "# Built-in rules\n\nThis page is the output of `rewrite list --format markdown --proofs`.\n";
   std::string current;
   for (const auto& [pack, rule] : catalogue(rules)) {
     if (pack != current)
       out += fmt::format(
           "\n## {}\n\n| Id | Kind | Numerics | Why it holds |\n| --- | --- | --- | --- |\n",
           escape_markdown(current = pack));
-    out += fmt::format("| `{}` | {} | {} | {} |\n", rule.id, rule.kind, conditions(rule),
+    out += fmt::format("| `{}` | {} | {} | {} |\n", rule.id, rule.kind,
+                       conditions(rule) + (proved.contains(rule.id) ? ", **proved**" : ""),
                        escape_markdown(rule.doc));
   }
   return printable(out);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,7 @@ std::string list_versions(const std::filesystem::path& runtime);
 
 std::string list_rules(const RuleSet& rules);
 /// The page docs/built-in-rules.md.
-std::string list_rules_as_markdown(const RuleSet& rules);
+std::string list_rules_as_markdown(const RuleSet& rules, const std::set<std::string>& proved);
 
 /// Where "ops", "rules" or "schema" is, in a build tree or an installation. Throws InputError.
 std::string companion_path(const std::string& what);

@@ -88,6 +88,18 @@ int run_lint(Arguments& arguments) {
   return report.count(Severity::error) > 0 ? 1 : 0;
 }
 
+int run_list(Arguments& arguments) {
+  PackRequest request = packs_of(arguments);
+  request.with_tests = arguments.marks_proofs;
+  const RuleSet rules = load_sound_packs(request);
+  std::set<std::string> proved;
+  for (const RuleVerdict& rule : (arguments.marks_proofs ? lint(rules, {}) : LintReport{}).rules) {
+    if (rule.is_proved) proved.insert(rule.id);
+  }
+  print(arguments.format == "text" ? list_rules(rules) : list_rules_as_markdown(rules, proved));
+  return 0;
+}
+
 int run_kernels(Arguments& arguments) {
   KernelRequest& request = arguments.kernels;
   request.kit = companion_path("kit");
@@ -143,9 +155,7 @@ int dispatch(Arguments arguments) {
                   arguments);
     case Command::print: print(arguments.subject); break;
     case Command::version: print(list_versions(arguments.options.runtime)); break;
-    case Command::list:
-      print(arguments.format == "text" ? list_rules(rules()) : list_rules_as_markdown(rules()));
-      break;
+    case Command::list: return run_list(arguments);
     case Command::path: print(companion_path(arguments.subject) + "\n"); break;
     case Command::completion: print(completion_script(arguments.subject, arguments.flags)); break;
     case Command::explain: {

@@ -16,7 +16,7 @@
 namespace rewrite {
 namespace {
 
-constexpr int seconds_per_rule = 60;
+constexpr int seconds_per_rule = 120;
 /// A lossy result that is typically this far off has little to do with the original.
 constexpr double unrelated_error = 0.5;
 
@@ -25,6 +25,8 @@ struct Findings {
   int64_t instances = 0;
   std::vector<Diagnostic> diagnostics;
   std::string remark;
+  Proof proof{false, "it was not tried"};
+
   template <class D, class Number, class Text>
   static void each_field(D& found, const Number& number, const Text& text) {
     number(found.location.line);
@@ -38,6 +40,8 @@ struct Findings {
     wire::Writer out;
     out.integer(1, instances);
     out.bytes(1, remark);
+    out.integer(1, int64_t{proof.is_proved});
+    out.bytes(1, proof.account);
     for (const Diagnostic& found : diagnostics) {
       out.integer(1, static_cast<int64_t>(found.severity));
       each_field(
@@ -51,6 +55,8 @@ struct Findings {
     wire::Reader field(bytes);
     Findings findings{field.next() ? field.integer() : 0};
     findings.remark = field.next() ? field.bytes() : "";
+    findings.proof.is_proved = field.next() && field.integer() != 0;
+    findings.proof.account = field.next() ? field.bytes() : "";
     while (field.next()) {
       Diagnostic& found = findings.diagnostics.emplace_back(static_cast<Severity>(field.integer()));
       each_field(
@@ -145,6 +151,7 @@ Findings examine(const Rule& written, const RuleSet& all, const LintOptions& opt
   const auto has = [&](std::string_view code) {
     return std::ranges::count(found, code, &Diagnostic::code) > 0;
   };
+  if (written.message) findings.proof.account = "it rewrites nothing";
   if (written.message || options.tests_only || has("never-ends")) return findings;
   const Variant variant(written, all, has("bad-test") ? Settings{} : settings_to_search(written));
   const Rule& rule = variant.rule();
@@ -152,6 +159,9 @@ Findings examine(const Rule& written, const RuleSet& all, const LintOptions& opt
   try {
     const SearchResult result = search(rule, declarations, seeds, options, runner, may_run);
     findings.instances = result.tried;
+    findings.proof = result.counterexample ? Proof{false, "it has a counterexample"} : result.proof;
+    if (findings.proof.is_proved && result.tried == 0)
+      findings.proof = {false, "no graph was found in which it fires"};
     const size_t line_end = std::min(result.obstacle.find('\n'), result.obstacle.size());
     if (result.counterexample) found.push_back(*result.counterexample);
     if (result.runtime_fault) found.push_back(*result.runtime_fault);
@@ -237,8 +247,14 @@ LintReport lint(const RuleSet& rules, const LintOptions& options) {
                        seconds_per_rule * options.depth),
            rule.id_span.location(), rule.id});
     }
+    if (options.require_proof && !rule.message && !findings.proof.is_proved)
+      findings.diagnostics.push_back(
+          {Severity::error, "unproved",
+           fmt::format("rule {} is not proved: {}", rule.id, findings.proof.account),
+           rule.id_span.location(), rule.id});
     report.rules.push_back({rule.id, status_of(rule, findings), std::ssize(rule.tests),
-                            findings.instances, findings.remark});
+                            findings.instances, findings.remark, findings.proof.is_proved,
+                            findings.proof.account});
     std::ranges::move(findings.diagnostics, std::back_inserter(report.diagnostics));
   }
   for (Diagnostic& found : report.diagnostics) {

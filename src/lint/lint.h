@@ -15,7 +15,9 @@ struct LintOptions {
   bool strict = false;
   /// A note for each rule says what the search has reached.
   bool coverage = false;
-  /// No search for counterexamples.
+  /// A rule that rewrites and is not proved is an error.
+  bool require_proof = false;
+  /// No proofs, and no search for counterexamples.
   bool tests_only = false;
   /// Multiplies the effort of the search for counterexamples.
   int depth = 1;

@@ -20,9 +20,11 @@ using Asked = Question::Kind;
 constexpr int64_t most_products_in_a_pass = 128 << 20;
 constexpr int64_t longest_row_for_products = 16384;
 
-int64_t row_length(const Value& value) {
-  const std::optional<Shape>& shape = value.facts.shape;
-  return shape && !shape->empty() && shape->back().is_constant() ? shape->back().value() : 0;
+int64_t length_of(const Value& value, int64_t axis) {
+  const Shape shape = value.facts.shape.value_or(Shape{});
+  if (axis < 0) axis += std::ssize(shape);
+  if (axis < 0 || axis >= std::ssize(shape)) return 0;
+  return shape[axis].is_constant() ? shape[axis].value() : 0;
 }
 
 /// The operator that multiplies it by a weight, or else the one that makes it.
@@ -52,7 +54,7 @@ const std::vector<float>* Calibrator::answer(const Value& value, Question questi
   if (!answers_.contains(key)) {
     const Values values = alike(model_.twin_of(value), question);
     if (question.kind == Asked::products) {
-      measure_products(values);
+      measure_products(values, question.axis);
     } else if (question.kind == Asked::range || question.kind == Asked::best_range) {
       measure_ranges(values);
     } else {
@@ -76,7 +78,7 @@ Calibrator::Values Calibrator::alike(const Value& asked, Question question) cons
         part_played_by(*value) != part_played_by(asked) || (value == &asked) != values.empty())
       return;
     if (question.kind == Asked::products) {
-      const int64_t length = row_length(*value);
+      const int64_t length = length_of(*value, question.axis);
       if (length == 0 || length > longest_row_for_products ||
           (products > 0 && products + length * length > most_products_in_a_pass))
         return;
@@ -138,20 +140,27 @@ void Calibrator::measure_channels(const Values& values, int64_t axis) {
   }
 }
 
-void Calibrator::measure_products(const Values& values) {
+void Calibrator::measure_products(const Values& values, int64_t axis) {
   // The runtime's product is several times as fast as a portable one.
   Value result;
   const Node product{.op = Operator::get("Gemm"),
                      .outputs = {&result},
                      .attributes = {Attribute::of("transA", int64_t{1})}};
+  const Node turn{.op = Operator::get("Transpose"),
+                  .outputs = {&result},
+                  .attributes = {Attribute::of("perm", std::vector<int64_t>{0, 2, 1})}};
   std::vector<std::vector<float>> sums(values.size());
   std::vector<double> counts(values.size());
   run_pass(values, [&](size_t i, const TensorPtr& tensor) {
     if (tensor->size() == 0) return;
-    const int64_t length = tensor->dims.back();
+    const int64_t at = axis < 0 ? axis + std::ssize(tensor->dims) : axis;
+    const int64_t length = tensor->dims.at(at);
     const int64_t count = tensor->size() / length;
-    const TensorPtr rows = make_tensor(ElementType::float32, {count, length},
-                                       converted(tensor, ElementType::float32)->data);
+    const int64_t inner = element_count(std::span(tensor->dims).subspan(at + 1)).value_or(1);
+    TensorPtr ordered = make_tensor(ElementType::float32, {count / inner, length, inner},
+                                    converted(tensor, ElementType::float32)->data);
+    if (inner > 1) ordered = runner_.run(turn, 13, std::array{ordered})[0];
+    const TensorPtr rows = make_tensor(ElementType::float32, {count, length}, ordered->data);
     const std::vector<float> added =
         elements_of(*runner_.run(product, 13, std::array{rows, rows})[0]);
     sums[i].resize(added.size());
@@ -161,7 +170,7 @@ void Calibrator::measure_products(const Values& values) {
   for (size_t i = 0; i < values.size(); ++i) {
     std::vector<float> means = std::move(sums[i]);
     for (float& each : means) each /= static_cast<float>(counts[i]);
-    keep(*values[i], {Asked::products}, means);
+    keep(*values[i], {Asked::products, axis}, means);
   }
 }
 

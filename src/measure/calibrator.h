@@ -32,7 +32,7 @@ class Calibrator final : public Calibration {
   void run_pass(const Values& values, Take take);
   void measure_ranges(const Values& values);
   void measure_channels(const Values& values, int64_t axis);
-  void measure_products(const Values& values);
+  void measure_products(const Values& values, int64_t axis);
   void keep(const Value& value, Question question, const std::vector<float>& numbers);
 
   const Runtime& runtime_;

@@ -27,6 +27,9 @@ constexpr double tolerance_of_optimiser = 2e-4;
 /// Two roundings of a sensitive model may lie this many times as far apart as two others.
 constexpr double spread_of_rounding = 10;
 
+/// A sensitive output that moves by less than this share of its norm still agrees.
+constexpr double forgivable_distance = 1e-3;
+
 /// How they differ, in words. Where they do not, it raises `largest` to the least tolerance that
 /// would do.
 std::optional<std::string> difference_of(const Session::Output& expected,
@@ -186,13 +189,19 @@ void Reference::compare(const Run& run, const Outputs& actual, Verdict& verdict)
     if (!verdict.difference) continue;
     verdict.output = expected.name;
     double ignored = 0;
-    if (run.optimised.empty() || !difference_of(expected, run.optimised[i], tolerance_, ignored))
+    if (run.optimised.empty() ||
+        !difference_of(expected, run.optimised[i], tolerance_ / 4, ignored))
       return;
     const Verdict::Sensitivity moves{distance_between(expected, run.optimised[i]),
                                      distance_between(expected, actual[i])};
     const bool is_same_form = std::isfinite(moves.own) == std::isfinite(moves.found);
-    if (is_same_form && moves.found <= spread_of_rounding * moves.own) verdict.sensitivity = moves;
-    return;
+    if (!is_same_form || moves.found > spread_of_rounding * moves.own) return;
+    if (!(moves.found <= forgivable_distance) || tolerance_ < tolerance_of_optimiser) {
+      verdict.sensitivity = moves;
+      return;
+    }
+    verdict.forgiven = moves;
+    verdict.difference.reset();
   }
 }
 

@@ -55,6 +55,8 @@ class Reference {
       double found = 0;
     };
     std::optional<Sensitivity> sensitivity;
+    /// Of outputs that pass only because the original's own move about as far.
+    std::optional<Sensitivity> forgiven;
     /// The difference shows only with the runtime's optimisations on.
     bool needs_optimiser = false;
   };

@@ -32,17 +32,19 @@ void insert_sorted(std::vector<double>& sorted, double number) {
 Contender::Contender(const Runtime& runtime, Model model, const Feed& feed, int threads)
     : session_(Runnable(model).open(runtime, {.threads = threads, .optimised = true})),
       feed_(feed_for(model, feed)),
-      threads_(threads) {
+      threads_(threads),
+      outputs_(run()) {}
+
+Outputs Contender::run() {
   TensorSource memory;
-  outputs_ = session_.run(feed_, memory);
+  return session_.run(feed_, memory);
 }
 
 Seconds Contender::time() {
   // On one thread, the time that other programs take is left out.
   const clockid_t clock = threads_ == 1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
-  TensorSource memory;
   const Seconds start = read_clock(clock);
-  session_.run(feed_, memory);
+  run();
   return read_clock(clock) - start;
 }
 

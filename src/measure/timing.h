@@ -16,7 +16,9 @@ class Contender {
   /// 0 threads mean all cores. The constructor runs it once.
   Contender(const Runtime& runtime, Model model, const Feed& feed, int threads);
 
+  Outputs run();
   Seconds time();
+  /// Those of its first run.
   const Outputs& outputs() const { return outputs_; }
 
  private:

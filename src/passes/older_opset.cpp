@@ -38,6 +38,7 @@ class Respelling {
     move_inputs_back();
     drop_defaults(*before, *after);
     require_no_containers();
+    require_output_types(*after);
     if (const std::string misfit = find_misfit(node, *after); !misfit.empty())
       throw InputError(misfit);
   }
@@ -72,6 +73,8 @@ class Respelling {
     if (has_trait(node.op, Trait::quantization)) simplify_quantization();
     if (has_trait(node.op, Trait::reduction) && !node.op->name.starts_with("Arg"))
       simplify_reduction();
+    if (conversion_.crosses(22) && node.integer("ceil_mode", 0) != 0 && !node.invalid)
+      require_same_windows();
     if (is("Reshape", 14) && node.integer("allowzero", 0) != 0) drop_allowzero();
     if (is("Split", 18) && node.attribute("num_outputs")) require_even_parts();
     if (is("GridSample", 20)) rename_sampling_mode();
@@ -185,6 +188,40 @@ class Respelling {
         return true;
       throw InputError(fmt::format("there it has no attribute {}", attribute.name));
     });
+  }
+
+  void require_output_types(const Schema& after) const {
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const Value* output = node.outputs[i];
+      if (output && !output->facts.container && output->facts.type != ElementType::unknown &&
+          after.output(i) && !after.output(i)->types.contains(output->facts.type))
+        throw InputError("there it cannot make " + name_of(output->facts.type));
+    }
+  }
+
+  /// Before opset 22 a last window that starts in the padding counts too.
+  void require_same_windows() const {
+    const auto list = [&](std::string_view name) {
+      const Attribute* given = node.attribute(name);
+      const auto* numbers = given ? given->get<std::vector<int64_t>>() : nullptr;
+      return numbers ? *numbers : implied_default(node, name).value_or(std::vector<int64_t>());
+    };
+    const auto kernel = list("kernel_shape");
+    const auto strides = list("strides");
+    const auto dilations = list("dilations");
+    const auto pads = list("pads");
+    const Shape* from = shape_of_input(node, 0);
+    const size_t count = kernel.size();
+    if (!from || from->size() != count + 2 || pads.size() != 2 * count || strides.size() != count)
+      return;
+    for (size_t i = 0; i < count; ++i) {
+      if (!(*from)[i + 2].is_constant()) continue;
+      const int64_t end = (*from)[i + 2].value() + pads[i];
+      const int64_t room =
+          end + pads[count + i] - (kernel[i] - 1) * (i < dilations.size() ? dilations[i] : 1) - 1;
+      if ((room + strides[i] - 1) / strides[i] * strides[i] >= end)
+        throw InputError("there it has one more window, which starts in the padding");
+    }
   }
 
   void require_no_containers() const {

@@ -14,6 +14,7 @@ std::vector<std::unique_ptr<Pass>> make_passes(Folder& folder, int64_t unrolled_
   passes.push_back(make_folding_pass(folder));
   passes.push_back(make_loop_pass(unrolled_trips));
   passes.push_back(make_lowering_pass());
+  passes.push_back(make_viable_branch_pass());
   return passes;
 }
 

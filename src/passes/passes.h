@@ -14,6 +14,7 @@ std::unique_ptr<Pass> make_dead_constant_pass();
 std::unique_ptr<Pass> make_duplicate_constant_pass();
 std::unique_ptr<Pass> make_duplicate_node_pass();
 std::unique_ptr<Pass> make_branch_pass();
+std::unique_ptr<Pass> make_viable_branch_pass();
 /// Up to `most_trips` it unrolls a Loop even if that leaves more nodes.
 std::unique_ptr<Pass> make_loop_pass(int64_t most_trips);
 std::unique_ptr<Pass> make_shape_pass();

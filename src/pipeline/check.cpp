@@ -194,6 +194,14 @@ void check_result(const Task& task, Rewriting& rewriting, const Reference& refer
   }
   summary.check = {reference.labels(), reference.seeded_count(), verdict.largest_error,
                    reference.tolerance()};
+  if (const auto& moves = verdict.forgiven) {
+    summary.warn(
+        "sensitive-model",
+        fmt::format(
+            "an output moves by {:.2g} of its norm, with some elements past the tolerance; "
+            "the original's own moves by {:.2g} when the runtime's optimisations are turned on",
+            moves->found, moves->own));
+  }
   if (!verdict.refused.empty()) {
     summary.warn("equal-names", fmt::format("the original also runs where axes of one name differ "
                                             "({}), and the result refuses that",

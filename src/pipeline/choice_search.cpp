@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "interpreter/facts/operators.h"
 #include "interpreter/graph/traversal.h"
+#include "src/measure/comparison.h"
 #include "src/measure/distance.h"
 
 namespace rewrite {
@@ -18,6 +20,9 @@ constexpr Seconds patience_for_the_model{4};
 constexpr int runs_in_a_race = 16;
 /// More than rounding explains. Such a form has met a fault of the runtime.
 constexpr double largest_drift = 1e-3;
+
+/// For any element of the whole model's outputs, as a share of its size and the output's.
+constexpr double largest_final_drift = 5e-4;
 
 bool agree(const Outputs& before, const Outputs& after) {
   for (size_t i = 0; i < before.size(); ++i) {
@@ -87,11 +92,12 @@ std::vector<std::vector<std::string>> take_step(const Task& task, Rewriting& rew
   return names;
 }
 
-ChoiceSearch::ChoiceSearch(const Task& task, Rewriting& rewriting, Feed feed, int threads,
-                           Clock::time_point deadline)
+ChoiceSearch::ChoiceSearch(const Task& task, Rewriting& rewriting, const Reference* reference,
+                           Feed feed, int threads, Clock::time_point deadline)
     : task_(task),
       rewriting_(rewriting),
       runtime_(rewriting.runner().runtime()),
+      reference_(reference),
       feed_(std::move(feed)),
       threads_(threads),
       deadline_(deadline) {
@@ -121,6 +127,8 @@ Decisions::Step ChoiceSearch::next_step() {
     current_.emplace(runtime_, rewriting_.runnable(), feed_, threads_);
     load_time_ = Clock::now() - start;
     run_time_ = current_->time();
+    if (!task_.narrows() && agree(current_->outputs(), current_->run()))
+      first_outputs_ = current_->outputs();
   }
   std::vector<const Value*> inputs;
   for (const Chain& chain : chains) {
@@ -137,16 +145,43 @@ Decisions::Step ChoiceSearch::next_step() {
     task_.announce(fmt::format("tuning: region {} of {}", ++done, chains.size()));
     std::ranges::copy(propose(*chain, recording), std::back_inserter(proposals));
   }
+  std::erase_if(proposals, [&](const Proposal& each) {
+    return given_up_.contains({each.region->rule, site_key(*each.region->sites[0])});
+  });
   for (Decisions::Step step; !(step = best_of(proposals)).empty(); goes_singly_ = true) {
     if (goes_singly_) step.resize(1);
-    if (confirm(step)) return step;
+    const Finding finding = confirm(step);
+    if (finding == Finding::faster) return step;
     if (!has_time_for(load_time_ + runs_in_a_race * run_time_)) break;
-    if (step.size() > 1) continue;
-    std::erase_if(proposals,
-                  [&](const Proposal& each) { return each.region->rule->id == step[0].rule; });
-    std::erase_if(rules_, [&](const Rule* rule) { return rule->id == step[0].rule; });
+    if (step.size() == 1) give_up(step[0].rule, finding == Finding::other_outputs, proposals);
   }
   return {};
+}
+
+/// A model magnifies rounding in its early layers most, so the later regions get another chance.
+void ChoiceSearch::give_up(const std::string& rule, bool only_earlier_half,
+                           std::vector<Proposal>& proposals) {
+  const auto own = std::ranges::stable_partition(
+      proposals, [&](const Proposal& each) { return each.region->rule->id != rule; });
+  std::ranges::stable_sort(own, std::greater(),
+                           [](const Proposal& each) { return each.region->sites[0]->order; });
+  const auto first_dropped = own.begin() + (only_earlier_half ? std::ssize(own) / 2 : 0);
+  for (const Proposal& each : std::span(first_dropped, own.end())) {
+    for (const Node* site : each.region->sites)
+      given_up_.emplace(each.region->rule, site_key(*site));
+  }
+  proposals.erase(first_dropped, own.end());
+}
+
+bool ChoiceSearch::keeps_outputs(Rewriting& trial, const Outputs& outputs) const {
+  for (size_t i = 0; i < first_outputs_.size(); ++i) {
+    const auto is_near = [](const TensorPtr& was, const TensorPtr& now) {
+      const double limit = std::max(largest_final_drift, 8 * epsilon_of(was->type));
+      return !find_difference(*was, *now, {limit, limit * typical_magnitude(*was)});
+    };
+    if (!std::ranges::equal(first_outputs_[i].tensors, outputs[i].tensors, is_near)) return false;
+  }
+  return !reference_ || !reference_->judge(trial.runnable(), true).difference;
 }
 
 /// The chain as a whole, or those of its links that gain alone.
@@ -219,24 +254,25 @@ Decisions::Step ChoiceSearch::best_of(std::vector<Proposal> proposals) const {
 }
 
 /// Times the whole model with the step, and shares what that gains among the step's choices.
-bool ChoiceSearch::confirm(Decisions::Step& step) try {
+ChoiceSearch::Finding ChoiceSearch::confirm(Decisions::Step& step) try {
   task_.announce("tuning: timing the whole model");
   Rewriting trial(&rewriting_);
   take_step(task_, trial, step);
   Contender changed(runtime_, trial.runnable(), feed_, threads_);
+  if (!keeps_outputs(trial, changed.outputs())) return Finding::other_outputs;
   const Seconds left = deadline_ - Clock::now();
   const Race result = race(current_.value(), changed, share_of_a_faster_model,
                            std::min(left, patience_for_the_model));
-  if (!result.is_won) return false;
+  if (!result.is_won) return Finding::no_faster;
   double promised = 0;
   for (const Decisions::Choice& choice : step) promised += 1 - choice.share;
   for (Decisions::Choice& choice : step)
     choice.share = std::pow(result.share, (1 - choice.share) / promised);
   current_ = std::move(changed);
   run_time_ = result.before * result.share;
-  return true;
+  return Finding::faster;
 } catch (const RuntimeError&) {
-  return false;
+  return Finding::other_outputs;
 }
 
 }  // namespace rewrite

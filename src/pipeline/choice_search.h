@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "src/measure/reference.h"
 #include "src/measure/timing.h"
 #include "src/pipeline/rewriting.h"
 #include "src/search/decisions.h"
@@ -20,9 +21,9 @@ class ChoiceSearch {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// Throws RuntimeError if the model does not run on the feed.
-  ChoiceSearch(const Task& task, Rewriting& rewriting, Feed feed, int threads,
-               Clock::time_point deadline);
+  /// With a `reference`, every step must pass the check against it.
+  ChoiceSearch(const Task& task, Rewriting& rewriting, const Reference* reference, Feed feed,
+               int threads, Clock::time_point deadline);
 
   /// What to do next to the model, which the caller must then do. Empty when nothing gains.
   Decisions::Step next_step();
@@ -41,17 +42,25 @@ class ChoiceSearch {
   Seconds saving_in(const Region& region, const Recording& recording);
   Seconds time_region(const Region& region, const Recording& recording);
   Decisions::Step best_of(std::vector<Proposal> proposals) const;
-  bool confirm(Decisions::Step& step);
+  enum class Finding : uint8_t { faster, no_faster, other_outputs };
+  Finding confirm(Decisions::Step& step);
+  bool keeps_outputs(Rewriting& trial, const Outputs& outputs) const;
+  void give_up(const std::string& rule, bool only_earlier_half, std::vector<Proposal>& proposals);
 
   const Task& task_;
   Rewriting& rewriting_;
   const Runtime& runtime_;
+  const Reference* reference_;
   Feed feed_;
   int threads_;
   Clock::time_point deadline_;
   std::vector<const Rule*> rules_;
   /// The model as it stands, and what loading it and one run take.
   std::optional<Contender> current_;
+  /// What it gave before any step; empty if that is random.
+  Outputs first_outputs_;
+  /// The sites at which a rule has failed in the whole model.
+  HashSet<std::pair<const Rule*, uint32_t>> given_up_;
   Seconds load_time_{};
   Seconds run_time_{};
   /// By the kind of region; zero where the rule does not gain.

@@ -95,7 +95,9 @@ Summary run_task(const Task& task, absl::FunctionRef<int64_t(const Model&)> writ
   const Sample* timed = reference && has_samples && options.bench_dims.empty()
                             ? &reference->sample(reference->labels()[0])
                             : nullptr;
-  if (tuner) summary.tuning = tuner->make_choices(*rewriting, timed);
+  if (tuner)
+    summary.tuning =
+        tuner->make_choices(*rewriting, timed, reference && !gauge ? &*reference : nullptr);
   if (gauge) report_precision(task, *rewriting, *gauge, summary);
   require_acceptable(task, *rewriting, summary);
   rewriting->finish(&summary);

@@ -266,6 +266,15 @@ void Rewriting::finish(Summary* summary) {
     });
   }
   correct_declared_outputs(model_);
+  // Other runtimes hold the names of recorded sizes against their own algebra.
+  if (std::ranges::any_of(catalog_.targets(),
+                          [](const Target* each) { return !each->runtime.empty(); })) {
+    for_each_node(*model_.graph, [](const Node& node) {
+      for (Value* output : node.outputs) {
+        if (output && output->facts.type != ElementType::unknown) output->recorded = {};
+      }
+    });
+  }
   if (!options.input_shapes.empty() || !options.dims.empty()) declare_known_sizes(model_);
   if (options.drop_unused_inputs) drop_unused_inputs(model_);
   // A definition is written in the form of the opset that the model has now.

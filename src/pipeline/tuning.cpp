@@ -62,10 +62,11 @@ SchemeTimer Tuner::scheme_timer() {
   };
 }
 
-Summary::Tuning Tuner::make_choices(Rewriting& rewriting, const Sample* given) {
+Summary::Tuning Tuner::make_choices(Rewriting& rewriting, const Sample* given,
+                                    const Reference* reference) {
   Summary::Tuning result{.is_replayed = replays_};
   try {
-    if (!replays_) search(rewriting, given, result);
+    if (!replays_) search(rewriting, given, reference, result);
   } catch (const RuntimeError& error) {
     throw Error(
         Error::Kind::finding,
@@ -82,7 +83,8 @@ Summary::Tuning Tuner::make_choices(Rewriting& rewriting, const Sample* given) {
   return result;
 }
 
-void Tuner::search(Rewriting& rewriting, const Sample* given, Summary::Tuning& result) {
+void Tuner::search(Rewriting& rewriting, const Sample* given, const Reference* reference,
+                   Summary::Tuning& result) {
   using Clock = ChoiceSearch::Clock;
   const auto deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(time_left_);
   const Runtime& runtime = rewriting.runner().runtime();
@@ -90,7 +92,7 @@ void Tuner::search(Rewriting& rewriting, const Sample* given, Summary::Tuning& r
   result.sample = sample.label;
   decisions_.runtime = "ONNX Runtime " + runtime.version;
   for (const auto& [name, tensor] : sample.feed) decisions_.sizes[name] = tensor->dims;
-  ChoiceSearch search(task_, rewriting, sample.feed, decisions_.threads, deadline);
+  ChoiceSearch search(task_, rewriting, reference, sample.feed, decisions_.threads, deadline);
   while (decisions_.steps.size() < most_steps) {
     Decisions::Step step = search.next_step();
     if (step.empty()) break;

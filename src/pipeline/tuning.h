@@ -17,13 +17,16 @@ class Tuner {
   void begin(const Model& model);
   /// For the search of `--quantize`.
   SchemeTimer scheme_timer();
-  /// `given` is the sample of `--inputs`, or null. Throws Error.
-  Summary::Tuning make_choices(Rewriting& rewriting, const Sample* given);
+  /// `given` is the sample of `--inputs`, and `reference` that of the check; either may be null.
+  /// Throws Error.
+  Summary::Tuning make_choices(Rewriting& rewriting, const Sample* given,
+                               const Reference* reference);
   /// Puts new decisions in their file.
   void finish();
 
  private:
-  void search(Rewriting& rewriting, const Sample* given, Summary::Tuning& result);
+  void search(Rewriting& rewriting, const Sample* given, const Reference* reference,
+              Summary::Tuning& result);
   void take(Rewriting& rewriting, const Decisions::Step& step, Summary::Tuning& result) const;
 
   const Task& task_;

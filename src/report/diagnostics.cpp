@@ -30,15 +30,20 @@ std::string lint_summary(const LintReport& report, bool colour) {
   for (const RuleVerdict& rule : report.rules) {
     const char* style = rule.status == "failed" ? "31" : "33";
     out += fmt::format(
-        "{:<{}}  {}  {}, {}{}\n", rule.id, width,
+        "{:<{}}  {}  {}, {}{}{}\n", rule.id, width,
         styled(fmt::format("{:<10}", rule.status),
                rule.status == "passed" || rule.status == "reports" ? "32" : style, colour),
         counted(rule.tests, "test"), counted(rule.instances, "instance"),
-        rule.remark.empty() ? "" : "; " + rule.remark);
+        rule.remark.empty() ? "" : "; " + rule.remark,
+        rule.is_proved                                  ? "; proved " + rule.proof
+        : rule.status == "passed" && rule.instances > 0 ? "; no proof: " + rule.proof
+                                                        : "");
   }
-  return out + fmt::format("{}: {}, {}\n", counted(std::ssize(report.rules), "rule"),
+  const auto proved = std::ranges::count_if(report.rules, &RuleVerdict::is_proved);
+  return out + fmt::format("{}: {}, {}{}\n", counted(std::ssize(report.rules), "rule"),
                            counted(report.count(Severity::error), "error"),
-                           counted(report.count(Severity::warning), "warning"));
+                           counted(report.count(Severity::warning), "warning"),
+                           proved > 0 ? fmt::format("; {} proved", proved) : "");
 }
 
 std::string lint_annotations(const LintReport& report) {

@@ -18,6 +18,9 @@ struct RuleVerdict {
   int64_t instances = 0;
   /// The measured error of a lossy rule, or the types of which every value was tried; or empty.
   std::string remark;
+  bool is_proved = false;
+  /// What the proof covers, or why there is none.
+  std::string proof;
 };
 
 struct LintReport {

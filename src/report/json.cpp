@@ -145,7 +145,9 @@ std::string lint_json(const LintReport& report) {
                      {"status", rule.status},
                      {"tests", rule.tests},
                      {"instances", rule.instances},
-                     {"remark", text_or_null(rule.remark)}});
+                     {"remark", text_or_null(rule.remark)},
+                     {"proved", rule.is_proved},
+                     {"proof", rule.proof}});
   return dump({{"version", 1},
                {"diagnostics", diagnostics_json(report.diagnostics)},
                {"rules", rules},

@@ -75,8 +75,13 @@ std::optional<std::vector<TensorPtr>> round_matrix(const Node& node,
     return std::nullopt;
   const int64_t depth = matrix->dims[1];
   const std::optional<Grid> grid = grid_of(node, depth);
-  if (!grid || (products && (products->type != matrix->type || products->size() != depth * depth)))
-    return std::nullopt;
+  if (!grid) return std::nullopt;
+  if (products) {
+    const int64_t side = products->dims.size() == 2 ? products->dims[0] : 0;
+    if (products->type != matrix->type || side == 0 || products->dims[1] != side ||
+        depth % side != 0)
+      return std::nullopt;
+  }
 
   std::vector<TensorPtr> results;
   if (rounding_memory) {

@@ -28,7 +28,8 @@ struct Rounded {
 
 /// Rounds a matrix that has a row for each output. `products` is empty, or holds the mean product
 /// of each two inputs: an entry's error is then weighed by its input, and made up for by the
-/// entries of its row that are rounded after it, as in GPTQ.
+/// entries of its row that are rounded after it, as in GPTQ. It may cover only a part of a row, and
+/// then serves each such part.
 Rounded round_weights(std::span<const float> weights, int64_t depth,
                       std::span<const float> products, const Grid& grid);
 

@@ -23,8 +23,9 @@ class OrdinaryCalibration final : public Calibration {
     numbers_ = {-reach, reach};
     if (question.kind == range || question.kind == best_range) return &numbers_;
     const Shape shape = value.facts.shape.value_or(Shape{});
-    if (shape.empty()) return nullptr;
-    const Dim& size = question.kind == products ? shape.back() : shape[question.axis];
+    const int64_t axis = question.axis < 0 ? question.axis + std::ssize(shape) : question.axis;
+    if (axis < 0 || axis >= std::ssize(shape)) return nullptr;
+    const Dim& size = shape[axis];
     if (!size.is_constant() || size.value() == 0 || size.value() > longest_axis) return nullptr;
     const auto count = static_cast<size_t>(size.value());
     numbers_.assign(question.kind == products ? count * count : count, 0);

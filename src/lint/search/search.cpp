@@ -109,11 +109,17 @@ class Search {
   SearchResult run(const std::vector<Instance>& seeds) {
     for (const Instance& seed : seeds) consider(seed);
     const size_t from_tests = precedents_.size();
+    if (!result_.counterexample && may_run_()) {
+      result_.proof = prove(rule_, declarations_, runner_.runtime().newest_opset(), options_.depth,
+                            [&](const Instance& proposed) { return confirm(proposed); });
+    }
     // A test that a guard blocks is one step from much that the guard must also block.
     landmarks_.assign(seeds.begin(), seeds.end());
     for (const Instance& seed : seeds) consider(landmarks_.emplace_back(with_equal_sizes(seed, 2)));
     explore_landmarks();
-    const int64_t effort = options_.depth * effort_for_rule();
+    // What a proof leaves is rounding, old opsets and the runtime's own faults.
+    const int share = !result_.proof.is_proved ? 1 : rule_.numerics == Numerics::exact ? 4 : 2;
+    const int64_t effort = std::max<int64_t>(1, options_.depth * effort_for_rule() / share);
     for (const int round : {1, 2}) {
       trials_left_ = trials_per_effort * effort / 2;
       for (int64_t count = 0; count < candidates_per_effort * effort / 2 && is_open(); ++count) {
@@ -132,6 +138,17 @@ class Search {
 
  private:
   bool is_open() const { return !result_.counterexample && trials_left_ > 0; }
+
+  /// The solver does not say which sizes the engine knows, so they are tried as symbols too.
+  bool confirm(Instance proposed) {
+    consider(proposed, true);
+    for (Instance::Slot& slot : proposed.slots) {
+      for (int64_t& size : slot.dims)
+        size = slot.role == Instance::Slot::Role::input && !slot.data && size > 1 ? -size : size;
+    }
+    consider(proposed, true);
+    return result_.counterexample.has_value();
+  }
 
   int64_t effort_for_rule() const {
     size_t widest = 0;

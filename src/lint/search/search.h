@@ -9,6 +9,7 @@
 #include "interpreter/engine/match.h"
 #include "interpreter/language/pack.h"
 #include "src/lint/lint.h"
+#include "src/lint/proof/prover.h"
 #include "src/lint/search/instance.h"
 #include "src/runtime/node_runner.h"
 
@@ -21,6 +22,8 @@ struct SearchResult {
   std::vector<Instance> accepted;
   std::optional<Diagnostic> counterexample;
   std::optional<Diagnostic> runtime_fault;
+  /// The solver's word, which counts only if `tried` shows that the rule can fire.
+  Proof proof{false, "the solver crashed"};
   bool changes_sign_of_zero = false;
   /// The types of which every value was tried, in some instance.
   std::set<std::string> exhausted_types;
@@ -31,8 +34,8 @@ struct SearchResult {
   std::string obstacle;
 };
 
-/// Looks for a graph that the rule rewrites wrongly, starting from its pattern and from `seeds`.
-/// `may_run` is asked before each instance is executed.
+/// Looks for a graph that the rule rewrites wrongly, first with the solver, and then starting from
+/// its pattern and from `seeds`. `may_run` is asked before each instance is executed.
 SearchResult search(const Rule& rule, const Declarations& declarations,
                     const std::vector<Instance>& seeds, const LintOptions& options,
                     NodeRunner& runner, absl::FunctionRef<bool()> may_run);

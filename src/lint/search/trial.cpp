@@ -480,6 +480,17 @@ class Comparison {
     });
   }
 
+  /// A long sum rounds relative to its partial sums, which inputs of both signs may hide.
+  double size_without_cancelling(size_t output, Feed feed) {
+    for (TensorPtr& tensor : feed | std::views::values) {
+      std::vector<double> sizes;
+      for (int64_t i = 0; is_real(tensor->type) && i < tensor->size(); ++i)
+        sizes.push_back(std::abs(tensor->real_at(i)));
+      if (is_real(tensor->type)) tensor = tensor_of(tensor->type, tensor->dims, sizes);
+    }
+    return typical_magnitude(*Execution(before_, feed, runner_).outputs[output]);
+  }
+
   /// How far rounding can move the original's result is measured by disturbing its last bits.
   std::optional<std::string> beyond_rounding(const Tensor& was, const Tensor& now, size_t output,
                                              const Feed& feed) {
@@ -489,6 +500,9 @@ class Comparison {
       tolerance = {tolerance.relative + allowed_->relative,
                    tolerance.absolute + allowed_->absolute};
     if (!find_difference(was, now, tolerance)) return std::nullopt;
+    if (character_.sums && character_.largest_input > 100 && is_real(was.type) &&
+        bit_width(was.type) > 16)
+      tolerance.absolute += tolerance.relative * size_without_cancelling(output, feed);
     const double floor = tolerance.absolute;
     for (int run = 0; run < noisy_runs && was.is_readable(); ++run) {
       const TensorPtr noisy = Execution(before_, feed, runner_, &random_).outputs[output];

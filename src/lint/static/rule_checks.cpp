@@ -114,6 +114,7 @@ void check_form(const Rule& rule, const Declarations& declarations,
 /// Whether `other` runs whenever `rule` does.
 bool accompanies(const Rule& other, const Rule& rule, Numerics at_least) {
   return !other.message && !other.fallback && !rule.fallback &&
+         (!other.is_tuned() || &other == &rule) &&
          other.numerics <= std::max(rule.numerics, at_least) &&
          (other.target.empty() || other.target == rule.target);
 }

@@ -29,4 +29,7 @@ def runtime_folder() -> Path | None:
 
 def program_environment() -> dict[str, str]:
     folder = runtime_folder()
-    return {"REWRITE_RUNTIME": str(folder or ""), **os.environ}
+    z3 = find_spec("z3")
+    solver = Path(z3.origin).parent / "lib/libz3.so" if z3 and z3.origin else None
+    found = {"REWRITE_Z3": str(solver)} if solver and solver.exists() else {}
+    return {"REWRITE_RUNTIME": str(folder or ""), **found, **os.environ}

@@ -27,6 +27,7 @@ class Diagnostic(dict[str, Any]):
 def lint(
     *packs: Packs,
     strict: bool = False,
+    require_proof: bool = False,
     depth: int = 1,
     seed: int = 0,
     only: Any = None,
@@ -37,6 +38,7 @@ def lint(
     """The errors and warnings for packs, given as files, folders or text. Empty if all is well."""
     paths, texts = split_packs([pack for each in packs for pack in listed(each)])
     flags = [f"--depth={depth}", f"--seed={seed}", *(["--strict"] if strict else [])]
+    flags += ["--require-proof"] if require_proof else []
     for flag, text in words_of({"only": only, "set": set, "runtime": runtime}):
         flags.append(f"--{flag}={text}")
     with tempfile.TemporaryDirectory() as scratch:
