@@ -39,7 +39,8 @@ rules:
       y = Slice(Reshape(mixed, @([0, M, -1])), @([p[0]]), @(ends_without(cut)), [2])
     tests:
       - given: |
-          g (float[1,1,3] x) => (float[1,2,6] y) <float[1,2,4] w = {1, 2, 3, 4, 5, 6, 7, 8}, float[2] b = {1, 2}>
+          g (float[1,1,3] x) => (float[1,2,6] y)
+          <float[1,2,4] w = {1, 2, 3, 4, 5, 6, 7, 8}, float[2] b = {1, 2}>
           { y = ConvTranspose<strides=[2], pads=[1,1]>(x, w, b) }
         expect: |
           z = Conv<pads=[0,1,0,1]>(Unsqueeze(x, [2]), _, [1, 2, 1, 2])
@@ -70,7 +71,8 @@ rules:
           g (float[N,1,3,3] x) => (float[N,1,5,5] y)
           <float[1,1,4,4] w = {1, 2, 3, 4, 5, 6, 7, 8, 9, 8, 7, 6, 5, 4, 3, 2}, float[1] b = {3}>
           { y = ConvTranspose<strides=[2,2], pads=[1,2,2,1]>(x, w, b) }
-        expect: y = Slice(DepthToSpace<blocksize=2>(Conv<pads=[1,1,1,1]>(x, _, [3, 3, 3, 3])), [1, 2], [-2, -1], [2, 3])
+        expect: |
+          y = Slice(DepthToSpace<blocksize=2>(Conv<pads=[1,1,1,1]>(x, _, [3, 3, 3, 3])), [1, 2], [-2, -1], [2, 3])
       - given: |
           g (float[1,1,2,2] x) => (float[1,1,4,3] y) <float[1,1,2,2] w = {1, 2, 3, 4}>
           { y = ConvTranspose<strides=[2,1]>(x, w) }
@@ -87,7 +89,9 @@ rules:
     match: y = Conv<pads=@p, dilations=@dilations, group=@g, kernel_shape=_>(x, @w, b?)
     types: {x: [float]}
     shapes: {x: [_, _, L], w: [_, _, K]}
-    where: let d = dilations[0]
+    where: |
+      let d = dilations[0]
+      max([d] + p) <= 4096
     when: d >= 8 and K > 1
     replace: |
       spare = Mod(Sub(@([-sum(p)]), Gather(Shape(x), [2])), @([d]))
@@ -96,7 +100,8 @@ rules:
       y = Slice(Reshape(z, [0, 0, -1]), [0], @([L + sum(p) - (K - 1) * d]), [2])
     tests:
       - given: |
-          g (float[1,1,12] x) => (float[1,1,12] y) <float[1,1,2] w = {1, 2}> { y = Conv<dilations=[8], pads=[3,5]>(x, w) }
+          g (float[1,1,12] x) => (float[1,1,12] y) <float[1,1,2] w = {1, 2}>
+          { y = Conv<dilations=[8], pads=[3,5]>(x, w) }
         expect: |
           long = Pad(x, Concat<axis=0>([0, 0, 3, 0, 0], Add(Mod(Sub([-8], Gather(Shape(x), [2])), [8]), [5])))
           y = Slice(Reshape(Conv(Reshape(long, [0, 0, -1, 8]), _), [0, 0, -1]), [0], [12], [2])
@@ -115,7 +120,8 @@ rules:
       y = Reshape(Add(z, Unsqueeze(@b, [1])) | z, @([N, M] + places))
     tests:
       - given: |
-          g (float[1,2,3,4] x) => (float[1,1,3,4] y) <float[1,2,1,1] w = {1, 2}, float[1] b = {3}> { y = Conv(x, w, b) }
+          g (float[1,2,3,4] x) => (float[1,1,3,4] y) <float[1,2,1,1] w = {1, 2}, float[1] b = {3}>
+          { y = Conv(x, w, b) }
         expect: y = Reshape(Add(MatMul(_, Reshape(x, [1, 2, 12])), 3), [1, 1, 3, 4])
       - given: g (float[1,1,4] x) => (float[1,1,3] y) <float[1,1,2] w = {1, 2}> { y = Conv(x, w) }
         blocked_by: taps
@@ -134,13 +140,15 @@ rules:
       y = Reshape(Transpose<perm=[0,2,1]>(Add?(z, @b)), @(shape(y)))
     tests:
       - given: |
-          g (float[1,1,4,6] x) => (float[1,2,2,3] y) <float[2,1,2,2] w = {1, 2, 3, 4, 5, 6, 7, 8}, float[2] b = {1, 2}>
+          g (float[1,1,4,6] x) => (float[1,2,2,3] y)
+          <float[2,1,2,2] w = {1, 2, 3, 4, 5, 6, 7, 8}, float[2] b = {1, 2}>
           { y = Conv<strides=[2,2]>(x, w, b) }
         expect: |
           patches = Reshape(Transpose<perm=[0,2,4,1,3,5]>(Reshape(x, [1, 1, 2, 2, 3, 2])), [1, 6, 4])
           y = Reshape(Transpose<perm=[0,2,1]>(Add(MatMul(patches, _), [1, 2])), [1, 2, 2, 3])
       - given: |
-          g (float[1,1,5,4] x) => (float[1,1,2,2] y) <float[1,1,2,2] w = {1, 2, 3, 4}> { y = Conv<strides=[2,2]>(x, w) }
+          g (float[1,1,5,4] x) => (float[1,1,2,2] y) <float[1,1,2,2] w = {1, 2, 3, 4}>
+          { y = Conv<strides=[2,2]>(x, w) }
         blocked_by: H == Y * K
 
   - id: convolve-instead-of-matmul
@@ -188,7 +196,8 @@ rules:
     replace: y = Conv<...attrs>(more_inputs(x, @more), more_inputs(@w, @more), b)
     tests:
       - given: |
-          g (float[N,9,2,2] x) => (float[N,1,2,2] y) <float[1,9,1,1] w = {1, 2, 3, 4, 5, 6, 7, 8, 9}> { y = Conv(x, w) }
+          g (float[N,9,2,2] x) => (float[N,1,2,2] y) <float[1,9,1,1] w = {1, 2, 3, 4, 5, 6, 7, 8, 9}>
+          { y = Conv(x, w) }
         expect: y = Conv(Pad(x, [0, 0, 0, 0, 0, 7, 0, 0]), _)
       - given: &plain g (float[1,1,2,2] x) => (float[1,1,2,2] y) <float[1,1,1,1] w = {2}> { y = Conv(x, w) }
         blocked_by: is_ragged

@@ -29,8 +29,8 @@ rules:
     # Those kernels compute a block of 8 or 16 channels, however few are asked for.
     when: M > 1
     replace: |
-      y = as_signal(Conv<auto_pad=@auto, pads=@(row_pads(p, auto)), strides=@([1] + s), dilations=@([1] + d), group=@g>(
-        as_image(x), as_image(@w), b))
+      y = as_signal(Conv<auto_pad=@auto, pads=@(row_pads(p, auto)), strides=@([1] + s),
+                         dilations=@([1] + d), group=@g>(as_image(x), as_image(@w), b))
     tests:
       - given: |
           g (float[N,1,L] x) => (float[N,2,?] y) <float[2,1,2] w = {1, 2, 3, 4}, float[2] b = {5, 6}>
@@ -82,7 +82,8 @@ rules:
           { t = Squeeze(x, a)  y = LeakyRelu<alpha=0.5>(t) }
         expect: y = as_signal(LeakyRelu<alpha=0.5>(x))
       - given: |
-          g (float[1,2,1,3] x) => (float[1,2,3] y) <int64[1] a = {2}> { t = Squeeze(x, a)  y = Softmax<axis=1>(t) }
+          g (float[1,2,1,3] x) => (float[1,2,3] y) <int64[1] a = {2}>
+          { t = Squeeze(x, a)  y = Softmax<axis=1>(t) }
         blocked_by: elementwise
 
   - id: sink-squeeze-below-binary

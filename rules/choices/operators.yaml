@@ -1,6 +1,6 @@
 # Operators whose kernels may be slower than a plainer form.
 version: 1
-import: [prelude]
+import: [prelude, ../targets/onnxruntime.yaml]
 defaults: {optimizes: [compute], numerics: close, opset: {min: 11}}
 
 define:
@@ -40,9 +40,26 @@ rules:
       - given: g (double[N] x) => (double[N] y) <double k = {2}> { y = Pow(x, k) }
         blocked_by: types
 
+  # For powers other than 2 and 3 the runtime calls pow() on each element, so these two always win.
+
+  - id: factor-small-power
+    doc: The fourth, fifth and sixth powers are products of squares and cubes.
+    target: onnxruntime-cpu
+    priority: -10
+    match: y = Pow(x, @k)
+    types: {x: [float]}
+    where: acts_as_scalar(k, x) and (k == 4 or k == 5 or k == 6)
+    replace: y = Mul(Pow(x, @(2.0 if k < 6 else 3.0)), Pow(x, @(2.0 if k < 5 else 3.0)))
+    tests:
+      - given: g (float[N] x) => (float[N] y) <float k = {5}> { y = Pow(x, k) }
+        expect: y = Mul(Pow(x, 2), Pow(x, 3))
+      - given: g (float[N] x) => (float[N] y) <float k = {4.5}> { y = Pow(x, k) }
+        blocked_by: k == 4
+
   - id: take-root-instead-of-pow
     doc: The power 1/2 is the square root, and -1/2 its reciprocal.
-    choice: true
+    target: onnxruntime-cpu
+    priority: -10
     match: y = Pow(x, @k)
     types: {x: [float]}
     where: acts_as_scalar(k, x) and abs(k) == 0.5
@@ -71,7 +88,8 @@ rules:
       y = MatMul(Squeeze(down, [0, 1]), MatMul(x, Squeeze(across, [0, 1])))
     tests:
       - given: |
-          g (float[N,2,2,3] x) => (float[N,2,4,9] y) <float[4] s = {1, 1, 2, 3}> { y = Resize<mode="linear">(x, "", s) }
+          g (float[N,2,2,3] x) => (float[N,2,4,9] y) <float[4] s = {1, 1, 2, 3}>
+          { y = Resize<mode="linear">(x, "", s) }
         expect: y = MatMul(_, MatMul(x, _))
       - given: |
           g (float[1,2,4,3] x) => (float[1,2,3,5] y) <int64[4] s = {1, 2, 3, 5}>
@@ -100,7 +118,8 @@ rules:
       y = Reshape(Transpose<perm=[0,2,1]>(bins), @([0, 0, B, 2]))
     tests:
       - given: |
-          g (float[N,12,1] x) => (float[N,5,3,2] y) <int64 step = {2}, float[4] w = {1, 2, 3, 2}> { y = STFT(x, step, w) }
+          g (float[N,12,1] x) => (float[N,5,3,2] y) <int64 step = {2}, float[4] w = {1, 2, 3, 2}>
+          { y = STFT(x, step, w) }
         expect: y = Reshape(Transpose<perm=[0,2,1]>(Conv<strides=[2]>(Transpose<perm=[0,2,1]>(x), _)), [0, 0, 3, 2])
       - given: |
           g (float[1,8,2] x) => (float[1,3,4,2] y) <int64 step = {2}, float[4] w = {1, 2, 3, 2}>

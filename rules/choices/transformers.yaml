@@ -19,7 +19,8 @@ rules:
     replace: y = LayerNormalization<...attrs>(Sum(x, skip), more...)
     tests:
       - given: |
-          g (float[N,2,4] x, float[N,2,4] s, float[4] w) => (float[N,2,4] y) { t = Add(x, s)  y = LayerNormalization(t, w) }
+          g (float[N,2,4] x, float[N,2,4] s, float[4] w) => (float[N,2,4] y)
+          { t = Add(x, s)  y = LayerNormalization(t, w) }
         expect: y = LayerNormalization(Sum(x, s), w)
       - given: |
           g (float[N,2,4] x, float[4] w) => (float[N,2,4] y) { t = Add(x, w)  y = LayerNormalization(t, w) }
@@ -68,7 +69,8 @@ rules:
     replace: y = com.microsoft.BiasGelu(x, @bias) | com.microsoft.Gelu(x)
     tests:
       - given: |
-          g (float[N,2] x) => (float[N,2] y) <float[2] b = {1, 2}, float r = {1.4142135}, float o = {1}, float h = {0.5}>
+          g (float[N,2] x) => (float[N,2] y)
+          <float[2] b = {1, 2}, float r = {1.4142135}, float o = {1}, float h = {0.5}>
           { s = Add(x, b)  d = Div(s, r)  e = Erf(d)  a = Add(e, o)  m = Mul(a, h)  y = Mul(s, m) }
         expect: y = com.microsoft.BiasGelu(x, [1, 2])
       - given: |
@@ -90,7 +92,8 @@ rules:
     tests:
       - given: |
           <ir_version: 10, opset_import: ["" : 20]>
-          g (float[N,2] x) => (float[N,2] y) <float[2] b = {1, 2}> { s = Add(x, b)  y = Gelu<approximate="tanh">(s) }
+          g (float[N,2] x) => (float[N,2] y) <float[2] b = {1, 2}>
+          { s = Add(x, b)  y = Gelu<approximate="tanh">(s) }
         expect: y = com.microsoft.FastGelu(x, [1, 2])
       - given: |
           <ir_version: 10, opset_import: ["" : 20]>
@@ -111,7 +114,8 @@ rules:
     tests:
       - given: |
           <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-          g (float[2,3,1] x, float[2,1,3,3] m) => (float[2,3,1] y) <float[1,3] w = {1, 2, 3}, float[3] b = {4, 5, 6}>
+          g (float[2,3,1] x, float[2,1,3,3] m) => (float[2,3,1] y)
+          <float[1,3] w = {1, 2, 3}, float[3] b = {4, 5, 6}>
           { y = com.microsoft.Attention<num_heads=1, scale=0.5>(x, w, b, "", "", m) }
         expect: |
           y = com.microsoft.MultiHeadAttention<num_heads=1, scale=0.5>(
