@@ -54,6 +54,8 @@ rules:
     optimizes: [compute]
     priority: 50
     match: y = CastLike<...rest>(x, like)
+    # tract takes the result of a Cast to int64 for sizes, which it cannot sum up or return.
+    when: dtype(like) != int64 or const(x) or known(dtype(x) in integers) or "_portable" not in targets
     replace: y = Cast<to=@(dtype(like)), ...rest>(x)
     tests:
       - given: g (float[2] x, double[3] like) => (double[2] y) { y = CastLike(x, like) }

@@ -168,11 +168,17 @@ rules:
     where: |
       let comparisons = [Less, Greater, LessOrEqual, GreaterOrEqual]
       op in comparisons
+    # Of the comparisons of two ranges, tract gets only Greater right.
+    when: op != Greater or not known(all(Range in [producer(v) for v in upstream(t, 4)] for t in [a, b]))
     replace: y = @(reversed(comparisons)[index(comparisons, op)])(a, b)
     tests:
       - given: |
           g (int64[N] a, int64[N] b) => (bool[N] y) { t = Less(a, b)  y = Not(t) }
         expect: y = GreaterOrEqual(a, b)
+      - given: |
+          g (int64 n) => (bool[?,?] y) <int64 z = {0}, int64 o = {1}, int64[1] f = {0}, int64[1] l = {1}>
+          { r = Range(z, n, o)  a = Unsqueeze(r, f)  b = Unsqueeze(r, l)  t = Greater(a, b)  y = Not(t) }
+        blocked_by: Range
       - given: |
           g (float[N] a, float[N] b) => (bool[N] y) { t = Less(a, b)  y = Not(t) }
         blocked_by: types

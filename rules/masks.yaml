@@ -83,12 +83,20 @@ rules:
       rows = Unsqueeze(positions, _)
       y = And(GreaterOrEqual(rows, 0), keep)
     shared: [positions, rows]
+    # tract cannot expand to the length of a range unless that follows from a shape.
+    when: Shape in [producer(v) for v in upstream(positions, 4)]
     replace: y = Expand(keep, Shape(rows))
     tests:
       - given: |
+          g (bool[S] k) => (bool[S,S] y) <int64 z = {0}, int64 o = {1}, int64[1] a = {1}> {
+            s = Shape(k)  n = Squeeze(s)
+            r = Range(z, n, o)  u = Unsqueeze(r, a)  t = GreaterOrEqual(u, z)  y = And(t, k)
+          }
+        expect: y = Expand(k, Shape(Unsqueeze(Range(0, Squeeze(Shape(k)), 1), [1])))
+      - given: |
           g (int64 n, bool[3] k) => (bool[?,3] y) <int64 z = {0}, int64 o = {1}, int64[1] a = {1}>
           { r = Range(z, n, o)  u = Unsqueeze(r, a)  t = GreaterOrEqual(u, z)  y = And(t, k) }
-        expect: y = Expand(k, Shape(Unsqueeze(Range(0, n, 1), [1])))
+        blocked_by: Shape in
       - given: |
           g (int64 n, bool[3] k) => (bool[?,3] y) <int64 z = {0}, int64 o = {1}, int64[1] a = {1}>
           { r = Range(z, n, o)  u = Unsqueeze(r, a)  t = GreaterOrEqual(u, o)  y = And(t, k) }

@@ -7,6 +7,8 @@ define:
   # Both operators compute in float, which would cost a double its precision.
   floats: [float, float16]
   norms: [LayerNormalization, RMSNormalization]
+  # OpenCV refuses a LayerNormalization whose scale is a constant of float16.
+  stays_portable(op, x): op != LayerNormalization or dtype(x) != float16 or "_portable" not in targets
   # Whether k has the sizes of x from this axis on, and adds nothing to its shape.
   spans(k, x, axis): |
     let dims = shape(x)[axis:]
@@ -24,6 +26,7 @@ rules:
       are_trailing(axes, x) and are_trailing(again, x) and len(axes) == len(again)
       let dims = shape(x)[-len(axes):]
       acts_as_scalar(epsilon, x) and epsilon > 0 and const(dims) and product(dims) > 1
+    when: stays_portable(LayerNormalization, x)
     replace: y = LayerNormalization<axis=@(-len(axes)), epsilon=@epsilon>(x, Expand(1, @dims))
     tests:
       - given: |
@@ -70,6 +73,7 @@ rules:
     types: {x: [float16]}
     shared: [wide]
     where: op in norms and fits(scale, float16)
+    when: stays_portable(op, x)
     replace: y = @op<axis=@axis, epsilon=@epsilon>(x, Cast<to=float16>(@scale))
     tests:
       - given: |

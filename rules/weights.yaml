@@ -525,7 +525,9 @@ rules:
     types: {a: floats}
     shapes: {a: [_, _], b: [_, _]}
     where: broadcasts_to(shape(c), shape(t)) and is_moderate(c)
-    when: DequantizeLinear not in [producer(a), producer(b), producer(c)]
+    when: |
+      DequantizeLinear not in [producer(a), producer(b), producer(c)]
+      dtype(a) != float16 or "_portable" not in targets  # tract refuses a bias of float16.
     replace: y = Gemm<...attrs>(a, b, c)
     tests:
       - given: |
