@@ -7,10 +7,6 @@
 version: 1
 import: [prelude]
 
-targets:
-  tensorrt:
-    doc: TensorRT with the plugin below.
-
 ops:
   - domain: com.example.trt
     target: tensorrt

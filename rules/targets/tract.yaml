@@ -8,6 +8,7 @@ define:
   comes_of_range(x): known(producer(x) == Range or any(producer(v) == Range for v in upstream(x, 4)))
   # The operators whose further inputs it needs when it loads the model.
   need_constants: [BatchNormalization, CumSum, OneHot, Squeeze, Unsqueeze]
+  state_of(x, w, hidden): "[shape(w)[0], shape(x)[1], hidden]"
   # The whole number by which each axis of x has grown in y, of those where there is one.
   growth(x, y): "[k for n, m in zip(shape(x), shape(y)) for k in range(1, 33) if known(m == k * n)]"
 
@@ -60,6 +61,9 @@ targets:
       - match: y, _... = @op<..._>(x, _, _, _, _, h?, c?, _)
         where: has_trait(op, "recurrent") and not const(shape(x)[1]) and not (present(h) and (present(c) or op != LSTM))
         why: a symbolic batch with no first state, on which it crashes
+      - match: y, _... = LSTM<direction="bidirectional", ..._>(x, _, _, _, _, state, state, _)
+        where: not const(shape(x)[1])
+        why: one tensor as both states of a symbolic batch
 
       # Inputs and attributes
       - match: y, _... = @op<..._>(_, others...)
@@ -168,14 +172,37 @@ rules:
     doc: A recurrent layer that is given no state starts from zeros.
     target: tract
     match: y, h?, c? = @op<hidden_size=@n, layout=0, ...rest>(x, w, r, b?, lengths?)
-    shapes: {x: [_, N, _], w: [directions, _, _]}
+    types: {x: [float]}
     where: has_trait(op, "recurrent")
     replace: |
-      zeros = Expand(Cast<to=@(dtype(x))>(@(0.0)), @([directions, N, n]))
-      y, h?, c? = @op<hidden_size=@n, ...rest>(x, w, r, b?, lengths?, zeros, @(zeros if op == LSTM else absent))
+      y, h?, c? = @op<hidden_size=@n, ...rest>(x, w, r, b?, lengths?,
+        Expand(@(0.0), @(state_of(x, w, n))), Expand(@([0.0]), @(state_of(x, w, n) if op == LSTM else absent)) | "")
     tests:
       - given: g (float[3,2,1] x, float[1,3,1] w) => (float[3,1,2,1] y) { y = GRU<hidden_size=1>(x, w, w) }
         expect: y = GRU<hidden_size=1>(x, w, w, "", "", 0)
+
+  - id: spell-zero-states-apart
+    doc: Zeros are zeros however they are made, and tract does not see that these two are equal.
+    target: tract
+    match: |
+      fill = ConstantOfShape<value=@value>(_) | Expand(@seed, _)
+      zeros = Slice(fill, _...) | fill
+      y, h?, c? = LSTM<hidden_size=@n, layout=0, ...rest>(x, w, r, b?, lengths?, zeros, zeros)
+    shared: [fill, zeros]
+    types: {x: [float]}
+    where: "magnitude(seed) == 0 if present(seed) else default(value, 0) == 0"
+    replace: |
+      y, h?, c? = LSTM<hidden_size=@n, ...rest>(x, w, r, b?, lengths?,
+        Expand(@(0.0), @(state_of(x, w, n))), Expand(@([0.0]), @(state_of(x, w, n))))
+    tests:
+      - given: |
+          g (float[3,2,1] x, float[1,4,1] w, int64[3] s) => (float[3,1,2,1] y)
+          { z = ConstantOfShape(s)  y = LSTM<hidden_size=1>(x, w, w, "", "", z, z) }
+        expect: y = LSTM<hidden_size=1>(x, w, w, "", "", 0, 0)
+      - given: |
+          g (float[3,2,1] x, float[1,4,1] w, int64[3] s) => (float[3,1,2,1] y)
+          { z = ConstantOfShape<value = float[1] {1}>(s)  y = LSTM<hidden_size=1>(x, w, w, "", "", z, z) }
+        blocked_by: default(value, 0)
 
   - id: spell-out-zero-fill
     doc: ConstantOfShape with no value gives zeros of float.
