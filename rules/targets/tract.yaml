@@ -29,8 +29,8 @@ targets:
     refuses:
       # Symbolic sizes
       - match: y = @op(a, b)
-        where: op in [Less, LessOrEqual, GreaterOrEqual] and comes_of_range(a) and comes_of_range(b)
-        why: a comparison of two ranges, to which it gives the wrong shape
+        where: op in [Less, LessOrEqual, GreaterOrEqual] and (comes_of_range(a) or comes_of_range(b))
+        why: a comparison with a range, to which it gives the wrong shape
       - match: y = Flatten<..._>(x)
         where: len(symbolic(shape(x))) > 1
         why: a Flatten of several symbolic sizes
