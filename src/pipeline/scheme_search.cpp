@@ -20,8 +20,9 @@ constexpr double negligible_error = 0.01;
 constexpr double allowance_for_trials = 2e12;
 constexpr double work_of_loading_a_byte = 100;
 constexpr size_t fewest_trials = 24;
-constexpr size_t most_trials = 128;
-constexpr size_t samples_in_a_trial = 2;
+constexpr size_t most_trials = 96;
+/// A few samples can hold most of the harm, so a trial runs as many as this much work allows.
+constexpr double allowance_for_samples = 3.2e10;
 constexpr int most_budget_trials = 8;
 /// A scheme that does less than this share of another's harm at the same sites gets no trial.
 constexpr double share_not_worth_a_trial = 0.03;
@@ -39,6 +40,11 @@ std::vector<double> local_harms(const std::vector<std::vector<Scheme>>& schemes,
 
 bool is_worth_a_trial(double harm, const std::vector<double>& all) {
   return harm >= share_not_worth_a_trial * std::ranges::max(all);
+}
+
+size_t samples_in_a_trial(int64_t bytes, double time) {
+  const double work = work_of_loading_a_byte * static_cast<double>(bytes) + time + 1;
+  return static_cast<size_t>(std::clamp(allowance_for_samples / work, 2.0, 8.0));
 }
 
 /// Exporters give the nodes that play one part in each layer names that differ only in numbers.
@@ -95,8 +101,8 @@ Loss SchemeSearch::try_mix(const Mix& mix, std::string_view purpose, size_t most
 
 /// Sites of one kind are measured together, in as many runs of layers as the allowance covers.
 std::vector<std::vector<size_t>> SchemeSearch::groups() const {
-  const double work_of_a_trial = work_of_loading_a_byte * static_cast<double>(task_.source.size()) +
-                                 samples_in_a_trial * wide_time_;
+  const double work_of_a_trial =
+      work_of_loading_a_byte * static_cast<double>(task_.source.size()) + 2 * wide_time_;
   const size_t allowed =
       std::clamp(static_cast<size_t>(allowance_for_trials / (work_of_a_trial + 1e9)), fewest_trials,
                  most_trials);
@@ -137,13 +143,14 @@ std::vector<std::vector<size_t>> SchemeSearch::groups() const {
 void SchemeSearch::measure_harm(const std::vector<size_t>& group) {
   constexpr double greatest_harm = 1e3;
   const std::vector<double> local = local_harms(schemes_, group);
+  const size_t samples = samples_in_a_trial(task_.source.size(), wide_time_);
   // How much of its local harm reaches the outputs. A scheme without a trial gets the largest.
   std::vector<double> reaches(local.size());
   for (size_t scheme = 0; scheme < local.size(); ++scheme) {
     if (!is_worth_a_trial(local[scheme], local)) continue;
     Mix mix = all_wide();
     for (const size_t site : group) mix[site] = scheme;
-    const double harm = try_mix(mix, "locating the harm", samples_in_a_trial).harm();
+    const double harm = try_mix(mix, "locating the harm", samples).harm();
     reaches[scheme] = (harm < greatest_harm ? harm + least_harm : greatest_harm) / local[scheme];
   }
   for (size_t scheme = 0; scheme < local.size(); ++scheme) {
