@@ -39,29 +39,51 @@ rules:
         given: g (float[n,2] x) => (float[n,2] y) <float[2,2] w = {1, 2, 3, 4}> { y = MatMul(x, w) }
         blocked_by: has_blocks
 
-  - id: quantize-table-to-int8
+  - id: quantize-table-to-int8-blocks
     doc: Only the rows that are looked up are widened again.
     once: true  # The scales are a table too.
-    match: |
+    match: &lookup |
       wide = Cast?<to=_>(@table)
       y = Gather(wide, ids)
-    types: {table: floats, y: [float, float16]}
+    types: &types {table: floats, y: [float, float16]}
     shared: [wide]
-    where: |
-      is_matrix(table) and is_embedding(table, y)
-      let block = block_of(shape(table)[1])
-    when: has_blocks(block) or not is_tied(table, y)
+    where: is_matrix(table) and is_embedding(table, y) and has_blocks(shape(table)[1])
     choice: true
     replace: |
-      codes, scales = weights.Round<block=@block>(floats_of(@table))
-      bytes = Cast<to=@(dtype(y))>(Gather(stored(codes, @(8), @block), ids))
+      codes, scales = weights.Round<block=@(block_of(shape(table)[1]))>(floats_of(@table))
+      bytes = Cast<to=@(dtype(y))>(Gather(stored(codes, @(8), @(block_of(shape(table)[1]))), ids))
       y = scaled_rows(Sub(bytes, 128), scales, ids, @(dtype(y)), @(shape(table)[1]))
     tests:
       - set: {int8_smallest: 4}
-        given: g (int64[n] ids) => (float[n,2] y) <float[2,2] t = {127, -1, 0, 254}> { y = Gather(t, ids) }
+        given: &wide_table |
+          g (int64[n] ids) => (float[n,16] y)
+          <float[1,16] t = {254, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}> { y = Gather(t, ids) }
         expect: |
-          rows = Sub(Cast<to=float>(Gather([255, 127, 128, 255], ids)), 128)
-          y = Reshape(Mul(rows, Unsqueeze(Gather([1, 2], ids), [-1])), [0, 2])
+          rows = Sub(Cast<to=float>(Gather(@_codes, ids)), 128)
+          y = Reshape(Mul(rows, Unsqueeze(Gather([2], ids), [-1])), [0, 16])
+      - set: {int8_smallest: 4}
+        given: &narrow_table g (int64[n] ids) => (float[n,2] y) <float[2,2] t = {127, -1, 0, 254}> { y = Gather(t, ids) }
+        blocked_by: has_blocks
+
+  - id: quantize-table-to-int8
+    doc: Rows that cannot be cut into blocks get one scale each.
+    once: true
+    match: *lookup
+    types: *types
+    shared: [wide]
+    where: is_matrix(table) and is_embedding(table, y)
+    when: not has_blocks(shape(table)[1])
+    choice: true
+    replace: |
+      codes, scales = weights.Round(floats_of(@table))
+      y = Cast<to=@(dtype(y))>(Mul(Cast<to=float>(Gather(codes, ids)), Gather(scales, ids)))
+    tests:
+      - set: {int8_smallest: 4}
+        given: *narrow_table
+        expect: y = Cast<to=float>(Mul(Cast<to=float>(Gather([127, -1, 0, 127], ids)), Gather([1, 2], ids)))
+      - set: {int8_smallest: 4}
+        given: *wide_table
+        blocked_by: has_blocks
       - set: {int8_smallest: 4}
         given: g (int64[n] ids) => (float[n,2] y) <float[2,2] t = {0.5, -10000, 0, 1}> { y = Gather(t, ids) }
         blocked_by: is_embedding

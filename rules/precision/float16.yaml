@@ -4,6 +4,7 @@ version: 1
 targets:
   float16:
     doc: Computation in float16.
+    budget: 0.02
     avoids:
       - match: y = ScatterND<reduction=@how>(x, _, _) | ScatterElements<reduction=@how, ..._>(x, _, _)
         types: {x: [float16]}

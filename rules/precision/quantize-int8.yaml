@@ -7,7 +7,7 @@ targets:
   quantize-int8:
     doc: Weights in 8 bits.
     includes: [_blocks, _weights-only]
-    budget: 0.1
+    budget: 0.15
     avoids:
       - match: y = Mul(Mul(x, Add(Erf(_), 1)), @gains)
         where: size(gains) > 1
@@ -40,7 +40,7 @@ patterns:
   by_tensor(x, codes, scales): integer_product(x, Transpose(codes), Reshape(scales, [-1]))
   by_token(x, codes, scales): |
     peaks = peaks_of(x)
-    Mul(by_tensor(Mul(x, Reciprocal(peaks)), codes, scales), peaks)
+    Mul(by_tensor(Div(x, peaks), codes, scales), peaks)
   smoothed(x, @gains): Mul(Cast<to=float>(x), @([1 / g for g in gains]))
   smoothed_products(x, @axis, @gains): |
     Div(Div(weights.Products<axis=@axis>(x), floats_of(@gains)), Unsqueeze(floats_of(@gains), [1]))
@@ -73,7 +73,7 @@ rules:
         expect: |
           t = Cast<to=float>(x)
           peaks = peaks_of(t)
-          y = Cast<to=float>(Mul(integer_product(Mul(t, Reciprocal(peaks)), [127, 127, -4, -2], [1, 1]), peaks))
+          y = Cast<to=float>(Mul(integer_product(Div(t, peaks), [127, 127, -4, -2], [1, 1]), peaks))
       - given: *layer
         blocked_by: is_matrix
       - set: *small
@@ -127,7 +127,7 @@ rules:
         expect: |
           t = Mul(Cast<to=float>(x), [2, 1])
           peaks = peaks_of(t)
-          y = Cast<to=float>(Mul(integer_product(Mul(t, Reciprocal(peaks)), [127, 127, -4, -2], [1, 1]), peaks))
+          y = Cast<to=float>(Mul(integer_product(Div(t, peaks), [127, 127, -4, -2], [1, 1]), peaks))
       - given: *layer
         blocked_by: is_matrix
 
@@ -173,7 +173,7 @@ rules:
         expect: |
           t = Mul(Cast<to=float>(Transpose<perm=[0,2,1]>(x)), [2, 1])
           peaks = peaks_of(t)
-          y = Transpose<perm=[0,2,1]>(Mul(integer_product(Mul(t, Reciprocal(peaks)), [127, 127, -4, -2], [1, 1]), peaks))
+          y = Transpose<perm=[0,2,1]>(Mul(integer_product(Div(t, peaks), [127, 127, -4, -2], [1, 1]), peaks))
       - set: *small
         given: &two_taps g (float[1,1,3] x) => (float[1,2,2] y) <float[2,1,2] w = {1, 2, 3, 4}> { y = Conv(x, w) }
         blocked_by: is_pointwise

@@ -8,7 +8,7 @@ targets:
     doc: QuantizeLinear and DequantizeLinear pairs, for any runtime.
     includes: [_weights-only]
     least_opset: 13
-    budget: 0.1
+    budget: 0.15
 defaults: {target: quantize-qdq, stage: narrow, numerics: lossy, kind: other, optimizes: [compute, memory], opset: {min: 13}}
 
 define:
@@ -65,6 +65,25 @@ rules:
           y = MatMul(bytes, DequantizeLinear<axis=1>([127, 127, -4, -1], [1, 2], [0, 0]))
       - given: *layer
         blocked_by: is_weight
+
+  - id: quantize-table-to-qdq
+    doc: Each row gets a scale, as it does in an output layer that is tied to the table.
+    once: true
+    match: |
+      wide = Cast?<to=_>(@table)
+      y = Gather(wide, ids)
+    types: {table: floats, y: floats}
+    shared: [wide]
+    where: is_matrix(table) and is_embedding(table, y)
+    choice: true
+    replace: y = Gather(rows_in_bytes(floats_of(@table), @(dtype(y))), ids)
+    tests:
+      - set: {int8_smallest: 2}
+        given: g (int64[n] ids) => (float[n,2] y) <float[1,2] t = {127, 2.2}> { y = Gather(t, ids) }
+        expect: y = Gather([127, 2], ids)
+      - set: {int8_smallest: 2}
+        given: g (int64[n] ids) => (float[n,2] y) <float[1,2] t = {-10000, 2.2}> { y = Gather(t, ids) }
+        blocked_by: is_embedding
 
   - id: quantize-residual-to-qdq
     doc: With a pair on the input that skips it, a quantised node can take the Add in.

@@ -28,21 +28,22 @@ define:
   to_rows(perm, flipped): "[0, 1] if (default(perm, [0, 1]) == [1, 0]) != (default(flipped, 0) != 0) else [1, 0]"
   sizes_by_rows(w, perm, flipped): permuted(shape(w), to_rows(perm, flipped))
   channels_last(v): "[0] + range(2, rank(v)) + [1]"
+  is_above(y, name, usual): known(attribute(y, name) > usual)
   # The perm that puts the outputs of y's weight first, and its inputs last.
   row_order(y, w): |
     let op = producer(y)
-    (channels_last(w) if op == Conv or (op == Gemm and default(attribute(y, "transB"), 0) != 0)
+    (channels_last(w) if op == Conv or (op == Gemm and is_above(y, "transB", 0))
       else range(1, rank(w)) + [0] if op == ConvTranspose else [rank(w) - 1] + range(rank(w) - 1))
   # The axis of y's first input that all its outputs sum over. Without one, an axis that no tensor has.
   summed_axis(y): |
     let op = producer(y)
-    (-1 if op == MatMul else 1 - default(attribute(y, "transA"), 0) if op == Gemm
-      else 1 if op in [Conv, ConvTranspose] and default(attribute(y, "group"), 1) == 1 else int64_max)
+    (-1 if op == MatMul else (0 if is_above(y, "transA", 0) else 1) if op == Gemm
+      else 1 if op in [Conv, ConvTranspose] and not is_above(y, "group", 1) else int64_max)
   # The shape of one scale for each index of an axis of w.
   scales_along(w, axis): "[n if i == axis else 1 for i, n in enumerate(shape(w))]"
 
   # How many entries of a row share a scale in 8 bits.
-  block_of(depth): 64 if depth % 64 == 0 else 32 if depth % 32 == 0 else 16 if depth % 16 == 0 else depth
+  block_of(depth): 64 if depth % 64 == 0 else 32 if depth % 32 == 0 else 16
   has_blocks(depth): depth % 16 == 0
   # Blocks are fast for one token at a time, and on a GPU. A tied table is shared in that form.
   prefers_blocks(w, y, depth): |
@@ -65,6 +66,9 @@ patterns:
   dequantized(codes, scales, @axis): |
     DequantizeLinear<axis=@axis>(codes, Reshape(scales, [-1]), Cast<to=int8>(Mul(Reshape(scales, [-1]), 0)))
 
+  rows_in_bytes(rows, @type): |
+    codes, scales = weights.Round(rows)
+    Cast<to=@type>(Mul(Cast<to=float>(codes), scales))
   # What rounding its weights takes from each channel of a convolution's result, for the bias to add.
   lost_on_average(lost, @means, @groups, @sizes): |
     inputs = Reshape(floats_of(@means), @([groups, sizes[1], 1]))

@@ -18,9 +18,6 @@ patterns:
   in_bytes(@w, @axis, @type): |
     codes, scales = weights.Round(rows_of(@w, @(axis_first(axis, w))))
     widened(codes, scales, @w, @(axis_first(axis, w)), @type)
-  rows_in_bytes(rows, @type): |
-    codes, scales = weights.Round(rows)
-    Cast<to=@type>(Mul(Cast<to=float>(codes), scales))
 
 rules:
   - id: store-weight-in-int8
@@ -111,24 +108,3 @@ rules:
       - set: {int8_smallest: 2}
         given: g (float[n,2] x) => (float[n,1] y) <float[1,2] w = {127, 2.2}> { y = Gemm<transB=1>(x, w) }
         blocked_by: is_tied
-
-  - id: store-table-in-int8
-    doc: Each row gets a scale.
-    once: true
-    match: |
-      wide = Cast?<to=_>(@table)
-      y = Gather(wide, ids)
-    types: {table: floats, y: floats}
-    shared: [wide]
-    where: is_matrix(table) and is_embedding(table, y)
-    when: |
-      "_blocks" not in targets or (is_tied(table, y) and not has_blocks(shape(table)[1]))
-    choice: true
-    replace: y = Gather(rows_in_bytes(floats_of(@table), @(dtype(y))), ids)
-    tests:
-      - set: {int8_smallest: 2}
-        given: g (int64[n] ids) => (float[n,2] y) <float[1,2] t = {127, 2.2}> { y = Gather(t, ids) }
-        expect: y = Gather([127, 2], ids)
-      - set: {int8_smallest: 2}
-        given: g (int64[n] ids) => (float[n,2] y) <float[1,2] t = {-10000, 2.2}> { y = Gather(t, ids) }
-        blocked_by: is_embedding
