@@ -11,5 +11,3 @@ dependencies:
   - torchvision=0.25
   - transformers=5.17
   - pip
-  - pip:
-      - piper-tts

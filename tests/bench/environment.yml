@@ -17,4 +17,3 @@ dependencies:
       - onnxoptimizer==0.4.2
       - onnxslim==0.1.99
       - onnxscript==0.7.2
-      - onnxconverter-common==1.16.0

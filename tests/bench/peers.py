@@ -59,27 +59,6 @@ def fuse_transformer(source: str, target: str, attention: str) -> None:
     model.save_model_to_file(target)
 
 
-def quantize_int8(source: str, target: str) -> None:
-    from onnxruntime.quantization import quantize_dynamic
-
-    quantize_dynamic(source, target)
-
-
-def quantize_int4(source: str, target: str) -> None:
-    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
-
-    quantizer = MatMulNBitsQuantizer(source, block_size=32, is_symmetric=True, accuracy_level=4)
-    quantizer.process()
-    quantizer.model.save_model_to_file(target)
-
-
-def convert_to_float16(source: str, target: str) -> None:
-    import onnx
-    from onnxconverter_common import float16
-
-    onnx.save(float16.convert_float_to_float16(onnx.load(source), keep_io_types=True), target)
-
-
 def command(peer: str, source: Path, target: Path) -> list[str | Path]:
     return [sys.executable, __file__, peer, source, target]
 
@@ -88,9 +67,6 @@ def command(peer: str, source: Path, target: Path) -> list[str | Path]:
 SPECIALISTS: dict[str, Callable[[str, str], None]] = {
     "Attention": partial(fuse_transformer, attention="Attention"),
     "MultiHeadAttention": partial(fuse_transformer, attention="MultiHeadAttention"),
-    "quantize_dynamic": quantize_int8,
-    "MatMulNBitsQuantizer": quantize_int4,
-    "onnxconverter-common": convert_to_float16,
 }
 PEERS = {
     "onnxsim": run_onnxsim,
