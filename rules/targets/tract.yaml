@@ -108,7 +108,7 @@ targets:
       # Types
       - match: y = Cast<to=int64>(x)
         opset: {min: 15}
-        where: dtype(x) in floats + [bool]
+        where: dtype(x) in floats + [bool] and not const(x)
         why: a Cast to int64, whose result it takes for sizes that it cannot sum up or return
       - match: y = @op<..._>(x, _...)
         types: {x: [bool]}

@@ -41,9 +41,9 @@ def load_openvino(path: str, outputs: list[str]) -> Runner:
     def run(feed: dict[str, Any]) -> list[Any]:
         # It drops an input that nothing reads, and renames one that it hands straight to an output.
         kept = {name for port in model.inputs for name in port.get_names()}
-        named = {name: x for name, x in feed.items() if name in kept}
-        is_renamed = len(named) < len(feed) == len(model.inputs)
-        return list(model(list(feed.values()) if is_renamed else named).to_tuple())
+        renamed = (x for name, x in feed.items() if name not in kept)
+        named = [[feed[name] for name in port.get_names() if name in feed] for port in model.inputs]
+        return list(model([xs[0] if xs else next(renamed) for xs in named]).to_tuple())
 
     return run
 
@@ -62,10 +62,17 @@ def load_opencv(path: str, outputs: list[str]) -> Runner:
 
 
 def load_tract(path: str, outputs: list[str]) -> Runner:
-    model = import_runtime("tract").onnx().load(path).into_model()
-    inputs = [model.input_name(index) for index in range(model.input_count())]
-    runnable = model.into_runnable()
-    return lambda feed: [y.to_numpy() for y in runnable.run([feed[name] for name in inputs])]
+    def run(feed: dict[str, Any]) -> list[Any]:
+        model = import_runtime("tract").onnx().load(path)
+        inputs = [feed[model.input_name(index)] for index in range(model.input_count())]
+        for index, x in enumerate(inputs):
+            # It must be told a size that has neither a value nor a name.
+            *sizes, element = str(model.input_fact(index)).split(",")
+            if "?" in sizes or ".." in sizes:
+                model.set_input_fact(index, ",".join([*map(str, x.shape), element]))
+        return [y.to_numpy() for y in model.into_model().into_runnable().run(inputs)]
+
+    return run
 
 
 # The module and the loader of each runtime.
