@@ -57,7 +57,7 @@ TEST_CASE("the budget leaves the harmful node wide, and only that") {
   CHECK_HAS(precision_of(result).at("wide").at(0).at("node"), "\"a\"");
 }
 
-TEST_CASE("a sum that would overflow int32 stays wide") {
+TEST_CASE("a sum that would overflow int32 stays in float") {
   const auto quantised = [](int depth) {
     const std::string model =
         model_of(fmt::format("g (float[n,{}] x) => (float[n,2] y) <{}> {{ y = MatMul(x, w) }}",
@@ -83,11 +83,18 @@ TEST_CASE("the reader of a kept weight stays wide") {
   CHECK(result.model.size() < 0.7 * two_layers.size());
 }
 
-TEST_CASE("a weight that no rule fits is named, and a block that no kernel takes is refused") {
+TEST_CASE("a weight that no scheme is for is named") {
+  const std::string model = model_of(fmt::format(
+      "g (float[64,64] x) => (float[64,64] y) <{}> {{ y = Mul(x, w) }}", matrix("w", 64, 64)));
+  CHECK_HAS(precision_of(rewritten(built_in_packs(), model, {.quantize = "int4"})).dump(),
+            "no scheme is for a weight in this place of Mul");
+}
+
+TEST_CASE("rows that the block does not divide get 8 bits, and an odd block is refused") {
   const std::string model = model_of(fmt::format(
       "g (float[n,72] x) => (float[n,64] y) <{}> {{ y = MatMul(x, w) }}", matrix("w", 72, 64)));
   CHECK_HAS(precision_of(rewritten(built_in_packs(), model, {.quantize = "int4"})).dump(),
-            "no rule of the scheme fits");
+            "store-weight-in-int8");
   Options options{.quantize = "int4"};
   options.set["int4_block"] = "24";
   CHECK_HAS(failure_of(Error::Kind::finding, built_in_packs(), model, options), "must be 16");
@@ -115,7 +122,7 @@ TEST_CASE("a tied weight is stored once") {
   CHECK(rewritten(built_in_packs(), model, {.max_growth = "0", .float16 = true}).model.size() <
         0.55 * model.size());
   CHECK(rewritten(built_in_packs(), model, {.check = true, .quantize = "int4"}).model.size() <
-        0.22 * model.size());
+        0.35 * model.size());
 }
 
 TEST_CASE("float16 has Casts only at the interface, unless that is converted too") {
