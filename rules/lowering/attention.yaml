@@ -8,10 +8,9 @@ define:
   shared_heads(n, g): "[i // (n // g) for i in range(n)] if n != g else absent"
   # From opset 24, a mask that is too short is padded. Before, runtimes refuse it.
   covers(mask, keys): |
-    not present(mask) or rank(mask) > 0 and (not known(shape(mask)[-1] != keys) if opset < 24 else by_name(shape(mask)[-1]) == by_name(keys))
+    not present(mask) or rank(mask) > 0
+      and (not known(shape(mask)[-1] != keys) if opset < 24 else by_name(shape(mask)[-1]) == by_name(keys))
   is_mask_for(mask, q): not present(mask) or dtype(mask) in [bool, dtype(q)]
-  # Scores may overflow a 16-bit type.
-  widened(q): absent if dtype(q) in wide_floats else float
   if_boolean(mask): mask if known(dtype(mask) == bool) else absent
 
 patterns:
@@ -27,7 +26,8 @@ rules:
     where: const([Q, K, V]) and Q * V > 0 and Q * g == K * n
     replace: |
       heads, new_k?, new_v? = Attention<...rest>(
-        split_heads(q, @([0, 0, n, Q // n])), split_heads(k, @([0, 0, g, K // g])), split_heads(v, @([0, 0, g, V // g])), mask?, past_k?, past_v?)
+        split_heads(q, @([0, 0, n, Q // n])), split_heads(k, @([0, 0, g, K // g])), split_heads(v,
+          @([0, 0, g, V // g])), mask?, past_k?, past_v?)
       y = Reshape(Transpose<perm=[0,2,1,3]>(heads), @([0, 0, V // g * n]))
     tests:
       - given: g (float[B,3,8] q, float[B,5,4] k) => (float[B,3,8] y) { y = Attention<q_num_heads=2, kv_num_heads=1>(q, k, k) }
@@ -39,17 +39,22 @@ rules:
 
   - id: write-attention-as-products
     doc: Each head weights its values by the Softmax of its masked scores. A query that may see no key gives zeros.
-    match: y, new_k?, new_v? = Attention<scale=@scale, is_causal=@causal, softcap=0.0, q_num_heads=_, kv_num_heads=_>(q, k, v, mask?, past_k?, past_v?)
-    shapes: {q: [_, n, _, D], k: [~B, g, L, _], past_k: [~B, _, _, _], past_v: [~B, _, _, _]}
-    where: const([n, g, D]) and g * D > 0 and is_mask_for(mask, q) and covers(mask, L + (shape(past_k)[2] if present(past_k) else 0))
+    match: |
+      y, new_k?, new_v? = Attention<scale=@scale, is_causal=@causal, softcap=0.0, q_num_heads=_, kv_num_heads=_>(q, k,
+        v, mask?, past_k?, past_v?)
+    shapes: {q: [_, n, _, D], k: [~B, g, L, _], v: [_, _, _, ~E], past_k: [~B, g, ~P, D], past_v: [~B, g, ~P, ~E]}
+    where: |
+      const([n, g, D]) and g * D > 0 and is_mask_for(mask, q)
+      covers(mask, L + (shape(past_k)[2] if present(past_k) else 0))
     replace: |
       keys = Concat<axis=2>(past_k?, k) | k
       entries = Concat<axis=2>(past_v?, v) | v
       hidden = Cast<to=@(dtype(q))>(@(-infinity))
       given = Where(@(if_boolean(mask)), 0, hidden) | mask | Cast<to=@(dtype(q))>(0)
-      bias = Where(is_ahead(@(q if causal != 0 else absent), keys, Gather(Shape(past_k?), 2) | 0), hidden, given) | given
-      turned = Transpose<perm=[0,1,3,2]>(Gather?<axis=1>(Cast?<to=@(widened(q))>(keys), @(shared_heads(n, g))))
-      scores = Add(MatMul(Mul(Cast?<to=@(widened(q))>(q), @(default(scale, D ** -0.5))), turned), Cast?<to=@(widened(q))>(bias))
+      bias = Where(is_ahead(@(q if causal != 0 else absent), keys, Gather(Shape(past_k?), 2) | 0), hidden, given)
+        | given
+      turned = Transpose<perm=[0,1,3,2]>(Gather?<axis=1>(wide(keys), @(shared_heads(n, g))))
+      scores = Add(MatMul(Mul(wide(q), @(default(scale, D ** -0.5))), turned), wide(bias))
       mixed = MatMul(Cast<to=@(dtype(v))>(Softmax(scores)), Gather?<axis=1>(entries, @(shared_heads(n, g))))
       y = Where(Equal(ReduceMax(@(bias if present(mask) else absent), [-1]), hidden), 0, mixed) | mixed
       new_k = keys

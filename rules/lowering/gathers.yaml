@@ -23,7 +23,8 @@ rules:
     match: y = Gather<axis=@axis>(x, @i)
     shapes: {i: [n]}
     where: 0 < n <= 64
-    replace: y = Concat<axis=@axis>([Slice(x, @([k]), @([int64_max if k == -1 else k + 1]), @([axis])) for k in values(i)]...)
+    replace: |
+      y = Concat<axis=@axis>([Slice(x, @([k]), @([int64_max if k == -1 else k + 1]), @([axis])) for k in values(i)]...)
     tests:
       - given: g (float[N,3] x) => (float[N,2] y) <int64[2] i = {2,0}> { y = Gather<axis=1>(x, i) }
         expect: y = Concat<axis=1>(Slice(x, [2], [3], [1]), Slice(x, [0], [1], [1]))
@@ -125,7 +126,8 @@ rules:
     replace: |
       sources = ScatterND(Reshape(Cast<to=int64>(@(range(old))), @(shape(x)[:k])), i,
                           Reshape(Cast<to=int64>(@(range(old, old + product(lead)))), @lead))
-      y = Gather(Concat<axis=0>(Reshape(x, @([old] + shape(x)[k:])), Reshape(new, @([product(lead)] + shape(x)[k:]))), sources)
+      y = Gather(Concat<axis=0>(Reshape(x, @([old] + shape(x)[k:])), Reshape(new, @([product(lead)] + shape(x)[k:]))),
+        sources)
     tests:
       - given: g (float[4] x, float[2] u) => (float[4] y) <int64[2,1] i = {0,2}> { y = ScatterND(x, i, u) }
         expect: y = Gather(Concat<axis=0>(Reshape(x, [4]), Reshape(u, [2])), [4, 1, 5, 3])

@@ -29,7 +29,9 @@ rules:
     where: |
       let starts = run_starts(p)
       is_high(x) and len(starts) < rank(x)
-    replace: y = Reshape(Transpose<perm=@([index(starts, a) for a in p if a in starts])>(Reshape(x, @(run_sizes(starts, x)))), @(shape(y)))
+    replace: |
+      y = Reshape(Transpose<perm=@([index(starts, a) for a in p if a in starts])>(Reshape(x, @(run_sizes(starts, x)))),
+        @(shape(y)))
     tests:
       - given: g (float[N,2,3,4,5,6] x) => (float[N,2,4,3,5,6] y) { y = Transpose<perm=[0,1,3,2,4,5]>(x) }
         expect: y = Reshape(Transpose<perm=[0,2,1,3]>(Reshape(x, [-1, 3, 4, 30])), [-1, 2, 4, 3, 5, 6])
@@ -86,7 +88,9 @@ rules:
     where: |
       (op == Concat or has_trait(op, "softmax")) and is_high(y) and all(is_high(v) for v in xs)
       let k = free_pair([axis_of(axis, y)], rank(y))
-    replace: y = Reshape(@op<axis=@(moved(axis_of(axis, y), k))>([Reshape(v, @(merged(shape(v), k))) for v in xs]...), @(shape(y)))
+    replace: |
+      y = Reshape(@op<axis=@(moved(axis_of(axis, y), k))>([Reshape(v, @(merged(shape(v), k))) for v in xs]...),
+        @(shape(y)))
     tests:
       - given: g (float[2,3,4,5,6] x) => (float[2,3,4,5,6] y) { y = Softmax(x) }
         expect: y = Reshape(Softmax<axis=3>(Reshape(x, [6, 4, 5, 6])), [2, 3, 4, 5, 6])
@@ -113,7 +117,9 @@ rules:
     where: |
       let k = free_pair(axis_of(axes, x), rank(x))
       is_high(x) and is_high(y) and k >= 0 and dtype(starts) == int64
-    replace: y = Reshape(Slice(Reshape(x, @(merged(shape(x), k))), starts, ends, @([moved(a, k) for a in axis_of(axes, x)]), steps?), @(shape(y)))
+    replace: |
+      y = Reshape(Slice(Reshape(x, @(merged(shape(x), k))), starts, ends, @([moved(a, k) for a in axis_of(axes, x)]),
+        steps?), @(shape(y)))
     tests:
       - given: g (float[2,3,4,5,6] x) => (float[2,3,2,5,6] y) <int64[1] a = {2}, int64[1] b = {4}> { y = Slice(x, a, b, a) }
         expect: y = Reshape(Slice(Reshape(x, [6, 4, 5, 6]), [2], [4], [1]), [2, 3, 2, 5, 6])
@@ -137,7 +143,8 @@ rules:
       let along = axis_of(axes, x)
       let k = [k for k in range(rank(x) - 1) if (k in along) == (k + 1 in along)][0]
       has_trait(op, "reduction") and is_high(x) and len(along) > 0 and k >= 0
-    replace: y = Reshape(@op(Reshape(x, @(merged(shape(x), k))), @([moved(a, k) for a in along if a != k + 1])), @(shape(y)))
+    replace: |
+      y = Reshape(@op(Reshape(x, @(merged(shape(x), k))), @([moved(a, k) for a in along if a != k + 1])), @(shape(y)))
     tests:
       - given: g (float[2,3,4,5,6] x) => (float[2,3,4] y) <int64[2] a = {3,4}> { y = ReduceSum<keepdims=0>(x, a) }
         expect: y = Reshape(ReduceSum(Reshape(x, [6, 4, 5, 6]), [2, 3]), [2, 3, 4])

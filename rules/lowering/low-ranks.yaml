@@ -36,7 +36,9 @@ rules:
   - id: raise-along-axis
     doc: The axis moves back by the number of new ones.
     match: y = @op<axis=@axis>(xs...)
-    where: (op in [Concat, GatherElements] or has_trait(op, "softmax")) and rank(y) < 4 and all(rank(v) == rank(y) for v in xs)
+    where: |
+      (op in [Concat, GatherElements] or has_trait(op, "softmax")) and rank(y) < 4
+      all(rank(v) == rank(y) for v in xs)
     replace: y = Squeeze(@op<axis=@(raised(axis, y))>([Unsqueeze(v, @(front(y))) for v in xs]...), @(front(y)))
     tests:
       - given: g (float[N,3] x) => (float[N,3] y) { y = Softmax(x) }
@@ -61,7 +63,8 @@ rules:
     match: y = Slice(x, starts, ends, @axes?, steps?)
     where: rank(x) < 4 and dtype(starts) == int64
     replace: |
-      t = Slice(Unsqueeze(x, @(front(x))), starts, ends, @([raised(a, x) for a in default(axes, range(size(starts)))]), steps?)
+      t = Slice(Unsqueeze(x, @(front(x))), starts, ends, @([raised(a, x) for a in default(axes, range(size(starts)))]),
+        steps?)
       y = Squeeze(t, @(front(x)))
     tests:
       - given: g (float[5,3] x) => (float[2,3] y) <int64[1] a = {1}, int64[1] b = {3}> { y = Slice(x, a, b) }
@@ -84,7 +87,8 @@ rules:
     doc: The new axes stay in front.
     match: y = Transpose<perm=@p>(x)
     where: rank(x) < 4
-    replace: y = Squeeze(Transpose<perm=@(front(x) + [raised(i, x) for i in p])>(Unsqueeze(x, @(front(x)))), @(front(x)))
+    replace: |
+      y = Squeeze(Transpose<perm=@(front(x) + [raised(i, x) for i in p])>(Unsqueeze(x, @(front(x)))), @(front(x)))
     tests:
       - given: g (float[N,3] x) => (float[3,N] y) { y = Transpose(x) }
         expect: y = Squeeze(Transpose<perm=[0,1,3,2]>(Unsqueeze(x, [0, 1])), [0, 1])
@@ -102,7 +106,8 @@ rules:
     doc: The new axes have a size of 1, and are there once.
     match: y = @op(x, sizes)
     where: op in [Expand, Tile] and rank(x) < 4 and rank(y) <= 4 and not known(size(y) == 0)
-    replace: y = Squeeze?(@op(Unsqueeze(x, @(front(x))), Concat<axis=0>(@([1] * (4 - size(sizes))), sizes)), @(front(y)))
+    replace: |
+      y = Squeeze?(@op(Unsqueeze(x, @(front(x))), Concat<axis=0>(@([1] * (4 - size(sizes))), sizes)), @(front(y)))
     tests:
       - given: g (float[N,1] x) => (float[N,3] y) <int64[1] s = {3}> { y = Expand(x, s) }
         expect: y = Squeeze(Expand(Unsqueeze(x, [0, 1]), [1, 1, 1, 3]), [0, 1])
@@ -113,7 +118,9 @@ rules:
     where: |
       let none = [0] * (4 - rank(x))
       rank(x) < 4
-    replace: y = Squeeze(Pad<mode=@mode>(Unsqueeze(x, @(front(x))), @(none + pads[:rank(x)] + none + pads[rank(x):]), fill?), @(front(x)))
+    replace: |
+      y = Squeeze(Pad<mode=@mode>(Unsqueeze(x, @(front(x))), @(none + pads[:rank(x)] + none + pads[rank(x):]), fill?),
+        @(front(x)))
     tests:
       - given: g (float[N,3] x) => (float[N,4] y) <int64[4] p = {0,1,0,0}> { y = Pad(x, p) }
         expect: y = Squeeze(Pad(Unsqueeze(x, [0, 1]), [0, 0, 0, 1, 0, 0, 0, 0]), [0, 1])

@@ -48,7 +48,8 @@ rules:
       let axes = range(2, rank(x))
     replace: |
       d = centred(x, @axes)
-      y = Add(Mul(over_rms(d, @axes, @epsilon), Reshape(scale, @(along_channels(x)))), Reshape(bias, @(along_channels(x))))
+      y = Add(Mul(over_rms(d, @axes, @epsilon), Reshape(scale, @(along_channels(x)))),
+        Reshape(bias, @(along_channels(x))))
     tests:
       - given: g (float[N,2,5] x, float[2] s, float[2] b) => (float[N,2,5] y) { y = InstanceNormalization<epsilon=0.5>(x, s, b) }
         expect: |

@@ -12,8 +12,11 @@ define:
   from_back(axis, r): range(positive(axis, r)) + [r - 1] + range(positive(axis, r), r - 1)
   # How many elements apart the neighbours along each axis are.
   strides_of(sizes): "[product(sizes[i + 1:]) for i in range(len(sizes))]"
+  # The type in which to compute on x, if its own is too narrow for scores or small differences.
+  widened(x): absent if dtype(x) in [float, double] else float
 
 patterns:
+  wide(x): Cast?<to=@(widened(x))>(x)
   erf_gelu(x): Mul(Mul(x, Add(Erf(Div(x, 1.4142135623730951)), 1)), 0.5)
   tanh_gelu(x): Mul(Mul(x, 0.5), Add(Tanh(Mul(x, Add(Mul(Mul(x, x), 0.035677408136300125), 0.7978845608028654))), 1))
   split_heads(x, @cut): Transpose<perm=[0,2,1,3]>(Reshape(x, @cut))

@@ -46,9 +46,11 @@ rules:
       let lists = einsum_labels(equation, [rank(v) for v in xs])
       let perms = [by_label(own, every_label(lists)) for own in lists[:-1]]
       let sizes = [spread(v, own, every_label(lists)) for v, own in zip(xs, lists[:-1])]
-      len(xs) <= 3 and all(distinct(own) and len(own) > 0 for own in lists[:-1]) and not known(any(size(v) == 0 for v in xs))
+      len(xs) <= 3 and all(distinct(own) and len(own) > 0 for own in lists[:-1])
+      not known(any(size(v) == 0 for v in xs))
     replace: |
-      two = Mul?(Reshape(Transpose<perm=@(perms[0])>(@(xs[0])), @(sizes[0])), Reshape(Transpose<perm=@(perms[1])>(@(xs[1] if len(xs) > 1 else absent)), @(sizes[1])))
+      two = Mul?(Reshape(Transpose<perm=@(perms[0])>(@(xs[0])), @(sizes[0])),
+        Reshape(Transpose<perm=@(perms[1])>(@(xs[1] if len(xs) > 1 else absent)), @(sizes[1])))
       three = Mul?(two, Reshape(Transpose<perm=@(perms[2])>(@(xs[2] if len(xs) > 2 else absent)), @(sizes[2])))
       y = ReduceSum?<keepdims=0>(three, @(some(range(rank(y), len(sizes[0])))))
     tests:
@@ -66,7 +68,8 @@ rules:
     types: {a: floats}
     where: beta != 0 and (alpha == 1 or dtype(a) != float16)
     replace: |
-      t = MatMul(Transpose?<perm=@([1, 0] if ta != 0 else absent)>(a), Transpose?<perm=@([1, 0] if tb != 0 else absent)>(b))
+      t = MatMul(Transpose?<perm=@([1, 0] if ta != 0 else absent)>(a),
+        Transpose?<perm=@([1, 0] if tb != 0 else absent)>(b))
       y = Add?(Mul?(t, @(alpha if alpha != 1 else absent)), Mul?(c, @(beta if beta != 1 else absent)))
     tests:
       - given: g (float[2,3] a, float[4,3] b, float[4] c) => (float[2,4] y) { y = Gemm<transB=1>(a, b, c) }
@@ -78,7 +81,9 @@ rules:
     where: |
       let gone = ([-2] if rank(a) == 1 else []) + ([-1] if rank(b) == 1 else [])
       len(gone) > 0
-    replace: y = Squeeze(MatMul(Unsqueeze?(a, @([0] if rank(a) == 1 else absent)), Unsqueeze?(b, @([1] if rank(b) == 1 else absent))), @gone)
+    replace: |
+      y = Squeeze(MatMul(Unsqueeze?(a, @([0] if rank(a) == 1 else absent)),
+        Unsqueeze?(b, @([1] if rank(b) == 1 else absent))), @gone)
     tests:
       - given: g (float[N,3] a, float[3] b) => (float[N] y) { y = MatMul(a, b) }
         expect: y = Squeeze(MatMul(a, Unsqueeze(b, [1])), [-1])
@@ -104,12 +109,16 @@ rules:
     where: |
       let along = axis_of(default(axis, -2 if opset >= 20 else 1), x)
       let n = default(points, shape(x)[along])
-      0 < shape(x)[along] <= n <= 2048 and const([parts, shape(x)[along]]) and back * onesided == 0 and dtype(x) == float
+      0 < shape(x)[along] <= n <= 2048 and const([parts, shape(x)[along]]) and back * onesided == 0
+      dtype(x) == float
       let order = to_back(along, rank(x) - 1) + [rank(x) - 1]
     replace: |
-      steps = Mul(Reshape(Cast<to=int64>(@([(4 if back != 0 else -4) * j for j in range(shape(x)[along])])), [-1, 1, 1, 1]), Reshape(Cast<to=int64>(@(range(bins(n, onesided)))), [-1, 1]))
-      waves = Div(cosine(Add(steps, Reshape(Cast<to=int64>(@([0, -n, n, 0][:2 * parts])), [-1, 1, 2])), @(4 * n)), @(n if back != 0 else 1))
-      t = MatMul(Reshape(Transpose<perm=@order>(x), @([0] * (rank(x) - 2) + [shape(x)[along] * parts])), Flatten<axis=2>(waves))
+      steps = Mul(Reshape(Cast<to=int64>(@([(4 if back != 0 else -4) * j for j in range(shape(x)[along])])),
+        [-1, 1, 1, 1]), Reshape(Cast<to=int64>(@(range(bins(n, onesided)))), [-1, 1]))
+      waves = Div(cosine(Add(steps, Reshape(Cast<to=int64>(@([0, -n, n, 0][:2 * parts])), [-1, 1, 2])), @(4 * n)),
+        @(n if back != 0 else 1))
+      t = MatMul(Reshape(Transpose<perm=@order>(x), @([0] * (rank(x) - 2) + [shape(x)[along] * parts])),
+        Flatten<axis=2>(waves))
       y = Transpose<perm=@(inverse(order))>(Reshape(t, @([0] * (rank(x) - 2) + [bins(n, onesided), 2])))
     tests:
       - given: g (float[N,4,1] x) => (float[N,3,2] y) { y = DFT<onesided=1>(x) }
@@ -129,7 +138,8 @@ rules:
       let n = shape(window)[0] if present(window) else points
       const(n) and 0 < n <= 4096 and dtype(x) == float
     replace: |
-      steps = Mul(Cast<to=int64>(@(range(0, 4 * n, 4))), Reshape(Cast<to=int64>(@(range(bins(n, onesided)))), [-1, 1, 1]))
+      steps = Mul(Cast<to=int64>(@(range(0, 4 * n, 4))),
+        Reshape(Cast<to=int64>(@(range(bins(n, onesided)))), [-1, 1, 1]))
       waves = Mul?(cosine(Add(steps, Reshape(Cast<to=int64>(@([0, n])), [2, 1])), @(4 * n)), window)
       t = Conv<strides=@([step])>(Transpose<perm=[0,2,1]>(x), Reshape(waves, @([-1, 1, n])))
       y = Reshape(Transpose<perm=[0,2,1]>(t), @([0, 0, bins(n, onesided), 2]))

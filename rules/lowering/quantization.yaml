@@ -11,13 +11,16 @@ define:
   # ONNX gives int32 no zero point but 0. Runtimes subtract any other, and may overflow.
   is_plain(x, zero): dtype(x) != int32 or not present(zero) or magnitude(zero) == 0
   codes: [int8, uint8, int16, uint16]
-  code_range(type): "[-128, 127] if type == int8 else [0, 255] if type == uint8 else [-32768, 32767] if type == int16 else [0, 65535]"
+  code_range(type): |
+    [-128, 127] if type == int8 else [0, 255] if type == uint8 else [-32768, 32767] if type == int16 else [0, 65535]
 
 rules:
   - id: scale-after-dequantizing
     doc: With a scale of 1 the codes become numbers, and stay small in the file. The rest is arithmetic.
     match: y = DequantizeLinear<axis=@axis>(x, scale, zero?)
-    where: rank(scale) == 1 and not known(size(scale) == 1) and -rank(x) <= axis < rank(x) and dtype(scale) == float and is_plain(x, zero)
+    where: |
+      rank(scale) == 1 and not known(size(scale) == 1) and -rank(x) <= axis < rank(x) and dtype(scale) == float
+      is_plain(x, zero)
     replace: |
       whole = Sub?(DequantizeLinear(x, Cast<to=float>(1)), Reshape(Cast<to=float>(zero), @(along(axis, x, scale))))
       y = Mul(whole, Reshape(scale, @(along(axis, x, scale))))
@@ -31,7 +34,8 @@ rules:
     types: {x: [float], scale: [float], y: codes}
     where: rank(scale) == 1 and not known(size(scale) == 1)
     replace: |
-      whole = Add?(Round(Div(x, Reshape(scale, @(along(axis, x, scale))))), Reshape(Cast<to=float>(zero), @(along(axis, x, scale))))
+      whole = Add?(Round(Div(x, Reshape(scale, @(along(axis, x, scale))))),
+        Reshape(Cast<to=float>(zero), @(along(axis, x, scale))))
       y = QuantizeLinear(whole, 1, Cast<to=@(dtype(y))>(0))
     tests:
       - given: g (float[2,3] x, float[2] s) => (uint8[2,3] y) { y = QuantizeLinear<axis=0>(x, s) }
@@ -56,7 +60,8 @@ rules:
     types: {x: [float], scale: [float], y: codes}
     where: 0 not in values(scale)
     replace: |
-      whole = Add?(Round(Div(x, Reshape(scale, @(along(axis, x, scale))))), Reshape(Cast<to=float>(zero), @(along(axis, x, scale))))
+      whole = Add?(Round(Div(x, Reshape(scale, @(along(axis, x, scale))))),
+        Reshape(Cast<to=float>(zero), @(along(axis, x, scale))))
       y = Cast<to=@(dtype(y))>(Clip(whole, @(code_range(dtype(y))[0]), @(code_range(dtype(y))[1])))
     tests:
       - given: g (float[2,3] x) => (int8[2,3] y) <float s = {0.5}, int8 z = {3}> { y = QuantizeLinear(x, s, z) }

@@ -8,8 +8,10 @@ defaults: {fallback: true, stage: lower, kind: separate, numerics: close, opset:
 
 define:
   # For each of r axes, where its number is in a list of `kept` others and then those of `axes`.
-  sources(axes, r, kept): "[len(kept) + index(positive(axes, r), i) if i in positive(axes, r) else kept[i] for i in range(r)]"
-  resized_axes(x, y, scales): "[i for i in range(rank(x)) if (scales[i] != 1 if present(scales) else not known(shape(x)[i] == shape(y)[i]))]"
+  sources(axes, r, kept): |
+    [len(kept) + index(positive(axes, r), i) if i in positive(axes, r) else kept[i] for i in range(r)]
+  resized_axes(x, y, scales): |
+    [i for i in range(rank(x)) if (scales[i] != 1 if present(scales) else not known(shape(x)[i] == shape(y)[i]))]
   new_size(x, y, scales, i): int(shape(x)[i] * scales[i]) if present(scales) else shape(y)[i]
   # Whether each axis that is resized goes from one fixed size to another, and no mode moves the rest.
   is_separable(x, y, mode, scales): |
@@ -38,7 +40,9 @@ rules:
 
   - id: resize-all-axes-by-sizes
     doc: An axis that is not listed keeps its size.
-    match: y = Resize<axes=@axes, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch", ...rest>(x, _, _, sizes)
+    match: |
+      y = Resize<axes=@axes, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch", ...rest>(x, _,
+        _, sizes)
     where: present(axes) and mode != "tf_crop_and_resize" and rank(sizes) == 1
     replace: |
       every = Gather(Concat<axis=0>(Shape(x), sizes), @(sources(axes, rank(x), range(rank(x)))))
@@ -51,12 +55,16 @@ rules:
 
   - id: resize-by-common-scale
     doc: Keeping the aspect ratio means one scale for the listed axes, the least or the largest that the sizes ask for.
-    match: y = Resize<axes=@axes, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy=@policy, ...rest>(x, _, _, @sizes)
+    match: |
+      y = Resize<axes=@axes, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy=@policy, ...rest>(x, _, _,
+        @sizes)
     where: |
       let along = axis_of(default(axes, range(rank(x))), x)
       let ratios = [m / n for m, n in zip(sizes, permuted(shape(x), along))]
-      let scales = [1.0 if i not in along else min(ratios) if policy == "not_larger" else max(ratios) for i in range(rank(x))]
-      policy != "stretch" and mode != "tf_crop_and_resize" and all(shape(x)[i] * scales[i] == shape(y)[i] for i in along)
+      let scales = [1.0 if i not in along else min(ratios) if policy == "not_larger" else max(ratios)
+        for i in range(rank(x))]
+      policy != "stretch" and mode != "tf_crop_and_resize"
+      all(shape(x)[i] * scales[i] == shape(y)[i] for i in along)
     replace: y = Resize<coordinate_transformation_mode=@mode, ...rest>(x, "", "", @(shape(y)))
     tests:
       - given: |
@@ -68,10 +76,13 @@ rules:
   - id: resize-by-half-pixel
     doc: These modes differ from half_pixel only for a result of size 1, or of a size that was rounded.
     opset: {min: 13}
-    match: y = Resize<axes=@axes, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch", ...rest>(x, _, @scales?, sizes?)
+    match: |
+      y = Resize<axes=@axes, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch", ...rest>(x, _,
+        @scales?, sizes?)
     where: |
       not present(axes) and mode in ["pytorch_half_pixel", "half_pixel_symmetric"]
-      all(known(scales[i] == int(scales[i])) or known(shape(y)[i] > 1 if mode == "pytorch_half_pixel" else not present(scales))
+      all(known(scales[i] == int(scales[i])) or known(shape(y)[i] > 1 if mode == "pytorch_half_pixel"
+        else not present(scales))
           or shape(y)[i] == shape(x)[i] and not present(scales) for i in range(rank(x)))
     replace: y = Resize<...rest>(x, "", @scales, sizes?)
     tests:
@@ -82,8 +93,10 @@ rules:
     doc: Where the scales give whole sizes without rounding, the sizes give the same scales.
     opset: {min: 13}
     match: y = Resize<axes=@axes, keep_aspect_ratio_policy="stretch", ...rest>(x, roi?, @scales)
-    where: not present(axes) and all(k == int(k) or (const(n) and n * k == int(n * k)) for n, k in zip(shape(x), scales))
-    replace: y = Resize<...rest>(x, roi?, "", @([n * int(k) if k == int(k) else int(n * k) for n, k in zip(shape(x), scales)]))
+    where: |
+      not present(axes) and all(k == int(k) or (const(n) and n * k == int(n * k)) for n, k in zip(shape(x), scales))
+    replace: |
+      y = Resize<...rest>(x, roi?, "", @([n * int(k) if k == int(k) else int(n * k) for n, k in zip(shape(x), scales)]))
     tests:
       - given: g (float[1,3,4,4] x) => (float[1,3,8,6] y) <float[4] s = {1,1,2,1.5}> { y = Resize(x, , s) }
         expect: y = Resize(x, "", "", [1, 3, 8, 6])
@@ -93,12 +106,17 @@ rules:
   - id: resize-line-as-image
     doc: A line is an image of height 1, which stays 1.
     opset: {min: 13}
-    match: y = Resize<axes=@axes, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch", ...rest>(x, _, scales?, sizes?)
+    match: |
+      y = Resize<axes=@axes, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch", ...rest>(x, _,
+        scales?, sizes?)
     shapes: {x: [_, _, _], scales: [3], sizes: [3]}
-    where: shape(x)[:2] == shape(y)[:2] and not present(axes) and mode != "tf_crop_and_resize" and present(scales) != present(sizes)
+    where: |
+      shape(x)[:2] == shape(y)[:2] and not present(axes) and mode != "tf_crop_and_resize"
+      present(scales) != present(sizes)
     replace: |
       every = Gather(Concat<axis=0>(scales | sizes | 1, [1]), [0, 1, 3, 2])
-      t = Resize<coordinate_transformation_mode=@mode, ...rest>(Unsqueeze(x, [2]), "", @(every if present(scales) else absent), @(every if present(sizes) else absent))
+      t = Resize<coordinate_transformation_mode=@mode, ...rest>(Unsqueeze(x, [2]), "",
+        @(every if present(scales) else absent), @(every if present(sizes) else absent))
       y = Squeeze(t, [2])
     tests:
       - given: g (float[N,3,4] x) => (float[N,3,8] y) <float[3] s = {1,1,2}> { y = Resize<mode="linear">(x, , s) }
@@ -107,14 +125,18 @@ rules:
   - id: resize-axes-in-turn
     doc: Each axis is resized on its own, so the first can go before the others.
     priority: -10
-    match: y = Resize<axes=@axes, mode=@how, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch", ...rest>(x, _, @scales?, sizes?)
+    match: |
+      y = Resize<axes=@axes, mode=@how, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch",
+        ...rest>(x, _, @scales?, sizes?)
     where: |
       let k = resized_axes(x, y, scales)[1]
       not present(axes) and is_separable(x, y, mode, scales) and (how == "nearest" or dtype(x) in floats) and k > 0
     replace: |
       t = Resize<mode=@how, coordinate_transformation_mode=@mode, ...rest>(
-        x, "", @(if_scaled(scales, scales[:k] + [1.0] * (rank(x) - k))), @(if_sized(scales, shape(y)[:k] + shape(x)[k:])))
-      y = Resize<mode=@how, coordinate_transformation_mode=@mode, ...rest>(t, "", @(if_scaled(scales, [1.0] * k + scales[k:])), sizes?)
+        x, "", @(if_scaled(scales, scales[:k] + [1.0] * (rank(x) - k))), @(if_sized(scales,
+          shape(y)[:k] + shape(x)[k:])))
+      y = Resize<mode=@how, coordinate_transformation_mode=@mode, ...rest>(t, "",
+        @(if_scaled(scales, [1.0] * k + scales[k:])), sizes?)
     tests:
       - given: g (float[N,3,2,2] x) => (float[N,3,4,3] y) <float[4] s = {1,1,2,1.5}> { y = Resize(x, , s) }
         expect: y = Resize(Resize(x, "", [1, 1, 2, 1]), "", [1, 1, 1, 1.5])
@@ -122,13 +144,16 @@ rules:
   - id: resize-axis-by-gather
     doc: Each entry is a copy of the one whose number the same Resize puts there.
     priority: -10
-    match: y = Resize<axes=@axes, mode="nearest", coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch", ...rest>(x, _, @scales?, _)
+    match: |
+      y = Resize<axes=@axes, mode="nearest", coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch",
+        ...rest>(x, _, @scales?, _)
     where: |
       let k = resized_axes(x, y, scales)[0]
       not present(axes) and is_separable(x, y, mode, scales) and len(resized_axes(x, y, scales)) == 1
     replace: |
       picks = Resize<coordinate_transformation_mode=@mode, ...rest>(
-        Cast<to=float>(@(range(shape(x)[k]))), "", @(if_scaled(scales, [scales[k]])), @(if_sized(scales, [shape(y)[k]])))
+        Cast<to=float>(@(range(shape(x)[k]))), "", @(if_scaled(scales, [scales[k]])), @(if_sized(scales,
+          [shape(y)[k]])))
       y = Gather<axis=@k>(x, Cast<to=int64>(picks))
     tests:
       - given: g (float[N,3,2] x) => (float[N,3,4] y) <float[3] s = {1,1,2}> { y = Resize(x, , s) }
@@ -137,7 +162,9 @@ rules:
   - id: resize-axis-by-matmul
     doc: Each entry is a weighted sum, and the same Resize turns an identity matrix into the weights.
     priority: -10
-    match: y = Resize<axes=@axes, mode=@how, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch", ...rest>(x, _, @scales?, _)
+    match: |
+      y = Resize<axes=@axes, mode=@how, coordinate_transformation_mode=@mode, keep_aspect_ratio_policy="stretch",
+        ...rest>(x, _, @scales?, _)
     where: |
       let k = resized_axes(x, y, scales)[0]
       let n = shape(x)[k]
@@ -145,7 +172,8 @@ rules:
       how != "nearest" and dtype(x) == float and n <= 2048
     replace: |
       weights = Resize<mode=@how, coordinate_transformation_mode=@mode, ...rest>(
-        EyeLike(ConstantOfShape(@([n, n]))), "", @(if_scaled(scales, [1.0, scales[k]])), @(if_sized(scales, [n, shape(y)[k]])))
+        EyeLike(ConstantOfShape(@([n, n]))), "", @(if_scaled(scales, [1.0, scales[k]])), @(if_sized(scales,
+          [n, shape(y)[k]])))
       y = Transpose<perm=@(from_back(k, rank(x)))>(MatMul(Transpose<perm=@(to_back(k, rank(x)))>(x), weights))
     tests:
       - given: g (float[N,3,2,5] x) => (float[N,3,4,5] y) <float[4] s = {1,1,2,1}> { y = Resize<mode="linear">(x, , s) }
@@ -158,7 +186,8 @@ rules:
     where: mode in ["linear", "bilinear"]
     replace: |
       turns = Div(Add(grid, 1), 4)
-      y = GridSample<mode=@mode, padding_mode="border", align_corners=@align>(x, Sub(Abs(Sub(Add(grid, 1), Mul(Round(turns), 4))), 1))
+      y = GridSample<mode=@mode, padding_mode="border", align_corners=@align>(x,
+        Sub(Abs(Sub(Add(grid, 1), Mul(Round(turns), 4))), 1))
     tests:
       - given: g (float[2,3,4,5] x, float[2,2,3,2] p) => (float[2,3,2,3] y) { y = GridSample<padding_mode="reflection">(x, p) }
         expect: |
@@ -171,16 +200,23 @@ rules:
       Outside the image these are the pixels of its border, or count as zeros.
     match: y = GridSample<mode=@mode, padding_mode=@padding, align_corners=@align>(x, grid)
     shapes: {x: [N, C, image...], grid: [_, points..., _]}
-    where: mode not in ["cubic", "bicubic"] and padding != "reflection" and dtype(x) == dtype(grid) == float and can_reshape(y)
+    where: |
+      mode not in ["cubic", "bicubic"] and padding != "reflection" and dtype(x) == dtype(grid) == float
+      can_reshape(y)
     replace: |
       last = Cast<to=float>(@([n - 1 for n in reversed(image)]))
-      at = Sub(Mul(Add(Reshape(grid, @([N, 1, product(points), len(image)])), 1), Div(Add(last, @(1 - align)), 2)), @((1 - align) / 2))
-      near = Add?(@(Round if mode == "nearest" else Floor)(at), Reshape(Cast<to=float>(@(corners(mode, len(image)))), @([-1, 1, len(image)])))
+      at = Sub(Mul(Add(Reshape(grid, @([N, 1, product(points), len(image)])), 1), Div(Add(last, @(1 - align)), 2)),
+        @((1 - align) / 2))
+      near = Add?(@(Round if mode == "nearest" else Floor)(at),
+        Reshape(Cast<to=float>(@(corners(mode, len(image)))), @([-1, 1, len(image)])))
       inside = Min(Max(near, 0), last)
-      weights = Max(Sub(1, Add(Mul(Abs(Sub(at, near)), @(0 if mode == "nearest" else 1)), Mul(Abs(Sub(near, inside)), @(1 if padding == "zeros" else 0)))), 0)
-      rows = Add(ReduceSum<keepdims=0>(Mul(Cast<to=int64>(inside), @(reversed(strides_of(image)))), [-1]), Unsqueeze(Mul(Range(0, Gather(Shape(x), 0), 1), @(product(image))), [1, 2]))
+      weights = Max(Sub(1, Add(Mul(Abs(Sub(at, near)), @(0 if mode == "nearest" else 1)),
+        Mul(Abs(Sub(near, inside)), @(1 if padding == "zeros" else 0)))), 0)
+      rows = Add(ReduceSum<keepdims=0>(Mul(Cast<to=int64>(inside), @(reversed(strides_of(image)))), [-1]),
+        Unsqueeze(Mul(Range(0, Gather(Shape(x), 0), 1), @(product(image))), [1, 2]))
       pixels = Gather(Reshape(Transpose<perm=@(to_back(1, rank(x)))>(x), @([N * product(image), C])), rows)
-      y = Reshape(Transpose<perm=[0,2,1]>(ReduceSum<keepdims=0>(Mul(pixels, ReduceProd(weights, [-1])), [1])), @([N, C] + points))
+      y = Reshape(Transpose<perm=[0,2,1]>(ReduceSum<keepdims=0>(Mul(pixels, ReduceProd(weights, [-1])), [1])),
+        @([N, C] + points))
     tests:
       - given: g (float[2,3,4,5] x, float[2,2,3,2] grid) => (float[2,3,2,3] y) { y = GridSample(x, grid) }
         expect: |
@@ -202,7 +238,8 @@ rules:
     shapes: {y: [N, H, W, 2]}
     where: const([H, W]) and min(H, W) > align and H * W <= 16384 and dtype(theta) == float
     replace: |
-      pixels = Reshape(Cast<to=float>(@([c for v in centres(H, align) for u in centres(W, align) for c in [u, v, 1.0]])), [-1, 3])
+      pixels = Reshape(Cast<to=float>(@([c for v in centres(H, align) for u in centres(W, align)
+        for c in [u, v, 1.0]])), [-1, 3])
       y = Reshape(MatMul(pixels, Transpose<perm=[0,2,1]>(theta)), @([0, H, W, 2]))
     tests:
       - given: g (float[1,2,3] t) => (float[1,2,4,2] y) <int64[4] s = {1,3,2,4}> { y = AffineGrid(t, s) }

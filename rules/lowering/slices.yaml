@@ -110,7 +110,8 @@ rules:
     doc: Slicing the positions of an axis gives those of the entries that are kept.
     match: y = Slice(x, @start, @end, @axes, @step)
     where: len(axes) == 1 and step[0] != 1 and const(shape(x)[axes[0]]) and size(start) == 1
-    replace: y = Gather<axis=@(axes[0])>(x, Slice(Cast<to=int64>(@(range(shape(x)[axes[0]]))), @start, @end, @([0]), @step))
+    replace: |
+      y = Gather<axis=@(axes[0])>(x, Slice(Cast<to=int64>(@(range(shape(x)[axes[0]]))), @start, @end, @([0]), @step))
     tests:
       - given: g (float[N,5] x) => (float[N,2] y) <int64[1] a = {1}, int64[1] b = {9}, int64[1] s = {2}> { y = Slice(x, a, b, a, s) }
         expect: y = Gather<axis=1>(x, [1, 3])
@@ -247,7 +248,9 @@ rules:
       y = Where(@(Less if upper != 0 else Greater)(diagonals, k | 0), 0, x)
     tests:
       - given: g (float[R,C] x, int64 k) => (float[R,C] y) { y = Trilu(x, k) }
-        expect: y = Where(Less(Sub(Range(0, Gather(Shape(x), -1), 1), Unsqueeze(Range(0, Gather(Shape(x), -2), 1), [1])), k), 0, x)
+        expect: |
+          y = Where(Less(Sub(Range(0, Gather(Shape(x), -1), 1), Unsqueeze(Range(0, Gather(Shape(x), -2), 1), [1])), k),
+            0, x)
 
   - id: keep-triangle-by-and
     doc: The same for a mask, on which runtimes seldom have Where.
@@ -258,4 +261,6 @@ rules:
       y = And(x, Not(@(Less if upper != 0 else Greater)(diagonals, k | 0)))
     tests:
       - given: g (bool[R,C] x) => (bool[R,C] y) { y = Trilu<upper=0>(x) }
-        expect: y = And(x, Not(Greater(Sub(Range(0, Gather(Shape(x), -1), 1), Unsqueeze(Range(0, Gather(Shape(x), -2), 1), [1])), 0)))
+        expect: |
+          y = And(x, Not(Greater(Sub(Range(0, Gather(Shape(x), -1), 1),
+            Unsqueeze(Range(0, Gather(Shape(x), -2), 1), [1])), 0)))

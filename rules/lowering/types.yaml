@@ -12,10 +12,13 @@ parameters:
 
 define:
   # Operators whose data is their first input. Any others say where or how.
-  movers: [Reshape, Flatten, Squeeze, Unsqueeze, Transpose, Expand, Tile, Slice, Gather, GatherElements, GatherND, Trilu]
+  movers: |
+    [Reshape, Flatten, Squeeze, Unsqueeze, Transpose, Expand, Tile, Slice, Gather, GatherElements, GatherND, Trilu]
   takes_one(op): op in movers + [CumSum, MaxPool] or has_trait(op, "reduction")
   # Operators that take all their inputs as data, and compute on whole numbers without rounding.
-  whole_operators: [Add, Sub, Mul, Div, Neg, Abs, Sign, Min, Max, Clip, Relu, Equal, Less, LessOrEqual, Greater, GreaterOrEqual, Where, Concat, Range]
+  whole_operators: |
+    [Add, Sub, Mul, Div, Neg, Abs, Sign, Min, Max, Clip, Relu, Equal, Less, LessOrEqual, Greater, GreaterOrEqual,
+      Where, Concat, Range]
   # The type to cast v to, if it has the old one.
   recast(v, old, new): new if dtype(v) == old else absent
   small_integers: [int8, uint8, int16, uint16]
@@ -28,7 +31,9 @@ rules:
     where: |
       op in whole_operators + [Mod] and int64 in [dtype(v) for v in xs]
       all(dtype(v) != int64 or fits_int32(v) for v in xs) and (dtype(y) != int64 or fits_int32(y))
-    replace: y = Cast?<to=@(recast(y, int64, int64))>(@op<...attributes>([Cast?<to=@(recast(v, int64, int32))>(v) for v in xs]...))
+    replace: |
+      y = Cast?<to=@(recast(y, int64, int64))>(
+        @op<...attributes>([Cast?<to=@(recast(v, int64, int32))>(v) for v in xs]...))
     tests:
       - given: g (int16[N] a) => (int64[N] y) <int64 k = {3}> { x = Cast<to=7>(a)  y = Mul(x, k) }
         expect: y = Cast<to=int64>(Mul(Cast<to=int32>(Cast<to=int64>(a)), 3))
@@ -42,7 +47,9 @@ rules:
     where: |
       assume_int32 and op in whole_operators + [Mod] and int64 in [dtype(v) for v in xs]
       all(dtype(v) != int64 or not const(v) or fits_int32(v) for v in xs)
-    replace: y = Cast?<to=@(recast(y, int64, int64))>(@op<...attributes>([Cast?<to=@(recast(v, int64, int32))>(v) for v in xs]...))
+    replace: |
+      y = Cast?<to=@(recast(y, int64, int64))>(
+        @op<...attributes>([Cast?<to=@(recast(v, int64, int32))>(v) for v in xs]...))
     tests:
       - given: g (int64[N] x) => (int64[N] y) { y = Neg(x) }
         set: {assume_int32: true}
@@ -96,7 +103,9 @@ rules:
     doc: As 0 and 1, booleans are selected, joined and compared alike.
     match: y = @op<...attributes>(xs...)
     where: op in [Where, Concat, Equal] and dtype(xs[-1]) == bool
-    replace: y = Cast<to=bool>(@op<...attributes>([Cast?<to=@(absent if op == Where and i == 0 else int32)>(v) for i, v in enumerate(xs)]...))
+    replace: |
+      y = Cast<to=bool>(@op<...attributes>(
+        [Cast?<to=@(absent if op == Where and i == 0 else int32)>(v) for i, v in enumerate(xs)]...))
     tests:
       - given: g (bool[N] a, bool[N] b) => (bool[N] y) { y = Equal(a, b) }
         expect: y = Cast<to=bool>(Equal(Cast<to=int32>(a), Cast<to=int32>(b)))
@@ -109,7 +118,9 @@ rules:
       let narrow = [dtype(v) for v in xs if dtype(v) in [float16, bfloat16]][0]
       narrow in [float16, bfloat16] and dtype(y) in [narrow, bool, int64]
       op not in [Cast, CastLike, BitCast, EyeLike, Shape, Size, Dropout, Range, Attention, Gelu]
-    replace: y = Cast?<to=@(recast(y, narrow, narrow))>(@op<...attributes>([Cast?<to=@(recast(v, narrow, float))>(v) for v in xs]...))
+    replace: |
+      y = Cast?<to=@(recast(y, narrow, narrow))>(
+        @op<...attributes>([Cast?<to=@(recast(v, narrow, float))>(v) for v in xs]...))
     tests:
       - given: g (float16[N] x) => (float16[N] y) { y = Erf(x) }
         expect: y = Cast<to=float16>(Erf(Cast<to=float>(x)))
@@ -122,7 +133,9 @@ rules:
     where: |
       double in [dtype(v) for v in xs] and dtype(y) in [double, bool, int64]
       op not in [Cast, CastLike, BitCast, EyeLike, Shape, Size, Dropout, Range]
-    replace: y = Cast?<to=@(recast(y, double, double))>(@op<...attributes>([Cast?<to=@(recast(v, double, float))>(v) for v in xs]...))
+    replace: |
+      y = Cast?<to=@(recast(y, double, double))>(
+        @op<...attributes>([Cast?<to=@(recast(v, double, float))>(v) for v in xs]...))
     tests:
       - given: g (double[N] x) => (double[N] y) { y = Exp(x) }
         expect: y = Cast<to=double>(Exp(Cast<to=float>(x)))
