@@ -69,11 +69,11 @@ rules:
   - id: pad-before-average
     doc: Padding that counts is zeros in the input, as long as no window can start in it.
     numerics: close
-    match: y = AveragePool<count_include_pad=1, kernel_shape=@k, strides=@s, pads=@p, auto_pad="NOTSET", ceil_mode=@ceil>(x)
+    match: y = AveragePool<count_include_pad=1, kernel_shape=@k, strides=@s, pads=@p, auto_pad="NOTSET", ceil_mode=1>(x)
     where: max(p) > 0 and all(after + step <= n for after, step, n in zip(p[len(k):], s, k))
     replace: |
       padded = Pad(x, @([0, 0] + p[:len(k)] + [0, 0] + p[len(k):]))
-      y = AveragePool<kernel_shape=@k, strides=@s, ceil_mode=@ceil>(padded)
+      y = AveragePool<kernel_shape=@k, strides=@s, ceil_mode=1>(padded)
     tests:
       - given: g (float[1,2,L] x) => (float[1,2,?] y)
           { y = AveragePool<kernel_shape=[3], strides=[2], pads=[1,1], ceil_mode=1, count_include_pad=1>(x) }

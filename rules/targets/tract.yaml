@@ -124,7 +124,7 @@ targets:
 
 rules:
   - id: compare-by-greater
-    doc: A number is less than those that are greater than it, and a whole one is at most those that it is not greater than.
+    doc: a < b is b > a, and as integers have no NaN, a <= b is not a > b.
     priority: 10
     match: y = @op(a, b)
     where: op == Less or (op in [LessOrEqual, GreaterOrEqual] and dtype(a) in integers)
@@ -170,16 +170,20 @@ rules:
 
   - id: spell-out-zero-state
     doc: A recurrent layer that is given no state starts from zeros.
+    numerics: close
     target: tract
     match: y, h?, c? = @op<hidden_size=@n, layout=0, ...rest>(x, w, r, b?, lengths?)
     types: {x: [float]}
-    where: has_trait(op, "recurrent")
+    # With no state, a runtime may skip the product that makes NaN of an infinite weight.
+    where: has_trait(op, "recurrent") and finite(r)
     replace: |
       y, h?, c? = @op<hidden_size=@n, ...rest>(x, w, r, b?, lengths?,
         Expand(@(0.0), @(state_of(x, w, n))), Expand(@([0.0]), @(state_of(x, w, n) if op == LSTM else absent)) | "")
     tests:
-      - given: g (float[3,2,1] x, float[1,3,1] w) => (float[3,1,2,1] y) { y = GRU<hidden_size=1>(x, w, w) }
+      - given: g (float[3,2,1] x) => (float[3,1,2,1] y) <float[1,3,1] w = {1, 2, -1}> { y = GRU<hidden_size=1>(x, w, w) }
         expect: y = GRU<hidden_size=1>(x, w, w, "", "", 0)
+      - given: g (float[3,2,1] x, float[1,3,1] w) => (float[3,1,2,1] y) { y = GRU<hidden_size=1>(x, w, w) }
+        blocked_by: finite(r)
 
   - id: spell-zero-states-apart
     doc: Zeros are zeros however they are made, and tract does not see that these two are equal.
