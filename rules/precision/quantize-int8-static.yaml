@@ -4,9 +4,9 @@ version: 1
 import: [prelude, quantizing.yaml]
 targets:
   _int8-static:
-    doc: Activations with scales from the samples. CUDA has no kernels for them.
+    doc: Activations with scales from the samples.
     when: |
-      "quantize-int8" in targets and "_calibrated" in targets and "onnxruntime-cuda" not in targets
+      "quantize-int8" in targets and "_calibrated" in targets
     least_opset: 13
 defaults: {target: _int8-static, stage: narrow, numerics: lossy, kind: other, optimizes: [compute, memory], opset: {min: 13}}
 
@@ -59,7 +59,8 @@ rules:
     match: y = Conv<group=@groups, ...attrs>(x, Cast?<to=_>(@w), @b?)
     types: {x: [float], w: floats}
     shapes: {w: [O, C, _...]}
-    where: is_filter(w) and has_samples(x)
+    where: is_filter(w)
+    when: not is_for_cuda() and has_samples(x)
     choice: true
     cost: 0.7 if C == 1 else min(0.3 + 20 / (size(w) // O), 0.9)
     replace: |

@@ -26,7 +26,7 @@ define:
               for r in readers(y)))
   # Longer sums overflow int32.
   fits_kernel(sizes, y): sizes[1] <= 65536 and sizes[0] > 1 and not has_wider_bias(y)
-  pays(w, y, depth): not prefers_blocks(w, y, depth) and not is_tied(w, y) and "onnxruntime-cuda" not in targets
+  pays(w, y, depth): not prefers_blocks(w, y, depth) and not is_tied(w, y) and not is_for_cuda()
   # A product's time as a share of that in float, with some passes over its input and its result.
   share(sizes, over_input, over_result): 0.3 + 8 * over_input / sizes[0] + 8 * over_result / sizes[1]
   is_pointwise(w): is_weight(w) and size(w) == shape(w)[0] * shape(w)[1]
@@ -160,8 +160,7 @@ rules:
     where: &one_tap |
       let gains = smoothing(x, 1)
       is_pointwise(w) and fits_kernel(shape(w), y)
-    when: &conv_pays |
-      "onnxruntime-cuda" not in targets and len(gains) > 0
+    when: &conv_pays not is_for_cuda() and len(gains) > 0
     choice: true
     cost: share(shape(w), 8, 5)
     replace: |

@@ -9,12 +9,18 @@ targets:
     includes: [_weights-only]
     least_opset: 13
     budget: 0.15
+  _qdq-on-cuda:
+    doc: The same for ONNX Runtime's CUDA provider.
+    when: |
+      "quantize-qdq" in targets and "onnxruntime" in targets and device == "cuda"
+parameters:
+  device: cpu
 defaults: {target: quantize-qdq, stage: narrow, numerics: lossy, kind: other, optimizes: [compute, memory], opset: {min: 13}}
 
 define:
   step_of(bounds): max(-bounds[0], bounds[1], 1e-20) / 127
   has_pair(v): producer(v) == DequantizeLinear
-  is_quantized(v): producer(v) == Conv and all(has_pair(i) for i in inputs(v)[:2])
+  is_quantized(v): producer(v) in [Conv, ConvTranspose, Gemm] and all(has_pair(i) for i in inputs(v)[:2])
 
 patterns:
   paired(x, @bounds): |
@@ -91,7 +97,7 @@ rules:
     match: y = Add(branch, skip)
     types: {y: [float]}
     where: not const(skip) and by_name(shape(skip)) == by_name(shape(branch))
-    when: is_quantized(branch) and not has_pair(skip)
+    when: producer(branch) == Conv and is_quantized(branch) and not has_pair(skip)
     replace: y = Add(branch, paired(skip, @(best_range(skip))))
     tests:
       - given: |
@@ -101,6 +107,24 @@ rules:
           branch = Conv(DequantizeLinear(q, s), DequantizeLinear(codes, s))
           y = Add(branch, DequantizeLinear(QuantizeLinear(skip, 0.031496063, 0), 0.031496063, 0))
       - given: g (float[1,1,3] x, float[1,1,1] w) => (float[1,1,3] y) { c = Conv(x, w)  y = Add(c, x) }
+        blocked_by: is_quantized
+
+  - id: add-bias-after-qdq
+    doc: ONNX Runtime would store the bias in int32, which its CUDA provider leaves to the CPU to widen.
+    target: _qdq-on-cuda
+    numerics: close
+    priority: -10
+    match: y = @op<...attrs>(x, w, @b)
+    types: {y: [float]}
+    where: op in [Conv, ConvTranspose] or (op == Gemm and not known(attribute(y, "beta") != 1))
+    when: is_quantized(y)
+    replace: y = Add(@op<...attrs>(x, w), Reshape(@b, @(shape(b) + [1] * (rank(y) - 2))))
+    tests:
+      - given: |
+          g (int8[1,1,3] q) => (float[1,1,3] y) <float s = {0.02}, int8[1,1,1] codes = {100}, float[1] b = {3}>
+          { x = DequantizeLinear(q, s)  w = DequantizeLinear(codes, s)  y = Conv(x, w, b) }
+        expect: y = Add(Conv(DequantizeLinear(q, s), DequantizeLinear(codes, s)), [3])
+      - given: g (float[1,1,3] x, float[1,1,1] w) => (float[1,1,3] y) <float[1] b = {3}> { y = Conv(x, w, b) }
         blocked_by: is_quantized
 
   - id: widen-by-dequantizing

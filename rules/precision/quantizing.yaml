@@ -22,6 +22,8 @@ define:
   is_matrix(w): rank(w) == 2 and is_weight(w)
   # Longer sums overflow int32. However small a filter is, its neighbours gain if it takes bytes.
   is_filter(w): magnitude(w) < 1e30 and 0 < size(w) // shape(w)[0] <= 65536
+  # ONNX Runtime's CUDA provider has no kernels for activations in bytes.
+  is_for_cuda(): any(name in targets for name in ["onnxruntime-cuda", "cuda"])
   has_samples(x): len(seen_range(x)) == 2
 
   # The perm that gives a product's weight a row for each output, and its sizes then.
@@ -47,8 +49,7 @@ define:
   has_blocks(depth): depth % 16 == 0
   # Blocks are fast for one token at a time, and on a GPU. A tied table is shared in that form.
   prefers_blocks(w, y, depth): |
-    has_blocks(depth) and (extends_cache(y) or is_tied(w, y) or "onnxruntime-cuda" in targets
-      or "quantize-int4" in targets)
+    has_blocks(depth) and (extends_cache(y) or is_tied(w, y) or is_for_cuda() or "quantize-int4" in targets)
 
   # What to divide each channel of x by, so that it and the weights share its outliers evenly.
   smoothing(x, axis): |
