@@ -10,13 +10,13 @@ targets:
   opencv:
     doc: The dnn module of OpenCV 5.1.
     runtime: opencv
-    least_opset: 11  # It gets the linear Upsample and Resize of older opsets wrong.
+    least_opset: 11
     lacks: [
       Bernoulli, Col2Im, ConcatFromSequence, DeformConv, GlobalLpPool, MaxRoiPool,
       MeanVarianceNormalization, MelWeightMatrix, Multinomial, OptionalGetElement, RandomNormal,
       RandomUniform, RandomUniformLike, ReverseSequence, STFT, SequenceAt, SequenceConstruct,
       SequenceEmpty, SequenceErase, SequenceInsert, SequenceLength, SplitToSequence, TensorScatter,
-      TfIdfVectorizer,
+      TfIdfVectorizer, ai.onnx.ml.ArrayFeatureExtractor, ai.onnx.ml.Binarizer, ai.onnx.ml.TreeEnsemble,
       com.microsoft.BiasGelu, com.microsoft.DynamicQuantizeMatMul, com.microsoft.FastGelu,
       com.microsoft.FusedConv, com.microsoft.FusedGemm, com.microsoft.FusedMatMul,
       com.microsoft.QuickGelu, com.microsoft.SkipLayerNormalization]
@@ -35,12 +35,15 @@ targets:
         why: a scale for each group instead of each channel
       - match: y, _... = BatchNormalization<training_mode=1, ..._>(_...)
         why: BatchNormalization in training mode
-      - match: y, _... = LSTM<clip=@limit, ..._>(_, _, _, _, lengths?, _...)
+      - match: y?, h?, c? = LSTM<clip=@limit, ..._>(_, _, _, _, lengths?, _...)
         where: present(limit) or (present(lengths) and is_input(lengths))
         why: clip and sequence_lens, which it ignores
       - match: y = MaxUnpool<..._>(_, _, _sizes)
         why: MaxUnpool with an output_shape
 
+      - match: y = Upsample<mode="linear", ..._>(_...) | Resize<mode="linear">(_...)
+        opset: {max: 10}
+        why: linear resizing before opset 11, which it computes wrongly
       - match: y = Resize<..._>(x, _, _, sizes?)
         where: rank(x) != 4 and not (rank(x) == 3 and present(sizes) and const(sizes))
         why: "a Resize of {rank(x)} axes"

@@ -4,22 +4,29 @@ import: [prelude]
 defaults: {fallback: true, stage: lower, kind: separate}
 
 define:
-  # Whether the windows of a pool end exactly where the padded input does.
-  windows_fit(x, kernel, strides, pads): |
-    known(all((n + before + after - k) % s == 0
-              for n, k, s, before, after in zip(shape(x)[2:], kernel, strides, pads, pads[len(kernel):])))
+  # How far the window of a pool can move along each axis of the padded input.
+  slack(x, kernel, pads): "[n + a + b - k for n, k, a, b in zip(shape(x)[2:], kernel, pads, pads[len(kernel):])]"
+  # A symbolic batch is taken to stay as it is.
+  may_shrink(x, y): |
+    any(known(m < n) or (axis > 1 and not known(m >= n)) for axis, n, m in zip(range(rank(x)), shape(x), shape(y)))
 
 targets:
   openvino:
     doc: OpenVINO 2026.5 on a CPU.
     runtime: openvino
     lacks: [
-      Bernoulli, BitCast, CumProd, Det, ImageDecoder, MelWeightMatrix, OptionalGetElement,
-      OptionalHasElement, TfIdfVectorizer]
+      Bernoulli, BitCast, CausalConvWithState, CumProd, Det, ImageDecoder, LinearAttention,
+      MelWeightMatrix, OptionalGetElement, OptionalHasElement, TfIdfVectorizer,
+      ai.onnx.ml.ArrayFeatureExtractor, ai.onnx.ml.Binarizer, ai.onnx.ml.TreeEnsemble]
     refuses:
       - match: y = AveragePool<ceil_mode=1, count_include_pad=1, kernel_shape=@k, strides=@s, pads=@p, ..._>(x)
-        where: max(p) > 0 and not windows_fit(x, k, s, p)
+        where: max(p) > 0 and not known(all(n % step == 0 for n, step in zip(slack(x, k, p), s)))
         why: ceil_mode with padding that counts, which it averages wrongly
+      - match: y, _... = MaxPool<ceil_mode=1, kernel_shape=@k, strides=@s, pads=@p, auto_pad="NOTSET", dilations=@d, ..._>(x)
+        where: max(d) == 1 and any((m - 1) * step < n for m, step, n in zip(shape(y)[2:], s, slack(x, k, p)))
+        why: ceil_mode with a last window that starts in the padding, which it keeps
+      - match: y = MaxUnpool<..._>(_, _, _sizes)
+        why: MaxUnpool with an output_shape, which it computes wrongly
       - match: y = ConvTranspose<auto_pad=@mode, ..._>(x, _...)
         where: mode in ["SAME_UPPER", "SAME_LOWER"] and not const(shape(x)[2:])
         why: auto_pad beside symbolic sizes, where it pads wrongly
@@ -41,7 +48,7 @@ targets:
         opset: {min: 20}
         where: axis_of(default(axis, -2), x) != 1
         why: a DFT along another axis than 1
-      - match: y, _... = LSTM<..._>(_, _, _, _, _, _, _, peepholes)
+      - match: y?, h?, c? = LSTM<..._>(_, _, _, _, _, _, _, peepholes)
         why: peepholes, which it computes wrongly
       - match: y = RoiAlign<mode="max", ..._>(_...)
         why: RoiAlign in the mode max, which it computes wrongly
@@ -53,7 +60,7 @@ targets:
         where: mode in ["half_pixel_symmetric", "tf_crop_and_resize"]
         why: "a Resize with the coordinates {mode}"
       - match: y = Resize<antialias=1, mode=@mode, ..._>(x, _...)
-        where: mode != "nearest" and not known(all(m >= n for n, m in zip(shape(x)[2:], shape(y)[2:])))
+        where: mode != "nearest" and may_shrink(x, y)
         why: antialias, which it ignores
       - match: y = Resize<exclude_outside=1, mode="cubic", ..._>(_...)
         why: exclude_outside, which it ignores
@@ -62,7 +69,7 @@ targets:
         why: keep_aspect_ratio_policy, which it ignores
 
       - match: y = @op<..._>(x, _...)
-        where: op in [AffineGrid, DFT] and (dtype(x) == double or (op == AffineGrid and dtype(x) == float16))
+        where: op in [AffineGrid, DFT, IsInf] and (dtype(x) == double or (op == AffineGrid and dtype(x) == float16))
         why: "{op} on {dtype(x)}"
 
 rules:

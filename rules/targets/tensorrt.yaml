@@ -40,10 +40,10 @@ targets:
       - match: y = GridSample<..._>(x, _)
         where: rank(x) != 4
         why: a grid that is not two-dimensional
-      - match: y, _... = LSTM<input_forget=@coupled, layout=@layout, ..._>(_...)
+      - match: y?, h?, c? = LSTM<input_forget=@coupled, layout=@layout, ..._>(_...)
         where: coupled != 0 or known(layout != 0)
         why: an LSTM with input_forget or layout
-      - match: y, _... = @op<direction="bidirectional", activations=@names, ..._>(_...)
+      - match: y?, h?, c? = @op<direction="bidirectional", activations=@names, ..._>(_...)
         where: names[:len(names) // 2] != names[len(names) // 2:]
         why: other activations for each direction
       - match: y = ScatterND<reduction=@how>(_...)

@@ -7,7 +7,7 @@ define:
   symbolic(sizes): "[n for n in sizes if not const(n)]"
   comes_of_range(x): known(producer(x) == Range or any(producer(v) == Range for v in upstream(x, 4)))
   # The operators whose further inputs it needs when it loads the model.
-  need_constants: [BatchNormalization, CumSum, OneHot, Squeeze, Unsqueeze]
+  need_constants: [BatchNormalization, CumSum, Expand, OneHot, Reshape, Split, Squeeze, Tile, Unsqueeze]
   state_of(x, w, hidden): "[shape(w)[0], shape(x)[1], hidden]"
   # The whole number by which each axis of x has grown in y, of those where there is one.
   growth(x, y): "[k for n, m in zip(shape(x), shape(y)) for k in range(1, 33) if known(m == k * n)]"
@@ -18,14 +18,15 @@ targets:
     runtime: tract
     least_opset: 11  # It has no Upsample.
     lacks: [
-      AffineGrid, Bernoulli, BitCast, CenterCropPad, Col2Im, Compress, ConcatFromSequence, CumProd,
-      DeformConv, Det, GlobalLpPool, ImageDecoder, Loop, LpPool, MaxRoiPool, MaxUnpool,
-      NegativeLogLikelihoodLoss, OptionalGetElement, OptionalHasElement, RandomNormalLike,
-      RandomUniformLike, ReverseSequence, RoiAlign, SequenceAt, SequenceConstruct, SequenceEmpty, SequenceErase,
-      SequenceInsert, SequenceLength, SoftmaxCrossEntropyLoss, SplitToSequence, TensorScatter,
-      TfIdfVectorizer, Unique, Upsample,
-      com.microsoft.Attention, com.microsoft.DynamicQuantizeMatMul, com.microsoft.FusedConv,
-      com.microsoft.FusedGemm, com.microsoft.FusedMatMul, com.microsoft.QLinearAdd]
+      AffineGrid, Bernoulli, BitCast, CausalConvWithState, CenterCropPad, Col2Im, Compress,
+      ConcatFromSequence, CumProd, DeformConv, Det, GlobalLpPool, ImageDecoder, LinearAttention,
+      Loop, LpPool, MaxRoiPool, MaxUnpool, NegativeLogLikelihoodLoss, OptionalGetElement,
+      OptionalHasElement, RandomNormalLike, RandomUniformLike, ReverseSequence, RoiAlign,
+      SequenceAt, SequenceConstruct, SequenceEmpty, SequenceErase, SequenceInsert, SequenceLength,
+      SoftmaxCrossEntropyLoss, SplitToSequence, TensorScatter, TfIdfVectorizer, Unique, Upsample,
+      ai.onnx.ml.Binarizer, ai.onnx.ml.TreeEnsemble, com.microsoft.Attention,
+      com.microsoft.DynamicQuantizeMatMul, com.microsoft.FusedConv, com.microsoft.FusedGemm,
+      com.microsoft.FusedMatMul, com.microsoft.QLinearAdd]
     refuses:
       # Symbolic sizes
       - match: y = @op(a, b)
@@ -55,13 +56,16 @@ targets:
       - match: y = Hardmax<axis=@axis>(x)
         where: not const(shape(x)[axis])
         why: Hardmax along a symbolic axis
+      - match: y = ConvTranspose<output_shape=@sizes, ..._>(x, _...)
+        where: present(sizes) and not const(shape(x)[2:])
+        why: an output_shape beside a symbolic size
       - match: y = Conv<..._>(_, w, _)
         where: is_input(w) and not const(shape(w))
         why: weights of a symbolic size
-      - match: y, _... = @op<..._>(x, _, _, _, _, h?, c?, _)
+      - match: y?, _h?, _c? = @op<..._>(x, _, _, _, _, h?, c?, _)
         where: has_trait(op, "recurrent") and not const(shape(x)[1]) and not (present(h) and (present(c) or op != LSTM))
         why: a symbolic batch with no first state, on which it crashes
-      - match: y, _... = LSTM<direction="bidirectional", ..._>(x, _, _, _, _, state, state, _)
+      - match: y?, h?, c? = LSTM<direction="bidirectional", ..._>(x, _, _, _, _, state, state, _)
         where: not const(shape(x)[1])
         why: one tensor as both states of a symbolic batch
 
@@ -69,10 +73,10 @@ targets:
       - match: y, _... = @op<..._>(_, others...)
         where: (op in need_constants or has_trait(op, "reduction")) and any(is_input(v) for v in others if present(v))
         why: "{op} with inputs after the first that are not constant"
-      - match: y, _... = @op<clip=@limit, ..._>(_, _, _, _, lengths?, _...)
+      - match: y?, h?, c? = @op<clip=@limit, ..._>(_, _, _, _, lengths?, _...)
         where: has_trait(op, "recurrent") and (present(limit) or (present(lengths) and is_input(lengths)))
         why: clip and sequence_lens
-      - match: y, _... = RNN<activations=@names, ..._>(_...)
+      - match: y?, h? = RNN<activations=@names, ..._>(_...)
         where: any(name != "Tanh" for name in names)
         why: activations other than Tanh, which it ignores
       - match: y, _... = BatchNormalization<training_mode=1, ..._>(_...)
@@ -172,12 +176,12 @@ rules:
     doc: A recurrent layer that is given no state starts from zeros.
     numerics: close
     target: tract
-    match: y, h?, c? = @op<hidden_size=@n, layout=0, ...rest>(x, w, r, b?, lengths?)
+    match: y?, h?, c? = @op<hidden_size=@n, layout=0, ...rest>(x, w, r, b?, lengths?)
     types: {x: [float]}
     # With no state, a runtime may skip the product that makes NaN of an infinite weight.
     where: has_trait(op, "recurrent") and finite(r)
     replace: |
-      y, h?, c? = @op<hidden_size=@n, ...rest>(x, w, r, b?, lengths?,
+      y?, h?, c? = @op<hidden_size=@n, ...rest>(x, w, r, b?, lengths?,
         Expand(@(0.0), @(state_of(x, w, n))), Expand(@([0.0]), @(state_of(x, w, n) if op == LSTM else absent)) | "")
     tests:
       - given: g (float[3,2,1] x) => (float[3,1,2,1] y) <float[1,3,1] w = {1, 2, -1}> { y = GRU<hidden_size=1>(x, w, w) }
@@ -191,12 +195,12 @@ rules:
     match: |
       fill = ConstantOfShape<value=@value>(_) | Expand(@seed, _)
       zeros = Slice(fill, _...) | fill
-      y, h?, c? = LSTM<hidden_size=@n, layout=0, ...rest>(x, w, r, b?, lengths?, zeros, zeros)
+      y?, h?, c? = LSTM<hidden_size=@n, layout=0, ...rest>(x, w, r, b?, lengths?, zeros, zeros)
     shared: [fill, zeros]
     types: {x: [float]}
     where: "magnitude(seed) == 0 if present(seed) else default(value, 0) == 0"
     replace: |
-      y, h?, c? = LSTM<hidden_size=@n, ...rest>(x, w, r, b?, lengths?,
+      y?, h?, c? = LSTM<hidden_size=@n, ...rest>(x, w, r, b?, lengths?,
         Expand(@(0.0), @(state_of(x, w, n))), Expand(@([0.0]), @(state_of(x, w, n))))
     tests:
       - given: |

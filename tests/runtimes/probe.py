@@ -116,7 +116,7 @@ def refusal(command: list[str], source: Path, result: Path) -> str:
     done = subprocess.run(
         [*command, source, "-o", result], capture_output=True, text=True, check=False
     )
-    if done.returncode not in (0, 1):
+    if done.returncode not in (0, 1, 2):
         sys.exit(f"{shlex.join(command)} ended with status {done.returncode}:\n{done.stderr}")
     return " ".join(done.stderr.split()) if done.returncode else ""
 
