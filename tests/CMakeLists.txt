@@ -3,6 +3,7 @@ find_package(doctest CONFIG REQUIRED)
 add_executable(rewrite_tests
   harness.cpp
   cli/cli_test.cpp
+  cli/reduce_test.cpp
   engine/guarantees_test.cpp
   engine/language_test.cpp
   engine/models_test.cpp
@@ -12,6 +13,10 @@ add_executable(rewrite_tests
   pipeline/check_test.cpp
   pipeline/interface_test.cpp
   pipeline/precision_test.cpp
+  pipeline/tuning_test.cpp
+  proof/meanings_test.cpp
+  proof/proof_test.cpp
+  proof/translation_test.cpp
   language/pack_test.cpp
   lint/execution_test.cpp
   lint/lint_test.cpp
@@ -20,9 +25,10 @@ add_executable(rewrite_tests
   passes/control_flow_test.cpp
   passes/preparation_test.cpp)
 target_link_libraries(rewrite_tests PRIVATE rewrite_entry doctest::doctest nlohmann_json::nlohmann_json)
-target_include_directories(rewrite_tests SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIR})
+target_include_directories(rewrite_tests SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIR} ${Z3_INCLUDE_DIR})
 target_compile_definitions(rewrite_tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+  OPERATOR_TESTS="${CMAKE_CURRENT_BINARY_DIR}/operator-tests"
   REWRITE_SOURCE="${PROJECT_SOURCE_DIR}"
   REWRITE_PROGRAM="$<TARGET_FILE:rewrite>")
 # The tests spend their time in the program, so optimising them only slows the build.
@@ -45,9 +51,15 @@ function(add_suites labels)
   endforeach()
 endfunction()
 add_suites("runtime;quick" cases check control-flow external-data guarantees interface language options
-           precision preparation readable real-files threads)
+           precision preparation readable real-files reduce threads tuning)
 add_suites("quick" dims faults packs)
 add_suites("runtime" cli lint random-graphs)
+add_suites("" meanings proofs translation)
+
+add_test(NAME operator-tests
+         COMMAND python ${CMAKE_CURRENT_LIST_DIR}/proof/operator_tests.py ${CMAKE_CURRENT_BINARY_DIR}/operator-tests)
+set_tests_properties(operator-tests PROPERTIES FIXTURES_SETUP operator-tests)
+set_tests_properties(meanings PROPERTIES FIXTURES_REQUIRED operator-tests)
 
 add_test(NAME built-in-rules COMMAND rewrite lint --tests-only ${PROJECT_SOURCE_DIR}/rules ${PROJECT_SOURCE_DIR}/rules/examples)
 set_tests_properties(built-in-rules PROPERTIES LABELS "runtime;unsanitized")

@@ -26,6 +26,7 @@ struct Pack {
   bool is_complete = false;
   /// Its rules are read as outlines.
   bool is_trusted = false;
+  bool is_built_in = false;
 };
 
 struct TargetPlace {
@@ -82,7 +83,8 @@ class Loader {
     const auto [entry, fresh] = packs_.try_emplace(&document);
     Pack& pack = entry->second;
     if (!fresh) return pack;
-    pack.is_trusted = document.is_prebuilt() && set_.settings.empty() && set_.sources->may_outline;
+    pack.is_built_in = document.is_prebuilt();
+    pack.is_trusted = pack.is_built_in && set_.settings.empty() && set_.sources->may_outline;
     pack.definitions = set_.definitions.emplace_back(std::make_unique<Definitions>()).get();
     faults_.attempt([&] {
       Fields fields(document.root(), "a pack", pack_keys, faults_.found);
@@ -152,9 +154,13 @@ class Loader {
     const auto agree_in = [&](std::string_view part) {
       return place.node && have_same_content(place.node->find(part), node.find(part));
     };
+    // A pack's own target hides a built-in one, which may be newer than the pack.
+    const bool is_rival = !place.pack || place.pack->is_built_in == pack.is_built_in;
+    if (!is_rival && pack.is_built_in) return;
     claim("the target " + target.name,
-          entry.lacked == target.lacked && entry.had == target.had &&
-              std::ranges::all_of(std::array{"includes", "when", "refuses", "avoids"}, agree_in),
+          !is_rival ||
+              (entry.lacked == target.lacked && entry.had == target.had &&
+               std::ranges::all_of(std::array{"includes", "when", "refuses", "avoids"}, agree_in)),
           key);
     place = {&node, &pack};
     entry = std::move(target);

@@ -110,6 +110,18 @@ Part::Part(const Model& whole, std::span<Node* const> nodes, std::span<Value* co
   }
 }
 
+void Part::declare_sizes(const Recording& recording) {
+  for (size_t i = 0; i < input_ids_.size(); ++i) {
+    Facts facts = facts_of(*recording.at(input_ids_[i]));
+    const std::optional<Shape>& known = model.graph->inputs[i].value->facts.shape;
+    for (size_t axis = 0; known && facts.shape && axis < known->size(); ++axis) {
+      Dim& size = facts.shape->at(axis);
+      if (!(*known)[axis].is_constant()) size = Dim::named("n" + size.text());
+    }
+    model.graph->inputs[i].source = model.retain(declaration_of(facts));
+  }
+}
+
 Feed Part::feed(const Recording& recording) const {
   Feed feed;
   for (size_t i = 0; i < input_ids_.size(); ++i)

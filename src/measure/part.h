@@ -38,6 +38,9 @@ struct Part {
   /// What the nodes read and none of them makes, constants aside.
   static std::vector<const Value*> inputs_of(std::span<Node* const> nodes);
   Feed feed(const Recording& recording) const;
+  /// Declares the inputs with their recorded sizes, as the runtime fuses only where it knows that
+  /// sizes are equal. The facts stay as they are.
+  void declare_sizes(const Recording& recording);
 
   Model model;
   /// For each node's first output in the whole, by id, that in the part.

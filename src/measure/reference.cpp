@@ -201,6 +201,7 @@ void Reference::compare(const Run& run, const Outputs& actual, Verdict& verdict)
       return;
     }
     verdict.forgiven = moves;
+    difference_of(expected, actual[i], 1, verdict.largest_error);
     verdict.difference.reset();
   }
 }

@@ -210,6 +210,7 @@ Seconds ChoiceSearch::saving_in(const Region& region, const Recording& recording
 Seconds ChoiceSearch::time_region(const Region& region, const Recording& recording) try {
   Part part(rewriting_.model(), region.nodes, region.results());
   const Feed feed = part.feed(recording);
+  part.declare_sizes(recording);
   Plan plan;
   for (const Node* site : region.sites) plan[part.outputs.at(site_key(*site))] = region.rule;
   // Cut out, it may be simplified further, and that is no gain of the choice.

@@ -57,6 +57,16 @@ void fold_settings(const Task& task, Model& model) {
       .run();
 }
 
+/// A runtime's target only prefers its opset, and may well run the model as it is.
+bool can_convert(const Task& task, const Model& model, int64_t opset) try {
+  Model trial = model.snapshot();
+  fold_settings(task, trial);
+  convert_opset(trial, opset, task.selection.declarations());
+  return true;
+} catch (const InputError&) {
+  return false;
+}
+
 std::vector<const Target*> joined(std::vector<const Target*> targets, const Target* more) {
   if (more) targets.push_back(more);
   return targets;
@@ -76,6 +86,12 @@ Model prepare_model(const Task& task, Summary* summary) {
     for (const Target* target : task.selection.targets())
       least = std::max(least, target->least_opset);
     if (goes_down || (!options.opset && (least == model.opset() || model.opset() == 0))) return;
+    const auto needs_it = [&](const Target* each) {
+      return each->least_opset > model.opset() && each->runtime.empty();
+    };
+    if (!options.opset && std::ranges::none_of(task.selection.targets(), needs_it) &&
+        !can_convert(task, model, least))
+      return;
     fold_settings(task, model);
     const auto carried =
         convert_opset(model, options.opset.value_or(least), task.selection.declarations());

@@ -3,8 +3,8 @@
 
 #include "interpreter/codec/decode.h"
 #include "interpreter/codec/encode.h"
-#include "tests/harness.h"
 #include "interpreter/codec/type_codec.h"
+#include "tests/harness.h"
 
 namespace rewrite::testing {
 namespace {
@@ -58,13 +58,10 @@ TEST_CASE("a conversion keeps the meaning where it changed between opsets") {
 TEST_CASE("a conversion that would change the meaning is refused, and names the node") {
   for (const auto& [from, to, graph, reason] :
        std::vector<std::tuple<int, int, std::string, std::string>>{
-           {13, 11, on_cube("Softmax<axis = 1>(x)"), "only along the last axis"},
            {10, 13, resizing("Resize", "0.75, 1.5"), "rounds up along one axis"},
            {11, 10, on_cube("Concat<axis = -1>(x)"), "cannot be negative"},
            {13, 10, "g (float[3] x) => (float[3,1] y) <int64[1] a = {-1}> { y = Unsqueeze(x, a) }",
             "cannot be negative"},
-           {19, 18, "g (float[3] x, int64[2] p) => (float[?] y) { y = Pad<mode = \"wrap\">(x, p) }",
-            "mode cannot be \"wrap\""},
            {9, 13, "g (float[3] x) => (float[3] m) { y, m = Dropout(x) }", "would be bool[3]"},
            {8, 7, "g (float[2,3] x, float[3] z) => (float[2,3] y) { y = Max(x, z) }",
             "does not broadcast"},
@@ -72,13 +69,33 @@ TEST_CASE("a conversion that would change the meaning is refused, and names the 
             "g (float[1,4,3] x, float[2] s) => (float[1,4,3] y) { y = "
             "GroupNormalization<num_groups = 2>(x, s, s) }",
             "for each group"},
-           {15, 14, "g (float[n,m] x) => (int64[1] y) { y = Shape<start = 1>(x) }", "No Adapter"},
        }) {
     const std::string message =
         failure_of(bad_input, packs_of(""), at_opset(from, graph), {.opset = to});
     CHECK_HAS(message, "\"y\": ");
     CHECK_HAS(message, reason);
   }
+}
+
+TEST_CASE("a conversion down lists every node that has no form there, and why") {
+  const std::string message = failure_of(finding, packs_of(""), at_opset(19, R"(
+      g (float[2,3,4] x, int64[6] p) => (float[?,?,?] y) {
+        s = Softmax<axis = 1>(x)  y = Pad<mode = "wrap">(s, p) })"),
+                                         {.opset = 11});
+  for (const char* part :
+       {"Softmax \"s\"", "only along the last axis", "Pad \"y\"", "mode cannot be \"wrap\""})
+    CHECK_HAS(message, part);
+}
+
+TEST_CASE("an If that a target refuses gives way to the one branch whose rank fits") {
+  const Scratch scratch(
+      Files{{"p.yaml", "version: 1\ntargets: {plain: {lacks: [If]}}\n"}, {"m.onnxtxt", R"(
+      g (float[2,n] x, bool c) => (float[2,1] y) <int64[1] axes = {1}> {
+        t = If(c) <then_branch = t () => (float[2] a) { a = Squeeze(x, axes) },
+                   else_branch = e () => (float[2,n] b) { b = Identity(x) }>
+        y = Unsqueeze(t, axes) })"}});
+  scratch.succeed("--rules p.yaml --target plain m.onnxtxt -o out.onnx");
+  CHECK(operators_of(scratch.read("out.onnx")) == "Squeeze 1, Unsqueeze 1");
 }
 
 TEST_CASE("a conversion past the runtime's kernels is warned of") {

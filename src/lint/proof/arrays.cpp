@@ -32,35 +32,41 @@ Sym read_unknown(World& world, Array& array, const Index& index) {
   return element;
 }
 
-/// Digits that the two numberings share at either end are taken over, and the rest is divided up.
-Index unravel(World& world, Position position, const Exprs& dims) {
+/// Where the two numberings share a boundary, each side of it is a problem of its own. Only what is
+/// left is divided up.
+Index unravel(World& world, std::span<const Digit> digits, std::span<const Expr> dims) {
   Solver& solver = world.path.solver;
-  std::erase_if(position, [](const Digit& digit) { return digit.base.number() == 1; });
-  Index index(dims.size(), 0);
-  std::deque<size_t> open;
-  for (size_t i = 0; i < dims.size(); ++i) {
-    if (!world.path.follows(equal(dims[i], 1))) open.push_back(i);
-  }
-  for (const bool from_back : {true, false}) {
-    while (!open.empty() && !position.empty()) {
-      const auto digit = from_back ? position.end() - 1 : position.begin();
-      const size_t axis = from_back ? open.back() : open.front();
-      if (world.path.follows(equal(digit->base, dims[axis]))) {
-        index[axis] = digit->value;
-        from_back ? open.pop_back() : open.pop_front();
-      } else if (!world.path.follows(equal(digit->base, 1))) {
-        break;
+  const auto have_one_size = [&](std::span<const Digit> some, std::span<const Expr> sizes,
+                                 bool by_looks) {
+    Exprs bases;
+    for (const Digit& digit : some) bases.push_back(digit.base);
+    const Expr same =
+        equal(product_of(world, bases), product_of(world, {sizes.begin(), sizes.end()}));
+    return by_looks ? same.truth() == true : world.path.follows(same);
+  };
+  for (const bool by_looks : {true, false}) {
+    for (size_t sum = 1; dims.size() > 1 && sum < digits.size() + dims.size(); ++sum) {
+      for (size_t i = sum - std::min(sum, dims.size()); i <= std::min(sum, digits.size()); ++i) {
+        const size_t k = sum - i;
+        for (const auto& [cut, axis] : {std::pair(i, k), {digits.size() - i, dims.size() - k}}) {
+          if (cut == i && axis == k ? !have_one_size(digits.first(i), dims.first(k), by_looks)
+                                    : !have_one_size(digits.last(i), dims.last(k), by_looks))
+            continue;
+          Index index = unravel(world, digits.first(cut), dims.first(axis));
+          std::ranges::copy(unravel(world, digits.subspan(cut), dims.subspan(axis)),
+                            std::back_inserter(index));
+          return index;
+        }
       }
-      position.erase(digit);
     }
   }
   Expr flat = 0;
-  for (const Digit& digit : position) flat = solver.product(flat, digit.base) + digit.value;
-  for (; open.size() > 1; open.pop_back()) {
-    index[open.back()] = solver.remainder(flat, dims[open.back()]);
-    flat = solver.quotient(flat, dims[open.back()]);
+  for (const Digit& digit : digits) flat = solver.product(flat, digit.base) + digit.value;
+  Index index(dims.size(), 0);
+  for (size_t axis = dims.size(); axis-- > 0;) {
+    index[axis] = axis == 0 ? flat : solver.remainder(flat, dims[axis]);
+    if (axis > 0) flat = solver.quotient(flat, dims[axis]);
   }
-  if (!open.empty()) index[open.front()] = flat;
   return index;
 }
 
@@ -122,7 +128,9 @@ Expr product_of(World& world, const Exprs& sizes) {
 }
 
 Expr size_of(World& world, const Array& array) {
-  return array.reshaped ? size_of(world, *array.reshaped) : product_of(world, array.dims);
+  if (array.reshaped) return size_of(world, *array.reshaped);
+  if (!array.rank.number() && world.path.follows(array.rank <= 1)) return array.dims.back();
+  return product_of(world, array.dims);
 }
 
 Expr is_inside(const Array& array, const Index& index) {
@@ -149,7 +157,8 @@ Sym element_at(World& world, Array& array, Index index) {
   for (const auto& [other, element] : array.reads) {
     if (std::ranges::equal(index, other, &Expr::is_same)) return element;
   }
-  const Sym element = array.element(index);
+  Sym element = array.element(index);
+  if (world.path.follows(element.valid)) element.valid = true;
   array.reads.emplace_back(index, element);
   for (size_t i = 0; i < array.laws.size(); ++i) {
     const auto law = array.laws[i];
@@ -159,6 +168,8 @@ Sym element_at(World& world, Array& array, Index index) {
 }
 
 Sym broadcast_at(World& world, Array& array, const Index& index) {
+  if (array.is_constant && world.path.follows(equal(size_of(world, array), 1)))
+    return element_at(world, array, {});
   Index own = padded(index, array.dims.size(), 0);
   for (size_t i = 0; i < own.size(); ++i) own[i] = choice(equal(array.dims[i], 1), 0, own[i]);
   return element_at(world, array, own);
@@ -170,13 +181,17 @@ Sym element_in_order(World& world, Array& array, const Index& index, const Exprs
   for (size_t i = 0; i < index.size(); ++i) position.push_back({index[i], shape[i]});
   const bool is_first =
       std::ranges::all_of(index, [](const Expr& each) { return each.number() == 0; });
-  return element_at(world, array, is_first ? Index() : unravel(world, position, array.dims));
+  if (is_first) return element_at(world, array, {});
+  return element_at(world, array, unravel(world, position, shape_of(world, array)));
 }
 
 std::vector<Sym> elements_of(World& world, Array& array, int64_t most) {
   const int64_t count = world.path.settle(size_of(world, array), 0, most);
   std::vector<Sym> all;
-  for (int64_t i = 0; i < count; ++i) all.push_back(element_in_order(world, array, {i}, {count}));
+  const bool is_vector = count > 1 && world.path.follows(equal(array.dims.back(), count));
+  for (int64_t i = 0; i < count; ++i)
+    all.push_back(is_vector ? element_at(world, array, {i})
+                            : element_in_order(world, array, {i}, {count}));
   return all;
 }
 

@@ -25,7 +25,12 @@ struct Bound {
 class Bindings {
  public:
   Bindings(World& world, const Rule& rule)
-      : world_(world), rule_(rule), slots_(rule.variables.size()) {}
+      : world_(world), rule_(rule), slots_(rule.variables.size()) {
+    for (const Statement& statement : rule.where) {
+      if (statement.is_let())
+        slots_[statement.slot] = {.is_set = true, .pending = &statement.expression};
+    }
+  }
 
   Bound& operator[](int slot) { return slots_[slot]; }
   /// As an expression reads it.
@@ -35,8 +40,16 @@ class Bindings {
   /// which only asks more of the proof. Returns why the first was, or nothing.
   std::string assume_guards();
 
+  /// Assumes those parts of them that need only ranks and attributes which are bound by now. That
+  /// spares the cases which the next operator would fork into, only for a guard to end them.
+  void assume_early_guards();
+
  private:
   void assume_parts(const Expression& condition, std::string& skipped);
+  bool is_ready(const Expression& part, bool is_rank = false) const;
+  void assume_ready_parts(const Expression& condition);
+
+  HashSet<const Expression*> assumed_;
 
   World& world_;
   const Rule& rule_;

@@ -170,7 +170,15 @@ Sym Evaluator::raw(const Expression& expression) {
     }
     case Form::index: {
       const Sym items = value(operands[0]);
-      return item_at(world, items, value(operands[1]));
+      Sym position = value(operands[1]).single();
+      // A meaning has often settled the axis that a guard then uses.
+      if (const Expr size = items.elements().size();
+          place == Place::guard && position.is(Sym::Kind::integer)) {
+        const Expr at = world.path.resolved(
+            choice(within(position.term, -size, 0), position.term + size, position.term));
+        if (at.number()) position.term = at;
+      }
+      return item_at(world, items, position);
     }
     case Form::list:
     case Form::comprehension: {
@@ -366,6 +374,11 @@ Sym Evaluator::call(const Expression& expression) {
   if (const auto special = over_indices(expression)) return *special;
   if (functions_ && functions_->contains(expression.word))
     return call_defined(functions_->find(expression.word)->second, expression);
+  if (expression.word == "len" && expression.operands[0].kind == Form::variable) {
+    // Of a constant, that needs no bound on its length.
+    const Sym whole = variables_(expression.operands[0].slot, true, is_vague);
+    if (whole.array && whole.array->is_constant) return Sym::integer(size_of(world, *whole.array));
+  }
   if (expression.word == "default") {
     const Sym first = argument(expression, 0);
     return first.is(Sym::Kind::absent) ? argument(expression, 1) : first;

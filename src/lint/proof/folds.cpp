@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "src/lint/proof/arrays.h"
 #include "src/lint/proof/numbers.h"
 #include "src/lint/proof/reals.h"
 
@@ -44,19 +45,11 @@ std::optional<Sym> written_out(World& world, const Fold& fold) {
   return total;
 }
 
-Index any_index(World& world, const Exprs& extents) {
-  Index index;
-  for (const Expr& extent : extents) {
-    index.push_back(world.path.fresh_integer());
-    world.path.assume(within(index.back(), 0, larger_of(extent, 1)));
-  }
-  return index;
-}
-
-/// For each way to pair their indices: whether the terms agree at an index of the solver's choice,
-/// which is one where they differ if there is any. Both directions of `refines` are given.
-std::vector<std::pair<Expr, Expr>> agreements(World& world, const Fold& a, const Fold& b) {
-  std::vector<std::pair<Expr, Expr>> all;
+/// For each way to pair their indices: whether the second's term refines the first's at an index of
+/// the solver's choice, which is one where it does not if there is any. Empty if the two have the
+/// very same terms.
+std::optional<Exprs> agreements(World& world, const Fold& a, const Fold& b) {
+  Exprs all;
   if (a.kind != b.kind || a.extents.size() != b.extents.size()) return all;
   std::vector<size_t> order(a.extents.size());
   std::iota(order.begin(), order.end(), 0);
@@ -68,19 +61,16 @@ std::vector<std::pair<Expr, Expr>> agreements(World& world, const Fold& a, const
       is_empty = is_empty || a.extents[i] <= 0;
     }
     if (!world.path.follows(fits)) continue;
-    const Index index = any_index(world, a.extents);
+    const Index index = index_into(world, a.extents);
     Index paired;
     for (const size_t at : order) paired.push_back(index[at]);
     const size_t outer_count = world.folds.size();
     const Sym first = closed(world, a.term(index));
     const Sym second = closed(world, b.term(paired));
-    // One index cannot be the worst for both directions, so only terms that agree in both count.
     const Expr same = refines(world, first, second);
-    const Expr both = same && implies(second.valid, first.valid);
     world.folds.resize(outer_count);
-    all.emplace_back(is_empty || same,
-                     is_empty || (first.valid.is_same(second.valid) ? same : both));
-    if (all.back().second.truth() == true) break;
+    if (same.truth() == true && first.valid.is_same(second.valid)) return std::nullopt;
+    all.push_back(is_empty || same);
   } while (order.size() <= most_reordered_indices && std::ranges::next_permutation(order).found);
   return all;
 }
@@ -94,14 +84,12 @@ Sym named(World& world, const std::shared_ptr<const Fold>& fold) {
     if (std::exchange(other->is_busy, true)) continue;
     const auto found = agreements(world, *other->fold, *fold);
     other->is_busy = false;
-    for (const auto& [forward, both] : found) {
-      if (both.truth() == true) return other->value;
-      ties.emplace_back(other->value, forward);
-    }
+    if (!found) return other->value;
+    for (const Expr& holds : *found) ties.emplace_back(other->value, holds);
   }
   const size_t outer_count = world.folds.size();
   const Sym first = closed(world, fold->term(Index(fold->extents.size(), 0)));
-  const Sym any = closed(world, fold->term(any_index(world, fold->extents)));
+  const Sym any = closed(world, fold->term(index_into(world, fold->extents)));
   world.folds.resize(outer_count);
   Sym value = any;
   value.literal.reset();

@@ -289,6 +289,18 @@ Sym items_of(Evaluator& in, Arguments x) {
                                          equal(array.dims.empty() ? 1 : array.dims.back(), count));
 }
 
+Sym vector_of(Evaluator& in, Arguments x) {
+  const Exprs& dims = x[0].array->dims;
+  const int64_t count = in.world.path.settle(dims.empty() ? 1 : dims.back(), 0, bound);
+  return items_of(in, std::array{x[0], Sym::integer(count)});
+}
+
+/// The rank of a result. Saying it early spares the cases that lie past the bound.
+Sym bounded_of(Evaluator& in, Arguments x) {
+  if (in.world.is_in_original) in.world.path.assume(as_integer(x[0]) <= bound);
+  return x[0];
+}
+
 const std::map<std::string_view, Translation>& translations() {
   static const std::map<std::string_view, Translation> table{
       {"abs",
@@ -346,6 +358,8 @@ const std::map<std::string_view, Translation>& translations() {
          return broadcast_at(in.world, *x[0].array, integers_of(x[1]));
        }},
       {"items", items_of},
+      {"vector", vector_of},
+      {"bounded", bounded_of},
       {"each_case",
        [](Evaluator& in, Arguments x) {
          return Sym::boolean(in.world.path.branch(as_truth(in.world, x[0]).term), x[0].valid);

@@ -4,7 +4,9 @@
 define:
   is_axis(axis, r): -r <= axis < r
   are_axes(axes, r): all(is_axis(a, r) for a in axes) and distinct(positive(axes, r))
-  vector(t): items(t, size(t))
+  # One axis is worth a case of its own for each value, where a list of them has too many.
+  each_axis(axis, r): index([each_case(positive(axis, r) == a) for a in range(r)], true)
+  axes_from_front(axes, r): "[each_axis(axes[0], r)] if len(axes) == 1 else positive(axes, r)"
   replaced(list, at, item): "[item if k == at else v for k, v in enumerate(list)]"
   clamp(v, low, high): min(max(v, low), high)
   ceiling(a, b): (a + b - 1) // b
@@ -20,11 +22,12 @@ define:
     [n if m == 1 else m for m, n in zip(widened(a, r), widened(b, r))]
 
   # The first index and the count of a slice along an axis of size n.
-  first_of(start, step, n): clamp(start + n if start < 0 else start, 0, n if step > 0 else n - 1)
+  first_of(start, forward, n): clamp(start + n if start < 0 else start, 0, n if forward else n - 1)
   count_of(start, end, step, n): |
-    let first = first_of(start, step, n)
+    let first = first_of(start, step > 0, n)
     let stop = end + n if end < 0 else end
-    max(ceiling(clamp(stop, 0, n) - first, step) if step > 0 else ceiling(first - clamp(stop, -1, n - 1), -step), 0)
+    let distance = clamp(stop, 0, n) - first if step > 0 else first - clamp(stop, -1, n - 1)
+    ceiling(distance, abs(step)) if distance > 0 else 0
   # Where index k of a padded axis reads, in the modes that repeat the data.
   source_of(k, n, mode): |
     clamp(k, 0, n - 1) if mode == "edge" else k % n if mode == "wrap"
@@ -167,7 +170,7 @@ operators:
     shape: "[n for a, n in enumerate(shape(x)) if a not in gone]"
   Unsqueeze(x, axes):
     where: |
-      let r = len(shape(x)) + len(vector(axes))
+      let r = bounded(len(shape(x)) + len(vector(axes)))
       are_axes(vector(axes), r)
       let old = [a for a in range(r) if a not in positive(vector(axes), r)]
     shape: "[shape(x)[index(old, a)] if a in old else 1 for a in range(r)]"
@@ -175,7 +178,8 @@ operators:
   Transpose<perm>(x):
     where: |
       let p = default(perm, reversed(range(rank(x))))
-      len(p) == rank(x) and all(0 <= a < len(p) for a in p) and distinct(p)
+      len(p) == rank(x)
+      all(a in range(len(p)) for a in p) and all(a in p for a in range(len(p))) and distinct(p)
     shape: "[shape(x)[a] for a in p]"
     element: at(x, [i[index(p, a)] for a in range(len(p))])
   Expand(x, target):
@@ -191,7 +195,7 @@ operators:
   Concat<axis>(xs...):
     where: |
       is_axis(axis, rank(xs[0])) and all(rank(x) == rank(xs[0]) for x in xs)
-      let along = positive(axis, rank(xs[0]))
+      let along = each_axis(axis, rank(xs[0]))
       all(replaced(shape(x), along, 0) == replaced(shape(xs[0]), along, 0) for x in xs)
       let starts = [sum([shape(x)[along] for x in xs[:k]]) for k in range(len(xs) + 1)]
     shape: replaced(shape(xs[0]), along, starts[-1])
@@ -201,7 +205,7 @@ operators:
   Split<axis, num_outputs>(x, sizes?):
     where: |
       is_axis(axis, rank(x)) and default(num_outputs, outputs) == outputs
-      let along = positive(axis, rank(x))
+      let along = each_axis(axis, rank(x))
       let n = shape(x)[along]
       let part = ceiling(n, outputs)
       let parts = items(sizes, outputs) if present(sizes) else [part] * (outputs - 1) + [n - part * (outputs - 1)]
@@ -216,8 +220,8 @@ operators:
       let listed = items(axes, len(from)) if present(axes) else range(len(from))
       let by = items(steps, len(from)) if present(steps) else [1] * len(from)
       len(to) == len(from) and are_axes(listed, rank(x)) and 0 not in by
-      let along = positive(listed, rank(x))
-      let first = [first_of(from[k], by[k], shape(x)[a]) for k, a in enumerate(along)]
+      let along = axes_from_front(listed, rank(x))
+      let first = [first_of(from[k], by[k] > 0, shape(x)[a]) for k, a in enumerate(along)]
       let counts = [count_of(from[k], to[k], by[k], shape(x)[a]) for k, a in enumerate(along)]
     shape: "[(counts[index(along, a)] if n > 0 else 0) if a in along else n for a, n in enumerate(shape(x))]"
     element: |
@@ -225,7 +229,8 @@ operators:
   Gather<axis>(x, picks):
     where: |
       is_axis(axis, rank(x))
-      let along = positive(axis, rank(x))
+      let r = bounded(len(shape(x)) + len(shape(picks)) - 1)
+      let along = each_axis(axis, rank(x))
       let n = shape(x)[along]
       all(is_axis(v, n) for v in values(picks))
     shape: shape(x)[:along] + shape(picks) + shape(x)[along + 1:]
@@ -233,7 +238,7 @@ operators:
   GatherElements<axis>(x, picks):
     where: |
       is_axis(axis, rank(x)) and rank(picks) == rank(x)
-      let along = positive(axis, rank(x))
+      let along = each_axis(axis, rank(x))
       all(a == along or n <= shape(x)[a] for a, n in enumerate(shape(picks)))
       all(is_axis(v, shape(x)[along]) for v in values(picks))
     shape: shape(picks)
@@ -243,7 +248,7 @@ operators:
       let listed = vector(axes) if present(axes) else range(rank(x))
       let amounts = items(pads, 2 * len(listed))
       are_axes(listed, rank(x)) and len(amounts) >= 0 and (not present(fill) or size(fill) == 1)
-      let along = positive(listed, rank(x))
+      let along = axes_from_front(listed, rank(x))
       let before = [amounts[index(along, a)] if a in along else 0 for a in range(rank(x))]
       let after = [amounts[len(along) + index(along, a)] if a in along else 0 for a in range(rank(x))]
       let sides = zip(shape(x), before, after)

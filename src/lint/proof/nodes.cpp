@@ -193,10 +193,14 @@ void Semantics::apply_meaning(const Meaning& meaning, Step& step, size_t output_
                              has_trait(step.op, Trait::broadcasts) &&
                              world_.arithmetic == Arithmetic::opaque && !counts_sizes(step, type) &&
                              (type.types() & types_where(is_integer)) != TypeSet();
+  world_.has_skipped |= needs_numbers;
   if (needs_numbers && duty == Duty::prove) throw Unsupported{"it divides integers"};
   for (const Statement& line : needs_numbers ? std::span<const Statement>() : meaning.where) {
     if (line.is_let()) in.names[std::string(line.name.view())] = in.raw(line.expression);
     if (!line.is_let()) require(in.holds(line.expression), step, duty);
+  }
+  for (Sym& named : in.names | std::views::values) {
+    if (world_.path.follows(named.wholly_valid())) named = named.as_valid();
   }
   for (size_t output = 0; output < output_count; ++output) {
     in.names["output"] = Sym::integer(output);
@@ -218,9 +222,7 @@ void Semantics::apply_meaning(const Meaning& meaning, Step& step, size_t output_
     require(shape.wholly_valid(), step, duty);
     for (const Sym& size : shape.elements()) array.dims.push_back(as_integer(size));
     array.rank = array.dims.size();
-    if (duty == Duty::assume && !world_.is_concrete && depth_ == 0 &&
-        std::ssize(array.dims) > bound)
-      throw DeadEnd{};
+    if (world_.is_in_original && std::ssize(array.dims) > bound) throw DeadEnd{};
     if (!meaning.element) array.reshaped = step.inputs[0];
     array.element = [&meaning, &array, in, &type](const Index& index) {
       if (array.reshaped) return element_in_order(in.world, *array.reshaped, index, array.dims);
@@ -278,6 +280,7 @@ void Semantics::apply_body(Step& step, size_t output_count, Duty duty) {
                : from_attribute(*fallback);
   };
   ++depth_;
+  const bool is_in_original = std::exchange(world_.is_in_original, false);
   for (const Node* node : sorted_nodes(*function.body)) {
     Step inner{node->op};
     for (const Attribute& attribute : node->attributes) {
@@ -297,6 +300,7 @@ void Semantics::apply_body(Step& step, size_t output_count, Duty duty) {
     for (size_t i = 0; i < inner.outputs.size(); ++i) arrays[node->outputs[i]] = inner.outputs[i];
   }
   --depth_;
+  world_.is_in_original = is_in_original;
   // A body that ONNX writes for the node at hand has its attributes built in.
   for (const auto& [name, value] : unread) {
     if (!to_datum(world_, value)) lack_meaning(step, "'s attribute " + name);

@@ -15,7 +15,7 @@ constexpr int64_t largest_power = 64;
 bool is_ieee(const World& world) { return world.arithmetic == Arithmetic::ieee; }
 
 std::optional<double> plain_number(const Sym& a) {
-  if (a.is(real)) return a.literal;
+  if (a.is(real)) return a.sum ? std::nullopt : a.literal;
   if (!a.is(integer) && !a.is(boolean)) return std::nullopt;
   const auto whole = as_integer(a).number();
   return whole ? std::optional(static_cast<double>(*whole)) : std::nullopt;
@@ -67,10 +67,9 @@ Sym with_integers(World& world, std::string_view symbol, const Expr& a, const Ex
   const auto by_positive = [&](const Expr& above, const Expr& below) {
     return symbol == "//" ? solver.quotient(above, below) : solver.remainder(above, below);
   };
-  if (world.path.follows(b >= 0)) return Sym::integer(by_positive(a, b), valid && b > 0);
+  if (!world.path.branch(b < 0)) return Sym::integer(by_positive(a, b), valid && b > 0);
   const Expr mirrored = by_positive(-a, -b);
-  return Sym::integer(choice(b > 0, by_positive(a, b), symbol == "//" ? mirrored : -mirrored),
-                      valid && !equal(b, 0));
+  return Sym::integer(symbol == "//" ? mirrored : -mirrored, valid);
 }
 
 Sym real_power(World& world, const Sym& a, const Sym& b, Place place) {
@@ -289,6 +288,16 @@ Expr is_in_range(const Expr& value, TypeVariable& type, bool of_all) {
   return value.number() ? result.simplified() : result;
 }
 
+/// The elements that were read while the type was open lie in its range too.
+ElementType settle_integers(World& world, TypeVariable& type) {
+  const ElementType settled = world.settle(type);
+  for (const Sym& element : world.open_integers) {
+    if (&element.type->root() == &type.root())
+      world.path.assume(is_in_range(element.term, type, true));
+  }
+  return settled;
+}
+
 }  // namespace
 
 Sym any_element(World& world, TypeVariable& type) {
@@ -305,7 +314,9 @@ Sym any_element(World& world, TypeVariable& type) {
   if (kind == integer) world.path.assume(is_in_range(term, type, false));
   if (kind == integer && type.token() < 0 && type.types().includes(only(ElementType::int32)))
     world.path.wishes.push_back(is_in_range(term, type, true));
-  return {.kind = kind, .term = term, .type = &type};
+  const Sym element{.kind = kind, .term = term, .type = &type};
+  if (kind == integer && type.token() < 0) world.open_integers.push_back(element);
+  return element;
 }
 
 Sym stored_as(World& world, const Sym& number, TypeVariable& type) {
@@ -342,7 +353,7 @@ Sym stored_as(World& world, const Sym& number, TypeVariable& type) {
   // ONNX leaves open what becomes of a real that the type cannot hold.
   if (number.is(real))
     return world.settle(type), whole.only_if(is_in_range(whole.term, type, true));
-  return Sym::integer(wrapped(whole.term, world.settle(type)), whole.valid);
+  return Sym::integer(wrapped(whole.term, settle_integers(world, type)), whole.valid);
 }
 
 Sym read_by_guard(World& world, const Sym& element) {

@@ -45,7 +45,9 @@ Expr any_int64(CasePath& path) {
 
 Original::Original(World& world, const Rule& rule, Semantics& semantics, Bindings& bindings)
     : world_(world), rule_(rule), semantics_(semantics), bindings_(bindings) {
+  world.is_in_original = true;
   for (const Root& root : rule.roots) line(root.line);
+  world.is_in_original = false;
 }
 
 void Original::set(int slot, const Sym& value) {
@@ -105,7 +107,20 @@ void Original::bind_outputs(const Line& line, const Term& term) {
 }
 
 const Step& Original::finish(Step step, size_t output_count) {
-  semantics_.apply(step, output_count, Duty::assume);
+  bindings_.assume_early_guards();
+  try {
+    semantics_.apply(step, output_count, Duty::assume);
+  } catch (const Unsupported& error) {
+    if (!lack_) lack_ = error;
+    step.outputs.clear();
+    const Formal& result = *semantics_.schema_of(step.op)->output(0);
+    const bool keeps_type =
+        !step.inputs.empty() && step.inputs[0] && !result.type_variable.empty() &&
+        result.type_variable == semantics_.schema_of(step.op)->input(0)->type_variable;
+    while (step.outputs.size() < output_count)
+      step.outputs.push_back(
+          &any_array(world_, keeps_type ? *step.inputs[0]->type : world_.new_type()));
+  }
   return steps_.emplace_back(std::move(step));
 }
 
@@ -146,8 +161,10 @@ Array* Original::constant(const Term& term, const Formal* formal) {
 Array& Original::literal(const Term& term, const Formal* formal) {
   const Sym written = from_datum(world_, term.literal);
   if (written.items && term.approximate) throw Unsupported{"a list is matched roughly"};
-  if (term.approximate && world_.arithmetic != Arithmetic::real)
+  if (term.approximate && world_.arithmetic != Arithmetic::real) {
+    world_.has_skipped = true;
     throw Unsupported{"a number is matched roughly"};
+  }
   Array& array = leaf(formal, true);
   TypeSet holding;
   for (const ElementType type : array.type->types().members()) {
@@ -292,6 +309,7 @@ void Original::add_attributes(const Term& call, Step& step) {
           world_, is_type ? static_cast<ElementType>(term.value.literal.integer().value_or(0))
                           : term.value.literal);
       if (spec->kind == AttributeKind::integers && !value.items) value = Sym::list({value});
+      world_.has_skipped |= term.value.approximate && world_.arithmetic == Arithmetic::opaque;
       if (spec->kind == AttributeKind::tensor ||
           (term.value.approximate && world_.arithmetic != Arithmetic::real))
         throw Unsupported{"the attribute " + name + " has no meaning here"};

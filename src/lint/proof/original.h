@@ -14,6 +14,9 @@ class Original {
   /// The tensors that no step makes.
   const std::vector<Array*>& leaves() const { return leaves_; }
 
+  /// Why a step's outputs are just any tensors. That matters only if the guards let the case pass.
+  const std::optional<Unsupported>& lack() const { return lack_; }
+
  private:
   /// A written number, whose shape can be judged only once its neighbours are there.
   using Scalars = std::vector<Array*>;
@@ -42,6 +45,7 @@ class Original {
   Bindings& bindings_;
   std::vector<Step> steps_;
   std::vector<Array*> leaves_;
+  std::optional<Unsupported> lack_;
 };
 
 }  // namespace rewrite::proof

@@ -1,6 +1,7 @@
 #include "src/lint/proof/path.h"
 
 #include <numeric>
+#include <ranges>
 
 namespace rewrite::proof {
 namespace {
@@ -13,20 +14,44 @@ constexpr int64_t cost_of_a_fork = 40;
 bool CasePath::advance() {
   forks_.resize(depth_);
   while (!forks_.empty() && ++forks_.back().taken >= forks_.back().ways.size()) forks_.pop_back();
+  if (!forks_.empty()) restart(forks_.back().mark);
+  return !forks_.empty();
+}
+
+void CasePath::wander() {
+  if (!random_) random_.emplace(1);
+  forks_.clear();
+  restart(0);
+  solver.mark();
+}
+
+void CasePath::restart(unsigned mark) {
   depth_ = 0;
   names_ = 0;
   decided_.clear();
   sizes.clear();
   wishes.clear();
-  solver.restart();
+  solver.repeat_to(mark);
   solver.spend(cost_of_a_path);
-  return !forks_.empty();
+}
+
+double CasePath::progress() const {
+  double done = 0;
+  for (const Fork& fork : forks_ | std::views::reverse)
+    done = (static_cast<double>(fork.taken) + done) /
+           static_cast<double>(std::max<size_t>(fork.ways.size(), 1));
+  return done;
 }
 
 int64_t CasePath::take(absl::FunctionRef<std::vector<int64_t>()> ways) {
   solver.spend(cost_of_a_fork);
   if (depth_ == forks_.size()) forks_.push_back({ways()});
-  const Fork& fork = forks_[depth_++];
+  Fork& fork = forks_[depth_++];
+  if (depth_ == forks_.size() && fork.ways.size() > 1) {
+    fork.mark = solver.mark();
+    if (random_)
+      fork.taken = std::max(random_->below(fork.ways.size()), random_->below(fork.ways.size()));
+  }
   if (fork.ways.empty()) throw DeadEnd{};
   return fork.ways[fork.taken];
 }
@@ -59,6 +84,13 @@ int64_t CasePath::settle(const Expr& term, int64_t low, int64_t high) {
   const int64_t value = take([&] { return solver.values_of(term, low, high); });
   solver.add(equal(term, value));
   return decided_[term.ast()] = value;
+}
+
+Expr CasePath::resolved(const Expr& term) {
+  if (term.number()) return term;
+  const int64_t value =
+      take([&] { return std::vector{solver.sole_value(term).value_or(INT64_MIN)}; });
+  return value == INT64_MIN ? term : value;
 }
 
 bool CasePath::follows(const Expr& condition) {

@@ -3,6 +3,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "src/lint/proof/solver.h"
+#include "src/measure/random.h"
 
 namespace rewrite::proof {
 
@@ -25,12 +26,19 @@ class CasePath {
   /// Goes on to the next case. Returns false after the last.
   bool advance();
 
+  /// Starts a case that takes its ways at random, the later ones more often.
+  void wander();
+  /// The share of all cases that lie before this one, if every way held as many.
+  double progress() const;
+
   /// Each number below `count`.
   size_t fork(size_t count);
   /// Both truths, as far as they can hold.
   bool branch(const Expr& condition);
   /// Each value in this range that the term can have. Others are left out of the proof.
   int64_t settle(const Expr& term, int64_t low, int64_t high);
+  /// The term, or the one number that it can be.
+  Expr resolved(const Expr& term);
   /// Whether it follows from what is known of integers. No means nothing.
   bool follows(const Expr& condition);
 
@@ -51,12 +59,17 @@ class CasePath {
   struct Fork {
     std::vector<int64_t> ways;
     size_t taken = 0;
+    /// The solver's, where there are several ways.
+    unsigned mark = 0;
   };
 
   /// Asks for the ways only when this fork is met for the first time.
   int64_t take(absl::FunctionRef<std::vector<int64_t>()> ways);
 
+  void restart(unsigned mark);
+
   std::vector<Fork> forks_;
+  std::optional<Random> random_;
   size_t depth_ = 0;
   int names_ = 0;
   HashMap<Z3_ast, int64_t> decided_;

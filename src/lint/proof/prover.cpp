@@ -13,17 +13,36 @@ namespace {
 constexpr int64_t oldest_opset = 13;
 constexpr int64_t usual_opset = 18;
 /// In Z3's units, of which a second holds a few million.
-constexpr int64_t effort_of_an_attempt = 12'000'000;
+constexpr int64_t effort_of_an_attempt = 30'000'000;
+constexpr double trial_share = 0.05;
 /// Once the proof is lost, the other cases are searched only for a graph that shows it.
 constexpr int most_lost_cases = 8;
+constexpr int most_undecided_cases = 2;
 
 struct Approach {
   Arithmetic arithmetic;
   bool is_lenient;
 };
 
-/// One way of reading a rule, followed through all its cases.
-class Attempt {
+/// What came of one way of reading a rule.
+struct Outcome {
+  /// Empty after a proof.
+  std::string obstacle;
+  int64_t cases = 0;
+  bool is_refuted = false;
+  bool is_spent = false;
+  /// These are those of `World`, over all cases.
+  bool has_skipped = false;
+  bool has_hidden_arithmetic = false;
+  bool has_bounded_types = false;
+  bool has_trusted_names = false;
+
+  /// Whether an attempt that computes with the elements could get further.
+  bool wants_numbers() const { return has_skipped || has_hidden_arithmetic; }
+};
+
+/// Follows a rule through all its cases.
+class Attempt : public Outcome {
  public:
   Attempt(const Rule& rule, const Declarations& declarations, int64_t opset, Approach approach,
           int64_t effort, absl::FunctionRef<bool(const Instance&)> refutes)
@@ -34,31 +53,38 @@ class Attempt {
         path_(effort),
         refutes_(refutes) {
     try {
-      do follow_case();
-      while (
-          !is_refuted &&
-          lost_ <
-              (approach.arithmetic == Arithmetic::opaque && has_numbers_ ? 1 : most_lost_cases) &&
-          path_.advance());
+      do {
+        // Cases grow harder toward the end, so one that is far behind will never get there.
+        const double spent =
+            1 - static_cast<double>(path_.solver.effort_left()) / static_cast<double>(effort);
+        if (spent > trial_share && spent > 2 * path_.progress()) throw OutOfEffort{};
+        follow_case();
+      } while (is_open() && path_.advance());
     } catch (const OutOfEffort&) {
       is_spent = true;
-      lose(fmt::format("the solver's effort ran out after {} cases", cases));
+      lose("it has more cases than the solver's effort covers");
+      hunt(effort / 6);
     }
     if (cases == 0) lose(fmt::format("nothing within the bound of {} satisfies its guards", bound));
   }
 
-  /// Empty after a proof.
-  std::string obstacle;
-  int64_t cases = 0;
-  bool is_refuted = false;
-  bool is_spent = false;
-  bool has_skipped = false;
-  bool has_bounded_types = false;
-  bool has_trusted_names = false;
-
  private:
+  bool is_open() const {
+    const bool has_successor = approach_.arithmetic == Arithmetic::opaque && wants_numbers();
+    return !is_refuted && undecided_ < most_undecided_cases &&
+           lost_ < (has_successor ? 1 : most_lost_cases);
+  }
+
   void lose(const std::string& reason) {
     if (lost_++ == 0) obstacle = reason;
+  }
+
+  /// A fault may lie in a case that was never reached.
+  void hunt(int64_t effort) try {
+    path_.solver.allow(effort);
+    for (lost_ = 1; is_open(); follow_case()) path_.wander();
+  } catch (const OutOfEffort&) {
+    return;
   }
 
   void follow_case() {
@@ -75,15 +101,19 @@ class Attempt {
     try {
       original.emplace(world, rule_, semantics, bindings);
       skipped = bindings.assume_guards();
-      if (is_possible()) compare(world, build_results(world, rule_, semantics, bindings));
+      if (!is_possible()) return;
+      if (const auto& lack = original->lack()) throw Unsupported(*lack);
+      compare(world, build_results(world, rule_, semantics, bindings));
     } catch (const DeadEnd&) {
       return;
     } catch (const Unsupported& error) {
+      ++undecided_;
       lose(error.reason);
     } catch (const Failure& failure) {
       const auto instance =
           failure.solution ? instance_of(world, original.value(), *failure.solution) : std::nullopt;
       is_refuted = instance && refutes_(*instance);
+      undecided_ += failure.solution ? 0 : 1;
       lose(!failure.solution ? "the solver cannot decide whether " + failure.what
            : skipped.empty()
                ? "it does not follow that " + failure.what
@@ -92,11 +122,12 @@ class Attempt {
                      skipped, failure.what));
     }
     has_skipped |= world.has_skipped;
-    has_numbers_ |= world.has_skipped || world.has_hidden_arithmetic;
+    has_hidden_arithmetic |= world.has_hidden_arithmetic;
     has_bounded_types |= world.has_bounded_types;
     has_trusted_names |= world.has_trusted_names;
   }
 
+  /// Only of facts that contradict each other does anything follow for a new unknown.
   bool is_possible() { return !path_.follows(equal(path_.fresh_integer(), 0)); }
 
   void compare(World& world, const std::vector<std::pair<Array*, Array*>>& results) {
@@ -124,13 +155,10 @@ class Attempt {
   CasePath path_;
   absl::FunctionRef<bool(const Instance&)> refutes_;
   int lost_ = 0;
-
- public:
-  /// An attempt that computes could get further.
-  bool has_numbers_ = false;
+  int undecided_ = 0;
 };
 
-std::string account_of(const Attempt& attempt, Arithmetic arithmetic, int64_t first_opset) {
+std::string account_of(const Outcome& attempt, Arithmetic arithmetic, int64_t first_opset) {
   constexpr std::array readings{"whatever the arithmetic",
                                 "over the reals, with integers that wrap",
                                 "in IEEE floats and integers that wrap"};
@@ -161,7 +189,7 @@ Proof prove(const Rule& rule, const Declarations& declarations, int64_t newest_o
               account_of(attempt, approach.arithmetic, std::max(oldest_opset, rule.min_opset))};
     obstacle = attempt.is_refuted ? "it has a counterexample" : attempt.obstacle;
     const bool may_go_on = approach.arithmetic == Arithmetic::opaque
-                               ? attempt.has_numbers_ || !attempt.is_spent
+                               ? attempt.wants_numbers()
                                : attempt.has_skipped && !attempt.is_spent;
     if (attempt.is_refuted || !may_go_on) break;
   }

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <functional>
 
 namespace rewrite::proof {
 namespace {
 
 constexpr int64_t quick_limit = 300'000;
-constexpr int64_t thorough_limit = 3'000'000;
+constexpr int64_t first_limit = 50'000;
+constexpr int64_t thorough_limit = 1'000'000;
+constexpr int64_t scalar_limit = 40'000'000;
 /// Z3 counts too little for starting a solver.
 constexpr int64_t cost_of_a_check = 300;
 constexpr int64_t cost_of_a_solver = 8'000;
@@ -16,6 +19,7 @@ constexpr int64_t cost_of_a_solver = 8'000;
 constexpr unsigned longest_milliseconds = 20'000;
 constexpr size_t most_split_unknowns = 2;
 constexpr int most_cases = 1200;
+constexpr size_t most_multiples = 8;
 
 std::shared_ptr<std::remove_pointer_t<Z3_solver>> limited(Z3_solver solver, int64_t limit,
                                                           bool is_timed) {
@@ -26,6 +30,11 @@ std::shared_ptr<std::remove_pointer_t<Z3_solver>> limited(Z3_solver solver, int6
   Z3(params_set_bool, settings, Z3(mk_string_symbol, "ctrl_c"), false);
   if (is_timed)
     Z3(params_set_uint, settings, Z3(mk_string_symbol, "timeout"), longest_milliseconds);
+  if (!is_timed) {
+    // For many small linear problems, Z3's older arithmetic is several times as fast.
+    Z3(params_set_uint, settings, Z3(mk_string_symbol, "arith.solver"), 2);
+    Z3(params_set_uint, settings, Z3(mk_string_symbol, "relevancy"), 0);
+  }
   Z3(solver_set_params, solver, settings);
   Z3(params_dec_ref, settings);
   return {solver, [](Z3_solver each) { Z3(solver_dec_ref, each); }};
@@ -56,6 +65,10 @@ std::vector<Z3_ast> arguments_of(Z3_ast term) {
 
 Z3_func_decl function_of(const Expr& call) { return Z3(get_app_decl, Z3(to_app, call.ast())); }
 
+bool is_product(const Expr& call) {
+  return Z3(get_symbol_string, Z3(get_decl_name, function_of(call)))[0] == '*';
+}
+
 void collect_unknowns(Z3_ast term, HashSet<Z3_ast>& seen, Exprs& found) {
   if (!seen.insert(term).second) return;
   const std::vector<Z3_ast> arguments = arguments_of(term);
@@ -78,12 +91,20 @@ Expr Solution::value_of(const Expr& term) const {
 
 Solver::Solver(int64_t effort)
     : quick_(limited(Z3(mk_simple_solver), quick_limit, false)), effort_left_(effort) {
-  Z3(solver_push, quick_.get());
+  // Without a scope, Z3 would choose its own settings by the first facts.
+  mark();
 }
 
-void Solver::restart() {
-  Z3(solver_pop, quick_.get(), 1);
+unsigned Solver::mark() {
+  is_repeating_ = false;
   Z3(solver_push, quick_.get());
+  return marks_++;
+}
+
+void Solver::repeat_to(unsigned mark) {
+  Z3(solver_pop, quick_.get(), marks_ - mark);
+  marks_ = mark;
+  is_repeating_ = true;
   facts_.clear();
   laws_.clear();
   products_.clear();
@@ -108,7 +129,8 @@ void Solver::add(const Expr& fact) {
     return;
   }
   facts_.push_back(fact);
-  if ((content_of(fact.ast()) & reals) == 0) Z3(solver_assert, quick_.get(), fact.ast());
+  if (!is_repeating_ && (content_of(fact.ast()) & reals) == 0)
+    Z3(solver_assert, quick_.get(), fact.ast());
 }
 
 Expr Solver::nonlinear(const char* name, const Expr& a, const Expr& b) {
@@ -128,7 +150,7 @@ Expr Solver::nonlinear(const char* name, const Expr& a, const Expr& b) {
     law = implies(b > 0, within(term, 0, b)) && implies(within(a, 0, b), equal(term, a));
   }
   laws_.push_back(law);
-  Z3(solver_assert, quick_.get(), law.ast());
+  if (!is_repeating_) Z3(solver_assert, quick_.get(), law.ast());
   return term;
 }
 
@@ -170,7 +192,23 @@ Z3_lbool Solver::check(Z3_solver solver, const Exprs& assumptions) {
   const Z3_lbool result =
       Z3(solver_check_assumptions, solver, static_cast<unsigned>(asts.size()), asts.data());
   const int64_t before = std::exchange(work_so_far_, std::max(work_so_far_, work_of(solver)));
-  spend(cost_of_a_check + work_so_far_ - before);
+#ifdef PROOF_DEBUG
+  if (getenv("Q") && work_so_far_ - before > atoi(getenv("Q")) && solver == quick_.get()) {
+    static int n = 0;
+    printf("  quick%d: %d %ldk %s\n", ++n, result, (work_so_far_ - before) / 1000,
+           result == 0 ? Z3(solver_get_reason_unknown, solver) : "");
+    fflush(stdout);
+    if (n < 9) {
+      FILE* f = fopen(("/tmp/pv/k" + std::to_string(n) + ".smt2").c_str(), "w");
+      fprintf(f, "%s\n(assert %s)\n(check-sat)\n",
+              std::string(Z3(solver_to_string, solver)).c_str(), assumptions[0].text().c_str());
+      fclose(f);
+    }
+  }
+#endif
+  // Bits of floats are the cheapest of what Z3 counts.
+  spend(cost_of_a_check +
+        (work_so_far_ - before) / (solver == quick_.get() || !products_.empty() ? 1 : 4));
   return result;
 }
 
@@ -194,28 +232,138 @@ std::vector<int64_t> Solver::values_of(const Expr& term, int64_t low, int64_t hi
   return found;
 }
 
+std::optional<int64_t> Solver::sole_value(const Expr& term) {
+  if ((content_of(term.ast()) & reals) != 0 || check(quick_.get()) != Z3_L_TRUE)
+    return std::nullopt;
+  const Expr value = Solution(Z3(solver_get_model, quick_.get())).value_of(term);
+  return may_hold(!equal(term, value)) ? std::nullopt : value.number();
+}
+
 Solver::Answer Solver::solve_alone(const Exprs& facts, int64_t limit) {
   spend(cost_of_a_solver);
   const bool has_reals =
       std::ranges::any_of(facts, [&](const Expr& fact) { return content_of(fact.ast()) & reals; });
   const Native solver = limited(has_reals ? Z3(mk_solver) : Z3(mk_simple_solver), limit, true);
   for (const Expr& fact : facts) Z3(solver_assert, solver.get(), fact.ast());
-#ifdef PROOF_DEBUG
-  static int n = 0;
-  const auto t0 = clock();
-  const int64_t w0 = work_so_far_;
-  if (getenv("D")) { FILE* f = fopen(("/tmp/pv/q" + std::to_string(++n) + ".smt2").c_str(), "w"); fprintf(f, "%s\n(check-sat)\n", Z3(solver_to_string, solver.get())); fclose(f); }
-#endif
   const Z3_lbool result = check(solver.get());
-#ifdef PROOF_DEBUG
-  if (getenv("D")) printf("  q%d: %d %.2fs %ldk\n", n, result, double(clock() - t0) / CLOCKS_PER_SEC, (work_so_far_ - w0) / 1000);
-#endif
   if (result != Z3_L_TRUE) return {result == Z3_L_FALSE};
   return {false, Solution(Z3(solver_get_model, solver.get()))};
 }
 
+/// Z3 seldom sees that a sum of multiples of n is one too, and so is 0 or at least n away from it.
+Exprs Solver::laws_of_multiples(const Exprs& wanted, int most_combined) {
+  struct Factor {
+    Expr value;
+    Exprs cofactors;
+  };
+  std::vector<Factor> factors;
+  const auto note = [&](const Expr& factor, const Expr& cofactor) {
+    auto same = std::ranges::find_if(
+        factors, [&](const Factor& each) { return each.value.is_same(factor); });
+    if (same == factors.end())
+      same = std::ranges::find_if(
+          factors, [&](const Factor& each) { return !may_hold(!equal(each.value, factor)); });
+    Exprs& cofactors =
+        (same == factors.end() ? factors.emplace_back(factor, Exprs{1}) : *same).cofactors;
+    if (std::ranges::none_of(cofactors, [&](const Expr& each) { return each.is_same(cofactor); }))
+      cofactors.push_back(cofactor);
+  };
+  Exprs terms(products_.begin(), products_.end());
+  std::ranges::sort(terms, std::greater(), &Expr::id);
+  Exprs laws;
+  for (const Expr& term : terms) {
+    const std::vector<Z3_ast> both = arguments_of(term.ast());
+    if (is_product(term)) {
+      note(both[0], both[1]);
+      note(both[1], both[0]);
+      for (const auto& [narrow, other] :
+           {std::pair<Expr, Expr>(both[0], both[1]), {both[1], both[0]}}) {
+        for (const int largest : {UINT8_MAX, UINT16_MAX})
+          laws.push_back(implies(other >= 0 && narrow <= largest, term <= other * largest));
+      }
+      continue;
+    }
+    const Expr whole = quotient(both[0], both[1]);
+    const Expr rest = remainder(both[0], both[1]);
+    note(both[1], whole);
+    laws.push_back(implies(Expr(both[1]) > 0, equal(both[0], product(both[1], whole) + rest)));
+    for (const Expr& other : terms) {
+      const std::vector<Z3_ast> pair = arguments_of(other.ast());
+      if (!is_product(other) || std::ranges::count(pair, rest.ast()) == 0) continue;
+      const Expr scale = pair[pair[0] == rest.ast() ? 1 : 0];
+      note(both[1], product(whole, scale));
+      laws.push_back(
+          implies(Expr(both[1]) > 0,
+                  equal(product(both[0], scale), product(both[1], product(whole, scale)) + other)));
+    }
+  }
+  for (auto& [factor, cofactors] : factors) {
+    if (std::ranges::all_of(wanted,
+                            [&](const Expr& each) { return may_hold(!equal(each, factor)); }))
+      continue;
+    cofactors.resize(std::min(cofactors.size(), most_multiples));
+    const std::function<void(size_t, int, const Expr&, const Expr&)> combine =
+        [&](size_t from, int count, const Expr& sum, const Expr& multiple) {
+          if (count > 0)
+            laws.push_back(implies(
+                factor > 0, choice(sum > 0, multiple >= factor,
+                                   choice(sum < 0, multiple <= -factor, equal(multiple, 0)))));
+          for (size_t i = from; count < most_combined && i < cofactors.size(); ++i) {
+            combine(i + 1, count + 1, sum + cofactors[i], multiple + product(factor, cofactors[i]));
+            if (count > 0)
+              combine(i + 1, count + 1, sum - cofactors[i],
+                      multiple - product(factor, cofactors[i]));
+          }
+        };
+    combine(0, 0, 0, 0);
+  }
+  return laws;
+}
+
+/// Those in the condition or, where it only compares elements, in the facts about these.
+Exprs Solver::factors_near(const Expr& condition) {
+  HashSet<Z3_ast> near;
+  Exprs unknowns;
+  collect_unknowns(condition.ast(), near, unknowns);
+  const HashSet<Z3_ast> own = near;
+  for (const Expr& fact : (content_of(condition.ast()) & products) == 0 ? facts_ : Exprs()) {
+    HashSet<Z3_ast> parts;
+    Exprs found;
+    collect_unknowns(fact.ast(), parts, found);
+    if (std::ranges::any_of(found, [&](const Expr& each) { return own.contains(each.ast()); }))
+      near.merge(parts);
+  }
+  Exprs factors;
+  for (Z3_ast term : products_) {
+    const std::vector<Z3_ast> both = arguments_of(term);
+    if (near.contains(term))
+      factors.insert(factors.end(), both.begin() + (is_product(term) ? 0 : 1), both.end());
+  }
+  std::ranges::sort(factors, {}, &Expr::id);
+  factors.erase(std::ranges::unique(factors, &Expr::is_same).begin(), factors.end());
+  return factors;
+}
+
+bool Solver::is_refuted_by_multiples(const Expr& condition) {
+  if (products_.empty() || (content_of(condition.ast()) & reals) != 0) return false;
+  return std::ranges::any_of(std::array{2, 4}, [&](int most_combined) {
+    const auto outer = std::pair(products_, laws_);
+    mark();
+    Exprs facts = laws_of_multiples(factors_near(condition), most_combined);
+    Z3(solver_pop, quick_.get(), 1);
+    --marks_;
+    for (const Exprs* more : {&facts_, &laws_})
+      facts.insert(facts.end(), more->begin(), more->end());
+    std::tie(products_, laws_) = outer;
+    std::erase_if(facts, [&](const Expr& fact) { return (content_of(fact.ast()) & reals) != 0; });
+    facts.push_back(condition);
+    const bool is_refuted = solve_alone(facts, thorough_limit / 2).is_impossible;
+    return is_refuted;
+  });
+}
+
 /// With few unknowns in the divisors and factors, each choice of them leaves a linear problem.
-Solver::Answer Solver::solve_by_cases(const Exprs& facts, const Expr& condition) {
+Solver::Answer Solver::solve_by_cases(const Exprs& facts, const Exprs& sizes) {
   std::vector<Expr> terms(products_.begin(), products_.end());
   std::ranges::sort(terms, {}, &Expr::id);
   HashSet<Z3_ast> seen;
@@ -227,19 +375,23 @@ Solver::Answer Solver::solve_by_cases(const Exprs& facts, const Expr& condition)
       collect_unknowns(arguments_of(term.ast())[side], copy, open[side]);
     }
     // What the rule's constants are is known before its data are, so they have the lower ids.
-    const bool is_product = term.text().starts_with("(*");
-    const bool takes_first = is_product && !open[1].empty() &&
+    const bool takes_first = is_product(term) && !open[1].empty() &&
                              (open[0].empty() || std::ranges::max(open[0], {}, &Expr::id).id() <
                                                      std::ranges::max(open[1], {}, &Expr::id).id());
     collect_unknowns(arguments_of(term.ast())[takes_first ? 0 : 1], seen, unknowns);
   }
-  if (unknowns.empty() || unknowns.size() > most_split_unknowns) return {};
+  const auto is_size = [&](const Expr& unknown) {
+    return std::ranges::any_of(sizes, [&](const Expr& size) { return size.is_same(unknown); });
+  };
+  if (unknowns.empty() || unknowns.size() > most_split_unknowns ||
+      std::ranges::any_of(unknowns, is_size))
+    return {};
   std::vector<Z3_ast> from;
   std::ranges::transform(unknowns, std::back_inserter(from), &Expr::ast);
-  Expr all = with_true_products(condition);
+  Expr all;
   for (const Expr& fact : facts) all = all && fact;
-  const Native cases = limited(Z3(mk_simple_solver), quick_limit, false);
-  const Native each = limited(Z3(mk_simple_solver), quick_limit, false);
+  const Native cases = limited(Z3(mk_simple_solver), quick_limit, true);
+  const Native each = limited(Z3(mk_simple_solver), quick_limit, true);
   for (const Exprs* some : {&facts_, &laws_}) {
     for (const Expr& fact : *some) Z3(solver_assert, cases.get(), fact.ast());
   }
@@ -271,11 +423,12 @@ Solver::Answer Solver::solve_by_cases(const Exprs& facts, const Expr& condition)
 Solver::Answer Solver::shrink(Exprs facts, const Exprs& sizes, const Exprs& wishes) {
   Expr wished;
   for (const Expr& wish : wishes) wished = wished && with_true_products(wish);
-  for (const auto& [low, high] : {std::pair(1, 2), {1, 4}, {0, 4}, {0, 12}, {0, 300}}) {
+  for (const auto& [low, high] : {std::pair(1, 4), {0, 8}, {0, 300}}) {
     Expr is_small = wished;
     for (const Expr& size : sizes) is_small = is_small && within(size, low, high + 1);
     facts.push_back(is_small);
-    if (Answer answer = solve_alone(facts, thorough_limit / 4); answer.solution) return answer;
+    Answer answer = solve_alone(facts, thorough_limit / 2);
+    if (answer.solution || !answer.is_impossible) return {false, std::move(answer.solution)};
     facts.pop_back();
   }
   return {};
@@ -289,21 +442,22 @@ Solver::Answer Solver::solve(const Expr& condition, const Exprs& sizes, const Ex
     std::ranges::copy_if(facts_, std::back_inserter(scalar), [&](const Expr& fact) {
       return (content_of(fact.ast()) & integers) == 0;
     });
-    if (solve_alone(scalar, 4 * thorough_limit).is_impossible) return {true};
+    if (solve_alone(scalar, scalar_limit).is_impossible) return {true};
   }
   Exprs facts;
   for (const Expr& fact : facts_) facts.push_back(with_true_products(fact));
   facts.push_back(with_true_products(condition));
-  Answer answer = solve_alone(facts, thorough_limit);
-  if (!answer.is_impossible && !answer.solution) answer = solve_by_cases(facts, condition);
+  Answer answer = solve_alone(facts, products_.empty() ? thorough_limit : first_limit);
+  if (!answer.is_impossible && !answer.solution && !products_.empty())
+    answer = is_refuted_by_multiples(condition) ? Answer{true} : solve_alone(facts, thorough_limit);
+  if (!answer.is_impossible && !answer.solution) answer = shrink(facts, sizes, wishes);
+  if (!answer.is_impossible && !answer.solution) return solve_by_cases(facts, sizes);
   if (answer.is_impossible) return answer;
   const auto is_met = [&](const Expr& wish) {
-    return answer.solution->value_of(with_true_products(wish)).truth() == true;
+    return answer.solution.value().value_of(with_true_products(wish)).truth() == true;
   };
   const auto is_small = [&](const Expr& size) { return is_met(within(size, 1, 5)); };
-  if (answer.solution && std::ranges::all_of(wishes, is_met) &&
-      std::ranges::all_of(sizes, is_small))
-    return answer;
+  if (std::ranges::all_of(wishes, is_met) && std::ranges::all_of(sizes, is_small)) return answer;
   const Answer smaller = shrink(std::move(facts), sizes, wishes);
   return smaller.solution ? smaller : answer;
 }

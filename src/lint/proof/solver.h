@@ -28,8 +28,11 @@ class Solver {
   /// `effort` is in Z3's units of work, which are the same on every machine.
   explicit Solver(int64_t effort);
 
-  /// Forgets all facts.
-  void restart();
+  /// A case shares its beginning with the one before, which the quick solver keeps. `mark` notes
+  /// how far that has come, and ends a repetition.
+  unsigned mark();
+  /// Goes back to a mark. The facts up to there must be added again, and nothing asked meanwhile.
+  void repeat_to(unsigned mark);
   void add(const Expr& fact);
 
   /// Of integers. A quotient and a remainder are those of a positive divisor.
@@ -41,6 +44,8 @@ class Solver {
   bool may_hold(const Expr& condition);
   /// Those from `low` to `high` that the facts do not rule out.
   std::vector<int64_t> values_of(const Expr& term, int64_t low, int64_t high);
+
+  std::optional<int64_t> sole_value(const Expr& term);
 
   struct Answer {
     bool is_impossible = false;
@@ -55,6 +60,8 @@ class Solver {
 
   /// Counts work that is not Z3's.
   void spend(int64_t effort);
+  void allow(int64_t effort) { effort_left_ = effort; }
+  int64_t effort_left() const { return effort_left_; }
 
  private:
   using Native = std::shared_ptr<std::remove_pointer_t<Z3_solver>>;
@@ -63,11 +70,16 @@ class Solver {
   uint8_t content_of(Z3_ast term);
   Z3_lbool check(Z3_solver solver, const Exprs& assumptions = {});
   Answer solve_alone(const Exprs& facts, int64_t limit);
-  Answer solve_by_cases(const Exprs& facts, const Expr& condition);
+  bool is_refuted_by_multiples(const Expr& condition);
+  Exprs laws_of_multiples(const Exprs& wanted, int most_combined);
+  Exprs factors_near(const Expr& condition);
+  Answer solve_by_cases(const Exprs& facts, const Exprs& sizes);
   Answer shrink(Exprs facts, const Exprs& sizes, const Exprs& wishes);
   Expr nonlinear(const char* name, const Expr& a, const Expr& b);
 
   Native quick_;
+  unsigned marks_ = 0;
+  bool is_repeating_ = false;
   Exprs facts_;
   /// What the quick solver knows of products.
   Exprs laws_;

@@ -54,6 +54,14 @@ Expr Sym::wholly_valid() const {
   return all;
 }
 
+Sym Sym::as_valid() const {
+  std::vector<Sym> parts;
+  for (size_t i = 0; items && i < items->size(); ++i) parts.push_back((*items)[i].as_valid());
+  Sym copy = items ? list(std::move(parts)) : *this;
+  copy.valid = true;
+  return copy;
+}
+
 Sym Sym::only_if(const Expr& condition) const {
   Sym copy = *this;
   copy.valid = valid && condition;

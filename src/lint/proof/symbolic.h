@@ -92,6 +92,7 @@ struct Sym {
   std::span<const Sym> elements() const { return items ? std::span(*items) : std::span(this, 1); }
   /// Whether it has a value, and so have all its items.
   Expr wholly_valid() const;
+  Sym as_valid() const;
   Sym only_if(const Expr& condition) const;
 };
 
@@ -167,6 +168,8 @@ class World {
   const Arithmetic arithmetic;
   /// Only the tests work out functions such as exp, and sums of any length.
   bool is_concrete = false;
+  /// The tensors that are being made are those of the match, whose ranks have a bound.
+  bool is_in_original = false;
   /// It reads no list of reals, whose length would have to be bounded.
   bool is_lenient = false;
   /// A bolder attempt would know more.
@@ -185,6 +188,8 @@ class World {
   /// The uses of exp, sqrt and the like: the name, the arguments and the result.
   std::vector<std::tuple<std::string, Exprs, Expr>> calls;
   std::map<std::string, Sym> memory;
+  /// Elements of tensors whose integer type is not settled.
+  std::vector<Sym> open_integers;
 
  private:
   std::deque<TypeVariable> types_;

@@ -111,7 +111,7 @@ struct Character {
       if (const Function* function = catalog.function(node); function && depth < 4)
         add(*function->body, catalog, depth + 1);
       sums |= has_trait(node.op, Trait::sums);
-      if (has_trait(node.op, Trait::approximates)) {
+      if (has_trait(node.op, Trait::approximates) || !catalog.schema(node.op)) {
         approximates = true;
         double factor = 1;
         for (const Attribute& attribute : node.attributes) {
