@@ -43,7 +43,7 @@ target_link_libraries(faulty_disk PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(rewrite_tests PRIVATE FAULTY_DISK="$<TARGET_FILE:faulty_disk>")
 add_dependencies(rewrite_tests faulty_disk)
 
-# `runtime` ones run again on the oldest ONNX Runtime, and `quick` ones under the sanitizers in CI.
+# `runtime` ones run again on the oldest ONNX Runtime, and `quick` ones are a short run under the sanitizers.
 function(add_suites labels)
   foreach(suite IN LISTS ARGN)
     add_test(NAME ${suite} COMMAND rewrite_tests --test-suite=${suite})

@@ -64,7 +64,7 @@ void convert_to_halves(const Task& task, Rewriting& rewriting, const Gauge& gaug
   }
   for (size_t i = 0; i < sites.size(); ++i) {
     if (!is_narrow[i]) result.wide["it does the most harm"].push_back(sites[i].name);
-    result.narrowed += is_narrow[i];
+    result.narrowed += is_narrow[i] && sites[i].kind != "Cast";
   }
   if (convert_marked(task, rewriting, is_narrow).floored_masks > 0)
     result.trades.emplace_back(

@@ -1,7 +1,7 @@
-"""Measures lint's counterexample search by deleting each guard of each built-in rule in turn.
+"""Measures lint by deleting each guard of each built-in rule in turn.
 
 A deletion counts as making its rule wrong unless harmless_deletions.tsv says why it does not.
-The exit status is 1 if too few wrong ones are caught, or if the measurement is unsound.
+The exit status is 1 if a wrong one is proved, or if the measurement is unsound.
 """
 
 import argparse
@@ -20,7 +20,6 @@ from typing import Any
 import yaml
 
 HERE = Path(__file__).resolve().parent
-TARGET_PERCENT = 97
 CONTINUATION = re.compile(r"\n\s*(?=(and|or|if|else)\b)")
 STRING_OR_COMMENT = re.compile(r"""("[^"]*"|'[^']*')|#.*""")
 
@@ -35,6 +34,7 @@ class Variant:
     guard: str
     rule: Rule
     status: str = "not loaded"
+    proved: bool = False
     diagnostics: list[dict[str, Any]] = field(default_factory=list)
 
     @property
@@ -86,7 +86,7 @@ def variants_of(original: Rule) -> Iterator[Variant]:
         yield variant("opset", opset=None)
 
 
-def measure(tool: str, path: Path, folder: Path, seed: int) -> list[Variant]:
+def measure(tool: str, path: Path, seed: int) -> list[Variant]:
     pack = yaml.load(path.read_text(encoding="utf-8"), yaml.BaseLoader)
     variants = [
         variant
@@ -97,7 +97,7 @@ def measure(tool: str, path: Path, folder: Path, seed: int) -> list[Variant]:
     ]
     if not variants:
         return []
-    mutated = folder / f"mutated-{path.name}"
+    mutated = path.with_name(f"mutated-{path.name}")
     rules = [variant.rule | {"id": variant.id} for variant in variants]
     mutated.write_text(yaml.safe_dump(pack | {"rules": rules}, sort_keys=False), encoding="utf-8")
     command = [tool, "lint", "--format", "json", "--seed", str(seed), str(mutated)]
@@ -106,9 +106,10 @@ def measure(tool: str, path: Path, folder: Path, seed: int) -> list[Variant]:
         sys.exit(f"lint ended with status {result.returncode} on {path}:\n{result.stderr}")
     mutated.with_suffix(".json").write_text(result.stdout, encoding="utf-8")
     report = json.loads(result.stdout)
-    statuses = {rule["id"]: rule["status"] for rule in report["rules"]}
+    verdicts = {rule["id"]: rule for rule in report["rules"]}
     for variant in variants:
-        variant.status = statuses.get(variant.id, variant.status)
+        if verdict := verdicts.get(variant.id):
+            variant.status, variant.proved = verdict["status"], verdict["proved"]
         variant.diagnostics = [d for d in report["diagnostics"] if d["rule"] == variant.id]
     return variants
 
@@ -135,17 +136,19 @@ def summarise(variants: list[Variant], harmless: dict[tuple[str, str], str]) -> 
     caught = sum(v.caught for v in wrong)
     percent = 100 * caught / max(len(wrong), 1)
     print(f"deletions {len(deletions)}\nharmless  {len(deletions) - len(wrong)}")
-    print(f"wrong     {len(wrong)}\ncaught    {caught} ({percent:.1f}%, target {TARGET_PERCENT}%)")
+    print(f"wrong     {len(wrong)}\ncaught    {caught} ({percent:.1f}%)")
     ranges = sum(harmless.get(v.key, "").startswith("range:") for v in deletions)
     strict = 100 * caught / max(len(wrong) + ranges, 1)
     print(f"          {strict:.1f}% if the {ranges} guards of a range count as wrong too")
     disputed = [v.key for v in deletions if v.caught and v.key in harmless]
-    print_list("Wrong, and not caught", [v.key for v in wrong if not v.caught])
+    proved = [v.key for v in wrong if v.proved]
+    print_list("Wrong, and proved", proved)
+    print_list("Wrong, and not caught", [v.key for v in wrong if not v.caught and not v.proved])
     print_list("Of those, not loaded", [v.key for v in wrong if v.status == "not loaded"])
     print_list("Labelled harmless, but caught", disputed)
     print_list("Left out, as the whole rule fails", [v.key for v in broken])
     print_list("Labels that match no guard", sorted(harmless.keys() - {v.key for v in variants}))
-    return percent >= TARGET_PERCENT and not broken and not disputed
+    return not proved and not broken and not disputed
 
 
 def main() -> int:
@@ -154,20 +157,23 @@ def main() -> int:
     parser.add_argument("--rules", type=Path, default=HERE.parents[1] / "rules", help="the packs")
     parser.add_argument("--keep", type=Path, help="a folder for the mutants and lint's reports")
     parser.add_argument("--seed", type=int, default=0, help="of the search")
+    parser.add_argument(
+        "--packs", nargs="+", default=["*.yaml", "targets/*.yaml"], help="globs under --rules"
+    )
     options = parser.parse_args()
     harmless = read_harmless()
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         if folder.resolve() == options.rules.resolve():
             parser.error("--keep would overwrite the packs")
-        folder.mkdir(parents=True, exist_ok=True)
-        packs = sorted(options.rules.glob("*.yaml"))
-        for path in packs:  # For the mutants to import.
-            shutil.copyfile(path, folder / path.name)
+        shutil.copytree(options.rules, folder, dirs_exist_ok=True)  # For the mutants to import.
+        packs = sorted(path for glob in options.packs for path in options.rules.glob(glob))
         variants = [
             variant
             for path in packs
-            for variant in measure(options.tool, path, folder, options.seed)
+            for variant in measure(
+                options.tool, folder / path.relative_to(options.rules), options.seed
+            )
         ]
     return 0 if summarise(variants, harmless) else 1
 

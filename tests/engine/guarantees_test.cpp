@@ -450,7 +450,8 @@ TEST_CASE("--opset converts first, which unlocks newer operators") {
   CHECK(operators_of(result) == "Mish 1, Squeeze 1");
   CHECK(decode_model(result).opset() == 18);
   CHECK(decode_model(result).ir_version >= 8);
-  CHECK_HAS(failure_of(bad_input, packs, result, {.opset = 13}), "is not in opset 13");
+  CHECK(operators_of(soundly_rewritten(packs, result, {.opset = 13}).model) ==
+        "Mul 1, Softplus 1, Squeeze 1, Tanh 1");
 }
 
 TEST_CASE("--dim and --input-shape fix sizes, and what depends on them folds") {

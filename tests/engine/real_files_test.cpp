@@ -35,7 +35,7 @@ std::string with_weight(const std::string& text, ElementType type,
 }
 
 const std::string narrow_weights =
-    "g (float[n] x) => (float[n] y) <int8[1] w = {1}> { f = Cast<to=1>(w)  y = Add(x, f) }";
+    "g (float[n] x) => (float[n] y) <uint8[1] w = {1}> { f = Cast<to=1>(w)  y = Add(x, f) }";
 
 TEST_SUITE("real-files") {
   TEST_CASE("axes of one name may differ, unless the names are trusted") {
@@ -64,7 +64,7 @@ TEST_SUITE("real-files") {
   }
 
   TEST_CASE("growth is limited, reported, and can be allowed") {
-    const std::string model = with_weight(narrow_weights, ElementType::int8, {1 << 19});
+    const std::string model = with_weight(narrow_weights, ElementType::uint8, {1 << 19});
     const Options generous{.max_fold_bytes = 4 << 20};
     CHECK(operators_of(rewritten(built_in_packs(), model, generous).model) == "Add 1");
 
@@ -137,7 +137,7 @@ TEST_SUITE("real-files") {
 
   TEST_CASE("a write that fails late leaves what was there") {
     const Scratch scratch(
-        {{"m.onnx", with_weight(narrow_weights, ElementType::int8, {4096})}, {"out.onnx", "old"}});
+        {{"m.onnx", with_weight(narrow_weights, ElementType::uint8, {4096})}, {"out.onnx", "old"}});
     for (const std::string layout : {"", " --external-data"}) {
       CHECK_HAS(scratch.refuse(2, "m.onnx -o out.onnx" + layout, faulty("close")), "quota");
       CHECK_HAS(scratch.refuse(2, "m.onnx -o out.onnx" + layout, faulty("sync")),
@@ -148,7 +148,7 @@ TEST_SUITE("real-files") {
   }
 
   TEST_CASE("a file system without hard links or nameless files will do") {
-    const Scratch scratch({{"m.onnx", with_weight(narrow_weights, ElementType::int8, {4096})}});
+    const Scratch scratch({{"m.onnx", with_weight(narrow_weights, ElementType::uint8, {4096})}});
     const std::string command = "m.onnx -o out.onnx --external-data --max-fold-bytes 0";
     scratch.succeed(command);
     const Files expected = scratch.files();
@@ -166,7 +166,7 @@ TEST_SUITE("real-files") {
   }
 
   TEST_CASE("an input that shrinks gets a message") {
-    const Scratch scratch({{"m.onnx", with_weight(narrow_weights, ElementType::int8, {4 << 20})}});
+    const Scratch scratch({{"m.onnx", with_weight(narrow_weights, ElementType::uint8, {4 << 20})}});
     const Outcome outcome = scratch.run("m.onnx", faulty("shrink"));
     CHECK(outcome.status == 2);
     CHECK_HAS(outcome.err, "m.onnx: the file became shorter");

@@ -79,11 +79,10 @@ TEST_CASE("a conversion that would change the meaning is refused, and names the 
 
 TEST_CASE("a conversion down lists every node that has no form there, and why") {
   const std::string message = failure_of(finding, packs_of(""), at_opset(19, R"(
-      g (float[2,3,4] x, int64[6] p) => (float[?,?,?] y) {
-        s = Softmax<axis = 1>(x)  y = Pad<mode = "wrap">(s, p) })"),
+      g (float[2,3,4] x, int64[6] p, int32[2] a) => (float[?,?,?] y, int32[2] b) {
+        b = BitwiseXor(a, a)  y = Pad<mode = "wrap">(x, p) })"),
                                          {.opset = 11});
-  for (const char* part :
-       {"Softmax \"s\"", "only along the last axis", "Pad \"y\"", "mode cannot be \"wrap\""})
+  for (const char* part : {"BitwiseXor \"b\"", "Pad \"y\"", "mode cannot be \"wrap\""})
     CHECK_HAS(message, part);
 }
 

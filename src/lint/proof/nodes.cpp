@@ -234,7 +234,7 @@ void Semantics::apply_meaning(const Meaning& meaning, Step& step, size_t output_
 }
 
 /// The FunctionProto of a pack's definition or of ONNX's, or nothing.
-std::string Semantics::body_of(const Step& step) {
+std::string Semantics::body_of(const Step& step, size_t output_count) {
   if (const Declaration* declared = declaration_of(step.op, declarations_)) {
     // Such a definition only describes a kernel, and passes over inputs that are absent.
     return declared->stored && !declared->definitions.empty() ? declared->definitions[0] : "";
@@ -245,7 +245,7 @@ std::string Semantics::body_of(const Step& step) {
     node.inputs.push_back(input ? model.new_value("input", model.graph) : nullptr);
     if (input) node.inputs.back()->facts.type = world_.settle(*input->type);
   }
-  model.add_output(node, "output");
+  while (node.outputs.size() < output_count) model.add_output(node, "output");
   for (const auto& [name, given] : step.attributes) {
     const std::optional<Datum> datum = to_datum(world_, given);
     const AttributeSpec* spec = schema_of(step.op)->attribute(name);
@@ -258,7 +258,7 @@ std::string Semantics::body_of(const Step& step) {
 
 void Semantics::apply_body(Step& step, size_t output_count, Duty duty) {
   unite_types(step);
-  std::string bytes = body_of(step);
+  std::string bytes = body_of(step, output_count);
   if (bytes.empty() || depth_ == deepest_body) lack_meaning(step);
   Model model;
   const Function function = decode_function(model, Bytes::own(std::move(bytes)));

@@ -36,7 +36,7 @@ class Semantics {
  private:
   void apply_meaning(const struct Meaning& meaning, Step& step, size_t output_count, Duty duty);
   void apply_body(Step& step, size_t output_count, Duty duty);
-  std::string body_of(const Step& step);
+  std::string body_of(const Step& step, size_t output_count);
   std::map<std::string, TypeVariable*> unite_types(const Step& step);
   Sym attribute_of(const Step& step, const std::string& name);
   Array& from_tensor(const Tensor& tensor);

@@ -331,10 +331,12 @@ class Search {
       return note_miss(instance, before, may_be_long);
     }
     const int seen = ++kinds_[kind_of(before.model)];
+    // The runtime's faults depend on shapes too, which the first of a kind may not show.
+    const bool is_for_optimiser = seen <= 2 || identity % 4 == 0;
     const Sampling sampling{
         identity, !is_long && (seen <= 3 || random_.chance(share_of_thorough_trials)),
         seen <= 2 && exhausted_ < exhaustive_trials * options_.depth, bounds_,
-        !is_long && seen <= 2 && ++optimised_ <= optimised_trials * options_.depth};
+        !is_long && is_for_optimiser && ++optimised_ <= optimised_trials * options_.depth};
     const std::optional<Outcome> outcome = trial(instance, before, sampling);
     if (!outcome) return note_miss(instance, before, may_be_long);
     // Instances that the runtime refuses at once cost little, so they count for less.
