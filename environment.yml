@@ -31,9 +31,10 @@ dependencies:
   - mypy=2.3
   - pip
   - pip:
-      # Not pinned: these are what a user installs today.
+      # Not pinned: this is what a user installs today.
       - onnxruntime
-      - onnx
+      # As libonnx, since the meanings of the prover are held to its operator tests.
+      - onnx==1.22.*
       - nanobind==3.1.0
       - nanobind-backend
       - pytest

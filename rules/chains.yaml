@@ -373,13 +373,16 @@ rules:
     match: |
       projected = MatMul(_, @_) | Add(MatMul(_, @_), @_)
       t = Transpose<perm=@p>(Reshape<...rest>(projected, target))
-      low, high = Split<...parts>(t, sizes?)
+      low, high = Split<axis=@along, ..._>(t, _?)
       y = Mul(Add(Mul(t, cos), Mul(Concat<axis=@axis>(Neg(high), low), sin)), @k)
     types: {projected: floats}
-    where: acts_as_scalar(k, t) and rank(projected) > 0 and 1 / 256 <= abs(k) <= 1
+    where: |
+      acts_as_scalar(k, t) and rank(projected) > 0 and 1 / 256 <= abs(k) <= 1
+      let half = shape(low)[along]
+      const(half) and shape(high)[along] == half and shape(t)[along] == 2 * half
     replace: |
       t = Transpose<perm=@p>(Reshape<...rest>(Mul(projected, Reshape(k, [1])), target))
-      low, high = Split<...parts>(t, sizes)
+      low, high = Split<axis=@along>(t, @([half, half]))
       y = Add(Mul(t, cos), Mul(Concat<axis=@axis>(Neg(high), low), sin))
     tests:
       - given: |
@@ -391,7 +394,7 @@ rules:
           }
         expect: |
           t = Transpose(Reshape(Mul(MatMul(x, _), [0.5]), [3, 2]))
-          l, h = Split<num_outputs=2>(t)
+          l, h = Split(t, [1, 1])
           y = Add(Mul(t, c), Mul(Concat<axis=0>(Neg(h), l), c))
       - given: |
           g (float[3,1] x, float[2,1] c) => (float[2,3] y)

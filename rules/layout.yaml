@@ -97,7 +97,9 @@ rules:
         | DequantizeLinear<axis=@axis, block_size=0, ...attrs>(t, scale, zero?)
     types: {y: plain}
     shared: [t]
-    where: rank(scale) == 0 or (rank(scale) == 1 and opset >= 13)
+    where: |
+      rank(scale) == 0 or (rank(scale) == 1 and opset >= 13)
+      dtype(x) != int32  # ONNX Runtime would quantise the result again, which it cannot to int32.
     when: lifting_pays(t, y)
     replace: |
       y = Transpose<perm=@p>(
@@ -313,6 +315,7 @@ rules:
       t = Transpose<perm=@p>(x)
       y = Unsqueeze(t, @axes)
     shared: [t]
+    where: len(p) > 0  # ONNX Runtime's optimiser fails on the Transposes of a scalar.
     when: lifting_pays(t, y)
     replace: y = Transpose<perm=@(around(p, axis_of(axes, y)))>(Unsqueeze(x, @axes))
     tests:

@@ -123,7 +123,7 @@ rules:
   - id: transpose-keys-directly
     doc: The batch and the heads need not be one axis while the last two change places.
     numerics: exact
-    priority: 60
+    priority: 100
     match: y = Reshape<..._>(Transpose<perm=[0,2,1]>(Reshape<..._>(k, merged)), apart)
     shapes: {k: [B, H, S, D]}
     where: values(merged) == [-1, S, D] and values(apart) == [B, H, D, S] and D > 0 and not known(size(k) == 0)

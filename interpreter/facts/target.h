@@ -34,6 +34,8 @@ struct Target {
   int64_t least_opset = 0;
   /// Of one that narrows: the error that it keeps to unless told otherwise, or 0.
   double budget = 0;
+  /// The share of more cost that is spent on less error than the budget asks for; 0 for any.
+  double allowance = 0;
   /// The targets that come with it.
   std::vector<std::string> includes;
   /// Whether it is chosen, given the others and the opset that was asked for. A target without

@@ -77,6 +77,8 @@ Target load_target(const YamlNode& key, const YamlNode& node, const Definitions&
   if (const YamlNode* opset = fields.find("least_opset"))
     target.least_opset = integer_of(*opset, "least_opset");
   if (const YamlNode* budget = fields.find("budget")) target.budget = amount_of(*budget, "budget");
+  if (const YamlNode* share = fields.find("allowance"))
+    target.allowance = amount_of(*share, "allowance");
   if (fields.find("lacks") && fields.find("has"))
     throw PackError(node.span(), "wrong-value", "a target has either lacks or has");
   if (const YamlNode* lacks = fields.find("lacks")) target.lacked = operators_in(*lacks, "lacks");

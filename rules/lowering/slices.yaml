@@ -125,10 +125,12 @@ rules:
     where: |
       len(axes) == 1 and 1 < step[0] < 2 ** 31 and 0 <= start[0] < 2 ** 31 and end[0] >= 2 ** 31 - 1
       let axis = axes[0]
-    replace: y = Gather<axis=@axis>(x, Range(@(start[0]), length(x, @axis), @(step[0])))
+    replace: |
+      stop = Min?(length(x, @axis), @(end[0] if end[0] < 2 ** 62 else absent))
+      y = Gather<axis=@axis>(x, Range(@(start[0]), stop, @(step[0])))
     tests:
       - given: g (float[2,N] x) => (float[2,?] y) <int64[1] a = {1}, int64[1] b = {9999999999}, int64[1] s = {2}> { y = Slice(x, a, b, a, s) }
-        expect: y = Gather<axis=1>(x, Range(1, Gather(Shape(x), 1), 2))
+        expect: y = Gather<axis=1>(x, Range(1, Min(Gather(Shape(x), 1), 9999999999), 2))
 
   - id: stride-by-reshape
     doc: With the axis cut into rows of one step, every step-th entry is one column.
@@ -164,7 +166,7 @@ rules:
     match: y = Pad(x, @pads, fill?)
     where: |
       let r = len(pads) // 2
-      min(pads) < 0
+      -(2 ** 31) < min(pads) < 0 and max(pads) < 2 ** 31
     replace: |
       padded = Pad(x, @([max(n, 0) for n in pads]), fill?)
       y = Slice(padded, @([max(-n, 0) for n in pads[:r]]), @([n if n < 0 else int64_max for n in pads[r:]]))
@@ -211,6 +213,7 @@ rules:
     where: |
       let sizes = [1] * (rank(y) - rank(x)) + shape(x)
       let repeats = [1 if known(n == m) else m for n, m in zip(sizes, shape(y))]
+      not known(size(y) == 0)  # ONNX Runtime's Tile refuses an empty tensor with a huge axis.
       const(repeats) and rank(y) > 0 and all(n == m or n == 1 for n, m in zip(sizes, shape(y)))
     replace: y = Tile(Unsqueeze?(x, @(some(range(rank(y) - rank(x))))), @repeats)
     tests:

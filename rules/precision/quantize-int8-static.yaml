@@ -8,6 +8,8 @@ targets:
     when: |
       "quantize-int8" in targets and "_calibrated" in targets
     least_opset: 13
+parameters:
+  equalize_below: 0.0625  # A layer is equalised if its median channel has less than this share of its range.
 defaults: {target: _int8-static, stage: narrow, numerics: lossy, kind: other, optimizes: [compute, memory], opset: {min: 13}}
 
 define:
@@ -18,6 +20,8 @@ define:
   is_read_by(y, op): known(any(producer(r) == op for r in readers(y)))
 
   # Whether v is made by one of these operators, whose first n inputs come from bytes.
+  # ONNX Runtime would make an integer Conv of such codes too, and then refuse it.
+  has_int32_codes(conv): any(dtype(q) == int32 for v in inputs(conv)[:2] for q in inputs(v)[:1])
   reads_bytes(v, ops, n): producer(v) in ops and all(producer(i) == DequantizeLinear for i in inputs(v)[:n])
   joins: [Add, Concat, AveragePool, GlobalAveragePool]
   covered(step, zero): "[-zero * step, (255 - zero) * step]"
@@ -33,15 +37,18 @@ rules:
   - id: equalize-channels
     doc: |
       The channels between two convolutions share a scale, so they are brought closer in size. Relu
-      lets a positive factor through, and the second convolution takes the Mul in.
+      lets a positive factor through, and the second convolution takes the Mul in. A channel that is
+      quiet on the samples may be loud on other inputs, so none is raised more than the median one.
     numerics: close
     once: true
     match: y = Relu(Conv<...attrs>(x, @w, @b?))
     types: {x: [float]}
     where: |
-      let gains = smoothing(y, 1)
+      let seen = smoothing(y, 1)
+      let median = sorted(seen)[(len(seen) - 1) // 2]
+      let gains = [max(each, median) for each in seen]
       magnitude(w) < 1e30
-    when: min(gains) < 0.7 and is_read_only_by(y, [Conv]) and len(readers(y)) == 1
+    when: median ** 2 < equalize_below and is_read_only_by(y, [Conv]) and len(readers(y)) == 1
     replace: |
       filters = Div(@w, Reshape(floats_of(@gains), @(scales_along(w, 0))))
       even = Relu(Conv<...attrs>(x, filters, Div(@b, @gains) | ""))
@@ -50,8 +57,10 @@ rules:
       - given: |
           g (float[1,1,n] x) => (float[1,1,n] y) <float[2,1,1] v = {1, 2}, float[1,2,1] w = {3, 4}>
           { a = Conv(x, v)  b = Relu(a)  y = Conv(b, w) }
+        set: {equalize_below: 0.5}
         expect: y = Conv(Mul(Relu(Conv(x, [2, 2])), [0.5, 1]), w)
       - given: g (float[1,1,n] x) => (float[1,2,n] y) <float[2,1,1] v = {1, 2}> { a = Conv(x, v)  y = Relu(a) }
+        set: {equalize_below: 0.5}
         blocked_by: is_read_only_by
 
   - id: quantize-conv-to-int8
@@ -65,7 +74,7 @@ rules:
     cost: 0.7 if C == 1 else min(0.3 + 20 / (size(w) // O), 0.9)
     replace: |
       codes, scales, lost = weights.Round<pairs=@(pairs_in(C, groups)), least_scale=0.001>(
-        rows_of(@w, @(channels_last(w))), weights.Products<axis=@(summed_axis(y))>(x) | "")
+        rows_of(@w, @(channels_last(w))), channel_products(x, @groups) | "")
       filters = dequantized(like_weight(codes, @w, @(channels_last(w))), scales, @(0))
       bias = Add?(lost_on_average(lost, @(seen_means(x, 1)), @groups, @(shape(w))), @b)
       y = Conv<group=@groups, ...attrs>(paired(x, @(best_range(x))), filters, bias)
@@ -82,7 +91,7 @@ rules:
     priority: -10
     match: &last y = @op<...attrs>(x, more...)
     types: {y: [float]}
-    where: op in [Conv, Relu, Clip]
+    where: op in [Conv, Relu, Clip] and not has_int32_codes(y if op == Conv else x)
     when: reads_bytes(y if op == Conv else x, [Conv], 2) and not is_read_only_by(y, [QuantizeLinear, Relu, Clip])
     replace: &paired y = paired(@op<...attrs>(x, more...), @(best_range(y)))
     tests:
@@ -121,10 +130,12 @@ rules:
     numerics: exact
     match: |
       d = DequantizeLinear<axis=_>(q, @step, @zero)
-      y = MaxPool<...attrs>(d)
+      y = MaxPool<dilations=@gaps, ...attrs>(d)
     types: {q: [uint8]}
     shared: [d]
-    where: rank(step) == 0 and step > 0
+    where: |
+      rank(step) == 0 and step > 0 and finite(step)
+      max(default(gaps, [1])) == 1  # Otherwise a window may hold only padding.
     replace: y = DequantizeLinear(MaxPool<...attrs>(q), @step, @zero)
     tests:
       - given: |

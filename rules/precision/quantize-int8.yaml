@@ -63,7 +63,7 @@ rules:
       is_matrix(w) and fits_kernel(sizes, y)
     when: &pays pays(w, y, sizes[1])
     choice: true
-    cost: min(share(sizes, 5, 3), 0.95)
+    cost: min(share(sizes, 9, 6), 0.95)
     replace: |
       codes, scales = weights.Round<pairs=1>(rows_of(@w, @(to_rows(p, flipped))), weights.Products<axis=-1>(x) | "")
       y = Add?(Cast<to=@(dtype(x))>(by_token(Cast<to=float>(x), codes, scales)), c)
@@ -116,7 +116,7 @@ rules:
       is_matrix(w) and fits_kernel(sizes, y)
     when: &has_gains pays(w, y, sizes[1]) and len(gains) > 0
     choice: true
-    cost: share(sizes, 6, 3)
+    cost: share(sizes, 10, 6)
     replace: |
       rows = Mul(rows_of(@w, @(to_rows(p, flipped))), @gains)
       codes, scales = weights.Round<pairs=1>(rows, smoothed_products(x, @(-1), @gains) | "")

@@ -39,7 +39,7 @@ rules:
     cost: 0.3
     replace: |
       codes, scales, lost = weights.Round<pairs=@(pairs_in(C, groups)), least_scale=0.001>(
-        rows_of(@w, @(channels_last(w))), weights.Products<axis=@(summed_axis(y))>(x) | "")
+        rows_of(@w, @(channels_last(w))), channel_products(x, @groups) | "")
       filters = dequantized(like_weight(codes, @w, @(channels_last(w))), scales, @(0))
       bias = Add?(lost_on_average(lost, @(seen_means(x, 1)), @groups, @(shape(w))), @b)
       y = Conv<group=@groups, ...attrs>(paired(x, @(best_range(x))), filters, bias)
@@ -114,11 +114,10 @@ rules:
     target: _qdq-on-cuda
     numerics: close
     priority: -10
-    match: y = @op<...attrs>(x, w, @b)
+    match: y = Conv<...attrs>(x, w, @b) | ConvTranspose<...attrs>(x, w, @b) | Gemm<beta=1, ...attrs>(x, w, @b)
     types: {y: [float]}
-    where: op in [Conv, ConvTranspose] or (op == Gemm and not known(attribute(y, "beta") != 1))
     when: is_quantized(y)
-    replace: y = Add(@op<...attrs>(x, w), Reshape(@b, @(shape(b) + [1] * (rank(y) - 2))))
+    replace: y = Add(@(producer(y))<...attrs>(x, w), Reshape(@b, @(shape(b) + [1] * (rank(y) - 2))))
     tests:
       - given: |
           g (int8[1,1,3] q) => (float[1,1,3] y) <float s = {0.02}, int8[1,1,1] codes = {100}, float[1] b = {3}>

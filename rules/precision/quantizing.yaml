@@ -60,6 +60,8 @@ define:
   pairs_in(channels, groups): 0 if channels == 1 and groups > 1 else 1 if channels % 2 == 0 else 2
 
 patterns:
+  # Those of a Conv's input. In groups no filter sums over all channels, so there are none.
+  channel_products(x, @groups): weights.Products<axis=@(1 if groups == 1 else int64_max)>(x)
   floats_of(@numbers): Cast<to=float>(@numbers)
   rows_of(@w, @perm): Flatten(Transpose<perm=@perm>(floats_of(@w)))
   # Rows in the shape of the weight that they came from.

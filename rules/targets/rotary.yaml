@@ -1,18 +1,20 @@
 # RotaryEmbedding: first on separate heads, then with what surrounds it.
 #
 # ONNX Runtime refuses caches whose batch or length is not that of the input, so these rules may
-# take such sizes to be equal by name.
+# take such sizes to be equal by name. With fixed sizes nothing is traded, and no flag is needed.
 version: 1
 import: [prelude, heads.yaml]
 defaults:
   kind: fuse
   optimizes: [compute, memory]
   numerics: exact
-  target: fused-attention
   stage: simplify
   priority: 20
 
 define:
+  # 65,535 is the largest batch of ONNX Runtime's CUDA kernel.
+  is_fixed(x): const(shape(x)) and size(x) > 0 and shape(x)[0] <= 65535
+  is_wanted(x): (opset >= 23 and is_fixed(x)) or "fused-attention" in targets
   are_halves(low, high, x): |
     const(shape(x)[-1]) and shape(x)[-1] > 0 and 2 * shape(low)[-1] == shape(x)[-1]
     and shape(low)[:-1] == shape(x)[:-1] and shape(high) == shape(low)
@@ -61,13 +63,14 @@ rules:
       is_last(axis, half) and op in [Cos, Sin, Mul, Cast, Unsqueeze]
       op != Mul or size(k) == 1
       op != Unsqueeze or rank(y) - 1 not in axis_of(values(k), y)
-    when: op in [Cos, Sin] or producer(half) in [Cos, Sin, Mul, Cast]
+    when: is_wanted(y) and (op in [Cos, Sin] or producer(half) in [Cos, Sin, Mul, Cast])
     replace: |
       part = @op<...attrs>(half, @k)
       y = Concat<axis=-1>(part, part)
     tests:
       - given: |
-          g (float[N,2] t) => (float[1,N,4] c, float[N,4] s) <int64[1] a = {0}, float k = {3}> {
+          <ir_version: 11, opset_import: ["" : 23]>
+          g (float[3,2] t) => (float[1,3,4] c, float[3,4] s) <int64[1] a = {0}, float k = {3}> {
             w = Concat<axis=1>(t, t)  s = Sin(w)  u = Cos(w)  m = Mul(u, k)  c = Unsqueeze(m, a)
           }
         expect: |
@@ -76,18 +79,21 @@ rules:
           s = Concat<axis=-1>(a, a)
           c = Concat<axis=-1>(b, b)
       - given: |
+          <ir_version: 11, opset_import: ["" : 23]>
           g (float[2] t) => (float[1,4] y) <int64[1] a = {0}>
           { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Unsqueeze(w, a) }
         expect: |
           u = Unsqueeze(Cos(t), [0])
           y = Concat<axis=-1>(u, u)
       - given: |
+          <ir_version: 11, opset_import: ["" : 23]>
           g (float[2] t) => (float[4] y) <float k = {3}>
           { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Mul(w, k) }
         expect: |
           m = Mul(Cos(t), 3)
           y = Concat<axis=-1>(m, m)
       - given: |
+          <ir_version: 11, opset_import: ["" : 23]>
           g (float[1] t) => (float[2] y) <float[2] k = {3, 4}>
           { c = Cos(t)  w = Concat<axis=0>(c, c)  y = Mul(w, k) }
         blocked_by: size(k)
@@ -101,19 +107,22 @@ rules:
       high = Slice(x, _, @end, _, [1] | "")
       y = Concat<axis=@join>(Neg(high), low)
     where: are_halves(low, high, x) and len(end) == 1 and end[0] >= shape(x)[-1]
+    when: is_wanted(x)
     replace: |
       a, b = Split<axis=-1>(x, @(shape(low)[-1:] * 2))
       y = Concat<axis=@join>(Neg(b), a)
     tests:
       - given: |
-          g (float[N,4] x) => (float[N,4] y)
+          <ir_version: 11, opset_import: ["" : 23]>
+          g (float[3,4] x) => (float[3,4] y)
           <int64[1] o = {0}, int64[1] m = {2}, int64[1] e = {9}, int64[1] d = {1}>
           { l = Slice(x, o, m, d)  h = Slice(x, m, e, d)  n = Neg(h)  y = Concat<axis=1>(n, l) }
         expect: |
           l, h = Split<axis=-1>(x, [2, 2])
           y = Concat<axis=1>(Neg(h), l)
       - given: |
-          g (float[N,4] x) => (float[N,4] y)
+          <ir_version: 11, opset_import: ["" : 23]>
+          g (float[3,4] x) => (float[3,4] y)
           <int64[1] o = {0}, int64[1] m = {2}, int64[1] e = {3}, int64[1] d = {1}>
           { l = Slice(x, o, m, d)  h = Slice(x, d, e, d)  n = Neg(h)  y = Concat<axis=1>(n, l) }
         blocked_by: end[0]
@@ -122,18 +131,19 @@ rules:
     doc: |
       Where both halves of cos and sin are equal, x * cos + rotate_half(x) * sin turns each pair
       (x[i], x[i + half]) by one angle.
+    target: fused-attention
     numerics: close
     opset: {min: 23}
     trades: An empty batch or sequence may be refused.
-    match: |
+    match: &rotation |
       cos = doubled(c, @cos_table)
       sin = doubled(s, @sin_table)
       low, high = Split<..._>(x, _)
       y = Add(Mul(x, cos), Mul(Concat<axis=@join>(Neg(high), low), sin))
     types: {x: [float, float16]}
     shared: [cos, sin]
-    where: is_last(join, x) and are_halves(low, high, x) and are_angles(cos, c, sin, s, x)
-    replace: |
+    where: &is_rotation is_last(join, x) and are_halves(low, high, x) and are_angles(cos, c, sin, s, x)
+    replace: &fused |
       y = RotaryEmbedding(x, rotary_cache(c | Slice(@cos_table, [0], @(shape(low)[3:]), [-1]), x),
                              rotary_cache(s | Slice(@sin_table, [0], @(shape(low)[3:]), [-1]), x))
     tests:
@@ -164,11 +174,36 @@ rules:
           }
         blocked_by: are_angles
 
+  - id: fuse-rotary-embedding-of-fixed-size
+    doc: Where x has fixed sizes, the kernel takes every input that the parts took.
+    numerics: close
+    opset: {min: 23}
+    match: *rotation
+    types: {x: [float, float16]}
+    shared: [cos, sin]
+    where: *is_rotation
+    when: is_fixed(x) and not const(cos)  # OpenCV refuses constant tables.
+    replace: *fused
+    tests:
+      - given: |
+          g (float[1,2,3,4] x, float[3,2] t) => (float[1,2,3,4] y) {
+            c = Concat<axis=-1>(t, t)  l, h = Split<axis=3, num_outputs=2>(x)
+            n = Neg(h)  r = Concat<axis=3>(n, l)  a = Mul(x, c)  b = Mul(r, c)  y = Add(a, b)
+          }
+        expect: y = RotaryEmbedding(x, rotary_cache(t, x), rotary_cache(t, x))
+      - given: |
+          g (float[N,2,3,4] x, float[3,2] t) => (float[N,2,3,4] y) {
+            c = Concat<axis=-1>(t, t)  l, h = Split<axis=3, num_outputs=2>(x)
+            n = Neg(h)  r = Concat<axis=3>(n, l)  a = Mul(x, c)  b = Mul(r, c)  y = Add(a, b)
+          }
+        blocked_by: is_fixed
+
   - id: fuse-interleaved-rotary-embedding
     doc: GPT-J turns each pair of neighbours by one angle, before the heads move to the front.
     numerics: close
     opset: {min: 23}
     trades: An empty batch or sequence may be refused.
+    target: fused-attention
     match: |
       x, _rest = Split<axis=@axis, ..._>(whole, _)
       even = Slice(whole, [0], _, @along, [2])
@@ -218,6 +253,7 @@ rules:
 
   - id: absorb-unrotated-part
     doc: RotaryEmbedding can turn the front of each head and pass the rest through.
+    target: fused-attention
     match: y = Concat<axis=@axis>(RotaryEmbedding<interleaved=@mixed>(front, cos, sin), rest)
     shapes: {front: [B, H, S, turned], rest: [B, H, S, kept]}
     where: is_last(axis, front) and const([H, turned]) and H > 0 and turned > 0 and kept % 2 == 0
@@ -238,6 +274,7 @@ rules:
 
   - id: split-heads-after-rotary-embedding
     doc: RotaryEmbedding finds the heads of a 3-D input itself, which lets Attention do the same.
+    target: fused-attention
     match: |
       x4 = cut(x)
       y = RotaryEmbedding<num_heads=_, ...rest>(swap_heads(x4), cos, sin)

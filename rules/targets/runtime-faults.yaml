@@ -29,7 +29,7 @@ rules:
     shared: [d]
     where: |
       size(scale) == 1 and rank(scale) <= 1
-      op in [Transpose, Reshape, Slice, Squeeze, Unsqueeze] or (op == MaxPool and values(scale)[0] > 0)
+      op in [Transpose, Reshape, Slice, Squeeze, Unsqueeze] or (op == MaxPool and values(scale)[0] > 0 and finite(scale))
     when: not const(q) and (is_output(y) or any(producer(r) != QuantizeLinear for r in readers(y)))
     replace: |
       y = DequantizeLinear<...rest>(

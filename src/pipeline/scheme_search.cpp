@@ -74,7 +74,12 @@ SchemeSearch::SchemeSearch(const Task& task, const Rewriting& base, Rewriting& s
   if (!gauge) return;
   for (const std::vector<size_t>& group : groups()) measure_harm(group);
   const MixPath mixes = path();
-  const size_t from = task.options.max_error ? 0 : mixes.knee(rate_worth_paying, negligible_error);
+  double allowance = INFINITY;
+  for (const Target* target : task.selection.targets()) {
+    if (target->allowance > 0) allowance = std::min(allowance, target->allowance);
+  }
+  const size_t from =
+      task.options.max_error ? 0 : mixes.knee(rate_worth_paying, negligible_error, allowance);
   const size_t position = first_within_budget(mixes, from);
   chosen_ = position > mixes.last() ? all_wide() : mixes.mix(position);
 }

@@ -58,8 +58,10 @@ size_t MixPath::first_within(double harm) const {
          totals_.begin();
 }
 
-size_t MixPath::knee(double rate, double negligible) const {
-  return std::ranges::min_element(totals_, {},
+size_t MixPath::knee(double rate, double negligible, double allowance) const {
+  const auto too_dear = std::ranges::find_if(
+      totals_, [&](const Option& total) { return total.cost > totals_[0].cost * (1 + allowance); });
+  return std::ranges::min_element(totals_.begin(), too_dear, {},
                                   [&](const Option& total) {
                                     return std::log(total.harm + negligible * negligible) / 2 +
                                            rate * std::log(total.cost);

@@ -25,8 +25,9 @@ class MixPath {
   /// The first whose harm is at most this.
   size_t first_within(double harm) const;
   /// Up to where less error is worth its cost: where a hundredth more of the one still saves
-  /// `rate` hundredths of the other. An error below `negligible` counts as that.
-  size_t knee(double rate, double negligible) const;
+  /// `rate` hundredths of the other. An error below `negligible` counts as that. It costs at most
+  /// `allowance` more than the cheapest mix, as a share of that.
+  size_t knee(double rate, double negligible, double allowance) const;
 
  private:
   struct Step {

@@ -51,6 +51,12 @@ define:
   windows(x, kernel, strides, dilations, pads): |
     [(shape(x)[2 + a] + pads[a] + pads[len(kernel) + a] - (n - 1) * dilations[a] - 1) // strides[a] + 1
      for a, n in enumerate(kernel)]
+  borders_of(x, kernel, strides, dilations, pads, mode): |
+    let lacks = [max((ceiling(shape(x)[2 + a], strides[a]) - 1) * strides[a] + (n - 1) * dilations[a] + 1 - shape(x)[2 + a], 0)
+                 for a, n in enumerate(kernel)]
+    let less = [n // 2 for n in lacks]
+    let more = [n - n // 2 for n in lacks]
+    less + more if each_case(mode == "SAME_UPPER") else more + less if each_case(mode == "SAME_LOWER") else pads
   tap(x, front, place, k, strides, dilations, pads): |
     let spot = [place[a] * strides[a] + k[a] * dilations[a] - pads[a] for a in range(len(k))]
     at(x, front + spot) if all(0 <= s < n for s, n in zip(spot, shape(x)[2:])) else 0
@@ -73,6 +79,7 @@ operators:
   Cast<to, saturate, round_mode>(x): {type: to, each: x}
   CastLike<saturate, round_mode>(x, like): {type: dtype(like), shape: shape(x), element: "at(x, i)"}
   Ceil(x): ceil(x)
+  Celu<alpha>(x): x if x > 0 else (exp(x / alpha) - 1) * alpha
   Clip(x, low?, high?):
     where: (not present(low) or size(low) == 1) and (not present(high) or size(high) == 1)
     each: |
@@ -243,6 +250,26 @@ operators:
       all(is_axis(v, shape(x)[along]) for v in values(picks))
     shape: shape(picks)
     element: at(x, replaced(i, along, positive(at(picks, i), shape(x)[along])))
+  GatherND<batch_dims>(x, picks):
+    where: |
+      let b = index([each_case(batch_dims == n) for n in range(min(rank(x), rank(picks)))], true)
+      let depth = index([each_case(shape(picks)[-1] == n) for n in range(rank(x) - b + 1)], true)
+      depth > 0 and shape(x)[:b] == shape(picks)[:b]
+      let r = len(shape(picks)) - 1
+    shape: shape(picks)[:-1] + shape(x)[b + depth:]
+    element: |
+      let tuple = [at(picks, i[:r] + [a]) for a in range(depth)]
+      at(x, i[:b] + [positive(v, shape(x)[b + a]) for a, v in enumerate(tuple)] + i[r:])
+        if all(is_axis(v, shape(x)[b + a]) for a, v in enumerate(tuple)) else undefined
+  DepthToSpace<blocksize, mode>(x):
+    where: |
+      let b = blocksize
+      rank(x) == 4 and b > 0 and shape(x)[1] % (b * b) == 0 and mode in ["DCR", "CRD"]
+      let depth = shape(x)[1] // (b * b)
+    shape: "[shape(x)[0], depth, shape(x)[2] * b, shape(x)[3] * b]"
+    element: |
+      let cell = i[2] % b * b + i[3] % b
+      at(x, [i[0], cell * depth + i[1] if mode == "DCR" else i[1] * b * b + cell, i[2] // b, i[3] // b])
   Pad<mode>(x, pads, fill?, axes?):
     where: |
       let listed = vector(axes) if present(axes) else range(rank(x))
@@ -299,6 +326,30 @@ operators:
     where: rank(x) >= 3
     shape: shape(x)[:2] + [1] * (rank(x) - 2)
     element: mean_over(x, 2, i)
+  GlobalMaxPool(x):
+    where: rank(x) >= 3
+    shape: shape(x)[:2] + [1] * (rank(x) - 2)
+    element: max(at(x, i[:2] + k) for k in indices(shape(x)[2:]))
+  CumSum<exclusive, reverse>(x, axis):
+    where: |
+      size(axis) == 1 and is_axis(at(axis, []), rank(x))
+      let along = each_axis(at(axis, []), rank(x))
+      let own = 0 if exclusive != 0 else 1
+      let backward = each_case(reverse != 0)
+    shape: shape(x)
+    element: |
+      let first = i[along] + 1 - own if backward else 0
+      let count = shape(x)[along] - first if backward else i[along] + own
+      sum(at(x, replaced(i, along, first + k[0])) for k in indices([count]))
+  Hardmax<axis>(x):
+    where: is_axis(axis, rank(x))
+    shape: shape(x)
+    element: |
+      let along = each_axis(axis, rank(x))
+      let rivals = sum(1 if at(x, replaced(i, along, k[0])) > at(x, i)
+                         or (k[0] < i[along] and at(x, replaced(i, along, k[0])) == at(x, i)) else 0
+                       for k in indices([shape(x)[along]]))
+      1 if rivals == 0 else 0
   Softmax<axis>(x):
     where: is_axis(axis, rank(x))
     shape: shape(x)
@@ -357,14 +408,15 @@ operators:
   Conv<auto_pad, dilations, group, kernel_shape, pads, strides>(x, w, bias?):
     where: |
       rank(x) > 2 and rank(w) == rank(x)
-      auto_pad in ["NOTSET", "VALID"] or unsupported("an automatic padding")
+      auto_pad in ["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]
       let kernel = shape(w)[2:]
       let n = len(kernel)
       let steps = default(strides, [1] * n)
       let gaps = default(dilations, [1] * n)
-      let borders = default(pads, [0] * (2 * n))
-      [len(steps), len(gaps), len(borders)] == [n, n, 2 * n] and default(kernel_shape, kernel) == kernel
-      min(steps + gaps + kernel) > 0 and min(borders) >= 0 and (auto_pad == "NOTSET" or max(borders) == 0)
+      let given = default(pads, [0] * (2 * n))
+      [len(steps), len(gaps), len(given)] == [n, n, 2 * n] and default(kernel_shape, kernel) == kernel
+      min(steps + gaps + kernel) > 0 and min(given) >= 0 and (auto_pad == "NOTSET" or max(given) == 0)
+      let borders = borders_of(x, kernel, steps, gaps, given, auto_pad)
       group > 0 and shape(x)[1] == group * shape(w)[1] and shape(w)[0] % group == 0
       not present(bias) or shape(bias) == shape(w)[:1]
       let places = windows(x, kernel, steps, gaps, borders)

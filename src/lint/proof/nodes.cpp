@@ -235,10 +235,8 @@ void Semantics::apply_meaning(const Meaning& meaning, Step& step, size_t output_
 
 /// The FunctionProto of a pack's definition or of ONNX's, or nothing.
 std::string Semantics::body_of(const Step& step, size_t output_count) {
-  if (const Declaration* declared = declaration_of(step.op, declarations_)) {
-    // Such a definition only describes a kernel, and passes over inputs that are absent.
-    return declared->stored && !declared->definitions.empty() ? declared->definitions[0] : "";
-  }
+  if (const Declaration* declared = declaration_of(step.op, declarations_))
+    return declared->definitions.empty() ? "" : declared->definitions[0];
   Model model;
   Node& node = *model.new_node(step.op, {}, model.graph);
   for (Array* input : step.inputs) {
@@ -279,6 +277,9 @@ void Semantics::apply_body(Step& step, size_t output_count, Duty duty) {
                ? attribute_of(step, name)
                : from_attribute(*fallback);
   };
+  // The definition of a kernel passes over inputs that are absent.
+  const Declaration* declared = declaration_of(step.op, declarations_);
+  const bool describes_kernel = declared && !declared->stored;
   ++depth_;
   const bool is_in_original = std::exchange(world_.is_in_original, false);
   for (const Node* node : sorted_nodes(*function.body)) {
@@ -294,6 +295,8 @@ void Semantics::apply_body(Step& step, size_t output_count, Duty duty) {
           name.starts_with("value_int") ? ElementType::int64 : ElementType::float32;
       inner.outputs = {value.array ? value.array
                                    : &array_of(world_, value, world_.new_type(only(type)))};
+    } else if (describes_kernel && inner.inputs.size() == 2 && !inner.inputs[1]) {
+      inner.outputs = {inner.inputs[0]};
     } else {
       apply(inner, node->outputs.size(), duty);
     }

@@ -13,8 +13,9 @@ namespace {
 constexpr int64_t oldest_opset = 13;
 constexpr int64_t usual_opset = 18;
 /// In Z3's units, of which a second holds a few million.
-constexpr int64_t effort_of_an_attempt = 30'000'000;
-constexpr double trial_share = 0.05;
+constexpr int64_t effort_of_an_attempt = 66'000'000;
+constexpr double trial_share = 0.02;
+constexpr int64_t hunts_in_an_attempt = 14;
 /// Once the proof is lost, the other cases are searched only for a graph that shows it.
 constexpr int most_lost_cases = 8;
 constexpr int most_undecided_cases = 2;
@@ -54,16 +55,16 @@ class Attempt : public Outcome {
         refutes_(refutes) {
     try {
       do {
-        // Cases grow harder toward the end, so one that is far behind will never get there.
+        // Cases grow harder toward the end, so an attempt that is behind will never get there.
         const double spent =
             1 - static_cast<double>(path_.solver.effort_left()) / static_cast<double>(effort);
-        if (spent > trial_share && spent > 2 * path_.progress()) throw OutOfEffort{};
+        if (spent > trial_share && spent > path_.progress()) throw OutOfEffort{};
         follow_case();
       } while (is_open() && path_.advance());
     } catch (const OutOfEffort&) {
       is_spent = true;
       lose("it has more cases than the solver's effort covers");
-      hunt(effort / 6);
+      hunt(effort / hunts_in_an_attempt);
     }
     if (cases == 0) lose(fmt::format("nothing within the bound of {} satisfies its guards", bound));
   }

@@ -16,7 +16,7 @@ constexpr int64_t scalar_limit = 40'000'000;
 constexpr int64_t cost_of_a_check = 300;
 constexpr int64_t cost_of_a_solver = 8'000;
 /// Only for a loop in which Z3 counts no work.
-constexpr unsigned longest_milliseconds = 20'000;
+constexpr unsigned longest_milliseconds = 60'000;
 constexpr size_t most_split_unknowns = 2;
 constexpr int most_cases = 1200;
 constexpr size_t most_multiples = 8;
@@ -67,6 +67,14 @@ Z3_func_decl function_of(const Expr& call) { return Z3(get_app_decl, Z3(to_app, 
 
 bool is_product(const Expr& call) {
   return Z3(get_symbol_string, Z3(get_decl_name, function_of(call)))[0] == '*';
+}
+
+/// Says that each unknown real in the term has the value that the solution gives it.
+void pin_reals(Z3_ast term, const Solution& solution, HashSet<Z3_ast>& seen, Exprs& facts) {
+  if (!seen.insert(term).second) return;
+  const std::vector<Z3_ast> arguments = arguments_of(term);
+  for (Z3_ast argument : arguments) pin_reals(argument, solution, seen, facts);
+  if (arguments.empty()) facts.push_back(equal(term, solution.value_of(term)));
 }
 
 void collect_unknowns(Z3_ast term, HashSet<Z3_ast>& seen, Exprs& found) {
@@ -357,8 +365,7 @@ bool Solver::is_refuted_by_multiples(const Expr& condition) {
     std::tie(products_, laws_) = outer;
     std::erase_if(facts, [&](const Expr& fact) { return (content_of(fact.ast()) & reals) != 0; });
     facts.push_back(condition);
-    const bool is_refuted = solve_alone(facts, thorough_limit / 2).is_impossible;
-    return is_refuted;
+    return solve_alone(facts, thorough_limit / 2).is_impossible;
   });
 }
 
@@ -436,18 +443,28 @@ Solver::Answer Solver::shrink(Exprs facts, const Exprs& sizes, const Exprs& wish
 
 Solver::Answer Solver::solve(const Expr& condition, const Exprs& sizes, const Exprs& wishes) {
   if (!may_hold(condition)) return {true};
+  Exprs pinned;
   if (content_of(condition.ast()) == reals) {
     // Z3 has its strongest means for a problem of nothing but reals.
     Exprs scalar{condition};
     std::ranges::copy_if(facts_, std::back_inserter(scalar), [&](const Expr& fact) {
       return (content_of(fact.ast()) & integers) == 0;
     });
-    if (solve_alone(scalar, scalar_limit).is_impossible) return {true};
+    const Answer of_reals = solve_alone(scalar, scalar_limit);
+    if (of_reals.is_impossible) return {true};
+    if (HashSet<Z3_ast> seen; of_reals.solution)
+      pin_reals(condition.ast(), *of_reals.solution, seen, pinned);
   }
   Exprs facts;
   for (const Expr& fact : facts_) facts.push_back(with_true_products(fact));
   facts.push_back(with_true_products(condition));
   Answer answer = solve_alone(facts, products_.empty() ? thorough_limit : first_limit);
+  if (!answer.is_impossible && !answer.solution && !pinned.empty()) {
+    // What is left is to find shapes for those numbers. To fail at that proves nothing.
+    pinned.insert(pinned.end(), facts.begin(), facts.end());
+    if (Answer with_shapes = shrink(std::move(pinned), sizes, wishes); with_shapes.solution)
+      return with_shapes;
+  }
   if (!answer.is_impossible && !answer.solution && !products_.empty())
     answer = is_refuted_by_multiples(condition) ? Answer{true} : solve_alone(facts, thorough_limit);
   if (!answer.is_impossible && !answer.solution) answer = shrink(facts, sizes, wishes);

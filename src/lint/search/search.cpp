@@ -281,6 +281,13 @@ class Search {
     for (const Miss& miss : misses_of(built)) coverage_.note_refusal(miss);
   }
 
+  /// What the runtime's optimiser does depends on a node's neighbours, so guards on those count.
+  bool fires_in_place(const Instance& instance) {
+    Built built(instance, declarations_);
+    built.model.anonymous = false;
+    return apply_rule(rule_, built.catalog, runner_, 1).count > 0;
+  }
+
   void note_outcome(const Instance& instance, const Built& before, const Outcome& outcome) {
     result_.changes_sign_of_zero |= outcome.changes_sign_of_zero;
     if (outcome.error) result_.errors.push_back(*outcome.error);
@@ -289,6 +296,7 @@ class Search {
       result_.exhausted_types.insert(name_of(before.model.graph->inputs[0].value->facts.type));
     }
     if (outcome.kind < Outcome::Kind::runtime_at_fault || result_.runtime_fault) return;
+    if (outcome.kind == Outcome::Kind::optimiser_at_fault && !fires_in_place(instance)) return;
     const std::string& version = runner_.runtime().version;
     result_.runtime_fault = {
         Severity::warning,

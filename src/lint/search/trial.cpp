@@ -213,7 +213,9 @@ class Comparison {
       for (const Session::Output& output : run_optimised(catalog, feed)) {
         for (const TensorPtr& now : output.tensors) {
           const Tensor& was = **expected++;
-          const Tolerance tolerance{gross, gross * typical_magnitude(was) + 1e-3};
+          // The runtime may pick another kernel for narrow numbers, which rounds them otherwise.
+          const double slack = numerics_ == Numerics::lossy ? 10 * gross : gross;
+          const Tolerance tolerance{slack, slack * typical_magnitude(was) + 1e-3};
           if (auto difference = find_difference(was, *now, tolerance)) return difference;
         }
       }

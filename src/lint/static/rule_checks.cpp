@@ -145,7 +145,7 @@ const Rule* find_shadow(const Rule& rule, const RuleSet& rules, std::span<const 
 void run_to_the_end(const Rule& rule, const RuleSet& rules, const Instance& instance,
                     NodeRunner& runner) {
   Built built(instance, declarations_for(rule, rules));
-  built.model.ignores_when = false;
+  built.model.anonymous = built.model.ignores_when = false;
   const auto target = rules.targets.find(rule.target);
   Catalog catalog(
       built.model, declarations_for(rule, rules),
