@@ -43,8 +43,14 @@ def main(build: Path) -> int:
     (commands / "compile_commands.json").write_text(json.dumps(entries))
     files = {Path(entry["file"]) for entry in entries}
     # A folder's sources are included in one file, and are checked through it. The largest go first.
-    ours = [f for f in files if (f.suffix == ".cpp" and build not in f.parents) or f.parent.name == "Unity"]
-    sources = [str(f) for f in sorted(ours, key=lambda f: (f.parent.name != "Unity", -f.stat().st_size))]
+    ours = [
+        f
+        for f in files
+        if (f.suffix == ".cpp" and build not in f.parents) or f.parent.name == "Unity"
+    ]
+    sources = [
+        str(f) for f in sorted(ours, key=lambda f: (f.parent.name != "Unity", -f.stat().st_size))
+    ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(precompile, headers))
         results = list(pool.map(lambda source: tidy(commands, source), sources))

@@ -29,9 +29,9 @@ constexpr std::array<std::string_view, 9> op_keys{
 constexpr std::array<std::string_view, 2> opset_keys{"min", "max"};
 constexpr std::array<std::string_view, 2> tolerance_keys{"absolute", "relative"};
 constexpr std::array<std::string_view, 3> sibling_keys{"common", "where", "order"};
-constexpr auto target_keys =
-    std::to_array<std::string_view>({"doc", "device", "runtime", "least_opset", "budget", "allowance",
-                                     "includes", "when", "lacks", "has", "refuses", "avoids"});
+constexpr auto target_keys = std::to_array<std::string_view>(
+    {"doc", "device", "runtime", "least_opset", "budget", "allowance", "includes", "when", "lacks",
+     "has", "refuses", "avoids"});
 constexpr auto form_keys =
     std::to_array<std::string_view>({"match", "types", "shapes", "where", "opset", "why"});
 

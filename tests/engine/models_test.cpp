@@ -9,8 +9,8 @@
 #include <sstream>
 #include <utility>
 
-#include "src/pipeline/option_table.h"
 #include "src/measure/random.h"
+#include "src/pipeline/option_table.h"
 #include "tests/harness.h"
 
 namespace rewrite::testing {

@@ -40,16 +40,21 @@ rules:
     replace: |
       @(len(start))..., y = Split<axis=@(axes[0] if 0 < N else 0)>(x, @([start[0], N - start[0]]))
 )yaml");
-  CHECK(after(packs, "g (float[3] a, float[3] b) => (bool[3] y) "
-                     "{ c = Neg(a)  d = Neg(b)  y = Less(c, d) }") == "Greater 1");
-  CHECK(after(packs, "g (float[5] x) => (float[3] y) <int64[1] s = {2}, int64[1] e = {99}, "
-                     "int64[1] a = {0}> { y = Slice(x, s, e, a) }") == "Split 1");
+  CHECK(after(packs,
+              "g (float[3] a, float[3] b) => (bool[3] y) "
+              "{ c = Neg(a)  d = Neg(b)  y = Less(c, d) }") == "Greater 1");
+  CHECK(after(packs,
+              "g (float[5] x) => (float[3] y) <int64[1] s = {2}, int64[1] e = {99}, "
+              "int64[1] a = {0}> { y = Slice(x, s, e, a) }") == "Split 1");
 }
 
 TEST_CASE("a name in shapes is one size, and ~ lets the name of an axis vouch for it") {
   const auto fires = [](const std::string& shapes, const std::string& a, const std::string& b) {
-    const Packs packs = packs_of("  - {id: r, match: 'y = Sub(a, b)', replace: 'y = Add(a, Neg(b))', shapes: " + shapes + "}");
-    const std::string model = model_of("g (float[" + a + "] a, float[" + b + "] b) => (float[] y) { y = Sub(a, b) }");
+    const Packs packs = packs_of(
+        "  - {id: r, match: 'y = Sub(a, b)', replace: 'y = Add(a, Neg(b))', shapes: " + shapes +
+        "}");
+    const std::string model =
+        model_of("g (float[" + a + "] a, float[" + b + "] b) => (float[] y) { y = Sub(a, b) }");
     return rewritten(packs, model).report.rewrites().contains("r");
   };
   CHECK(fires("{a: [N, 3], b: [N, _]}", "2,3", "2,1"));
@@ -71,7 +76,8 @@ TEST_CASE("symbolic sizes become the target of a Reshape") {
     replace: y = Reshape(x, @([A * B, C])))yaml");
   CHECK(after(packs, "g (float[n,m,3] x) => (float[?,3] y) { y = Flatten<axis=2>(x) }") ==
         "Reshape 1");
-  CHECK_HAS(after(packs, "g (float[n,m,k] x) => (float[?,k] y) { y = Flatten<axis=2>(x) }"), "Shape");
+  CHECK_HAS(after(packs, "g (float[n,m,k] x) => (float[?,k] y) { y = Flatten<axis=2>(x) }"),
+            "Shape");
 }
 
 TEST_CASE("an optional node is made only where it was matched") {
@@ -80,8 +86,9 @@ TEST_CASE("an optional node is made only where it was matched") {
     match: y = Abs(Transpose?<perm=@p>(Neg(x)))
     replace: y = Abs(Transpose?<perm=@p>(x)))yaml");
   CHECK(after(packs, "g (float[2,3] x) => (float[2,3] y) { n = Neg(x)  y = Abs(n) }") == "Abs 1");
-  CHECK(after(packs, "g (float[2,3] x) => (float[3,2] y) "
-                     "{ n = Neg(x)  t = Transpose(n)  y = Abs(t) }") == "Abs 1, Transpose 1");
+  CHECK(after(packs,
+              "g (float[2,3] x) => (float[3,2] y) "
+              "{ n = Neg(x)  t = Transpose(n)  y = Abs(t) }") == "Abs 1, Transpose 1");
 }
 
 TEST_CASE("an operator is applied to each of a list") {
@@ -89,8 +96,9 @@ TEST_CASE("an operator is applied to each of a list") {
   - id: negate-parts
     match: y = Neg(Concat<axis=@axis>(xs...))
     replace: y = Concat<axis=@axis>([Neg(x) for x in xs]...))yaml");
-  CHECK(after(packs, "g (float[1] a, float[2] b, float[3] c) => (float[6] y) "
-                     "{ j = Concat<axis=0>(a, b, c)  y = Neg(j) }") == "Concat 1, Neg 3");
+  CHECK(after(packs,
+              "g (float[1] a, float[2] b, float[3] c) => (float[6] y) "
+              "{ j = Concat<axis=0>(a, b, c)  y = Neg(j) }") == "Concat 1, Neg 3");
 }
 
 TEST_CASE("when holds a rule back, and lint does not let it excuse a wrong one") {
@@ -129,8 +137,9 @@ TEST_CASE("lowerings lead from what a target refuses to what it accepts, and onl
   CHECK(after(packs, vector, options) == "Add 1, Mul 1");
   CHECK(after(packs, "g (float[2,3] a, float[3] b) => (float[2,3] y) { y = Sub(a, b) }", options) ==
         "Sub 1");
-  const std::string message = failure_of(
-      Error::Kind::finding, packs, model_of("g (float[3] x) => (float[3] y) { y = Abs(x) }"), options);
+  const std::string message =
+      failure_of(Error::Kind::finding, packs,
+                 model_of("g (float[3] x) => (float[3] y) { y = Abs(x) }"), options);
   CHECK_HAS(message, "the target picky refuses any Abs");
   CHECK_HAS(message, "Abs \"y\"");
 }
@@ -139,7 +148,8 @@ TEST_CASE("a syntax error says what to write") {
   const auto error_of_rule = [](const std::string& body) {
     return error_in("rules:\n  - id: r\n" + body);
   };
-  CHECK_HAS(error_of_rule("    match: y = Elu<alpha=@(1)>(x)\n    replace: y = x"), "compare it in where");
+  CHECK_HAS(error_of_rule("    match: y = Elu<alpha=@(1)>(x)\n    replace: y = x"),
+            "compare it in where");
   CHECK_HAS(error_of_rule("    match: y = Abs(Neg(x)?)\n    replace: y = x"), "Cast?<to=@t>(x)");
   CHECK_HAS(error_of_rule("    match: y = Elu<alpha=@a>(x)\n    replace: y = Elu<alpha=@a + 1>(x)"),
             "axis=@(n - 1)");
@@ -151,7 +161,8 @@ TEST_CASE("a syntax error says what to write") {
 TEST_CASE("never-ends points at the user's own rule") {
   const Packs packs = Packs::load({}, true, {pack_text(R"yaml(
   - {id: zigzag, priority: -5, match: y = Tanh(x), replace: y = Identity(Tanh(x))})yaml")});
-  CHECK(failure_of(Error::Kind::finding, packs, model_of("g (float[3] x) => (float[3] y) { y = Tanh(x) }"))
+  CHECK(failure_of(Error::Kind::finding, packs,
+                   model_of("g (float[3] x) => (float[3] y) { y = Tanh(x) }"))
             .starts_with("<text 1>:3:"));
 }
 

@@ -3,6 +3,7 @@
 #include <iterator>
 #include <span>
 #include <string>
+
 #include "interpreter/codec/libonnx.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);

@@ -68,9 +68,10 @@ bool holds_in_test(const Node& node, const std::filesystem::path& arrays) try {
   for (const Value* input : node.inputs)
     step.inputs.push_back(
         input ? semantics.from_attribute(Attribute::of("", tensor_of(input))).array : nullptr);
-  semantics.apply(step, node.outputs.size(), Duty::prove);
-  for (size_t i = 0; i < node.outputs.size(); ++i)
-    compare(world, *step.outputs[i], *tensor_of(node.outputs[i]));
+  // Further outputs, such as a norm's mean, have no meaning.
+  const size_t count = node.op->is("Split") ? node.outputs.size() : 1;
+  semantics.apply(step, count, Duty::prove);
+  for (size_t i = 0; i < count; ++i) compare(world, *step.outputs[i], *tensor_of(node.outputs[i]));
   return true;
 } catch (const Unsupported&) {
   return false;
