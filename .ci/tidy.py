@@ -14,7 +14,9 @@ HEADERS = f"-isystem{sys.prefix}/include"
 
 
 def tidy(build: Path, source: str) -> bool:
-    command = ["clang-tidy", "--quiet", f"--extra-arg={HEADERS}", "-p", str(build), source]
+    # The commands are GCC's, which has warnings that Clang does not know.
+    extras = [f"--extra-arg={each}" for each in (HEADERS, "-Wno-unknown-warning-option")]
+    command = ["clang-tidy", "--quiet", *extras, "-p", str(build), source]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         print(done.stdout or done.stderr, flush=True)

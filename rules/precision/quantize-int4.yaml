@@ -8,7 +8,7 @@ targets:
     doc: Weights in 4 bits, and in 8 where they need them.
     includes: [_blocks, _weights-only]
     budget: 0.3
-    allowance: 0.08
+    allowance: 0.04
 parameters:
   int4_block: 32  # 16, 32, 64, 128 or 256.
 defaults: {target: quantize-int4, stage: narrow, numerics: lossy, kind: other, optimizes: [compute, memory], opset: {min: 11}}

@@ -324,7 +324,7 @@ std::optional<Sym> Evaluator::over_tensor(const Expression& call) {
   if (!tensor.array) return Sym::unknown();
   is_vague = true;
   const bool is_all = call.word == "all";
-  const auto test = [inner = *this, &loop, is_all](const Sym& element) {
+  const auto test = [inner = *this, &loop](const Sym& element) {
     Evaluator own = inner;
     own.bind(loop.operands[1].operands[1],
              own.functions_ ? element : read_by_guard(own.world, element));
