@@ -38,6 +38,8 @@ HalfConversion convert_marked(const Task& task, Rewriting& rewriting,
 
 void convert_to_halves(const Task& task, Rewriting& rewriting, const Gauge& gauge,
                        Summary::Narrowing& result) {
+  // A model of nothing but other domains' operators has no Cast.
+  if (rewriting.catalog().model().opset() == 0) return;
   task.announce("converting to float16");
   const HalfPlan plan = plan_float16(rewriting.catalog());
   for (const auto& [node, reason] : plan.wide) result.wide[reason].push_back(node->describe());

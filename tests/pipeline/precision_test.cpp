@@ -69,6 +69,23 @@ TEST_CASE("a sum that would overflow int32 stays in float") {
   CHECK(!quantised(66400));
 }
 
+TEST_CASE("float16 leaves alone what would not load, or would be wrong") {
+  for (const char* text :
+       {R"(<ir_version: 8, opset_import: ["ai.onnx.ml" : 5]>
+           g (float[n,1] x) => (float[n,1] y) { y = ai.onnx.ml.TreeEnsemble<
+             n_targets = 1, tree_roots = [0], nodes_featureids = [0], nodes_modes = uint8[1] {0},
+             nodes_splits = float[1] {1}, nodes_truenodeids = [0], nodes_trueleafs = [1],
+             nodes_falsenodeids = [1], nodes_falseleafs = [1], leaf_targetids = [0, 0],
+             leaf_weights = float[2] {1, 2}>(x) })",
+        "g (float[4] x) => (float[4] y) { y = OptionalGetElement(x) }",
+        R"(g (float[2,3] x, float[3] s, float[3] m) => (float[2,3] y, float[3] a, float[3] b)
+           { y, a, b = BatchNormalization<training_mode = 1>(x, s, s, m, m) })"}) {
+    INFO(std::string(text));
+    const Rewritten result = rewritten(built_in_packs(), model_of(text), {.float16 = true});
+    CHECK(!operator_counts(result.model).contains("Cast"));
+  }
+}
+
 TEST_CASE("a kept node stays wide") {
   const Rewritten result =
       rewritten(built_in_packs(), two_layers, {.keep = {"a"}, .quantize = "int8"});
