@@ -61,7 +61,7 @@ add_test(NAME operator-tests
 set_tests_properties(operator-tests PROPERTIES FIXTURES_SETUP operator-tests)
 set_tests_properties(meanings PROPERTIES FIXTURES_REQUIRED operator-tests)
 
-add_test(NAME built-in-rules COMMAND rewrite lint --tests-only ${PROJECT_SOURCE_DIR}/rules ${PROJECT_SOURCE_DIR}/rules/examples)
+add_test(NAME built-in-rules COMMAND rewrite lint --strict --tests-only ${PROJECT_SOURCE_DIR}/rules ${PROJECT_SOURCE_DIR}/rules/examples)
 set_tests_properties(built-in-rules PROPERTIES LABELS "runtime;unsanitized")
 
 if(REWRITE_PYTHON)

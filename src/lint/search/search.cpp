@@ -31,6 +31,8 @@ constexpr size_t few_operators = 4;
 constexpr int draws_per_operator = 16;
 /// Odd numbers in the inputs find faults of types and operators, which few instances differ in.
 constexpr double share_of_thorough_trials = 0.2;
+/// A proof over the reals leaves little to find but what those numbers show.
+constexpr double share_after_a_proof = 0.8;
 constexpr int max_shrinking_trials = 300;
 constexpr size_t max_near_misses = 16;
 /// The elements that the instances with a long axis may have together, at each depth.
@@ -341,8 +343,11 @@ class Search {
     const int seen = ++kinds_[kind_of(before.model)];
     // The runtime's faults depend on shapes too, which the first of a kind may not show.
     const bool is_for_optimiser = seen <= 2 || identity % 4 == 0;
+    const double share = result_.proof.is_proved && rule_.numerics == Numerics::close
+                             ? share_after_a_proof
+                             : share_of_thorough_trials;
     const Sampling sampling{
-        identity, !is_long && (seen <= 3 || random_.chance(share_of_thorough_trials)),
+        identity, !is_long && (seen <= 3 || random_.chance(share)),
         seen <= 2 && exhausted_ < exhaustive_trials * options_.depth, bounds_,
         !is_long && is_for_optimiser && ++optimised_ <= optimised_trials * options_.depth};
     const std::optional<Outcome> outcome = trial(instance, before, sampling);
