@@ -108,6 +108,8 @@ rules:
       magnitude(seed) == 0 if present(seed) else default(value, 0) == 0
       # With no state, a runtime may skip the product that makes NaN of an infinite weight.
       not known(not finite(before[2]))
+    # tract crashes on a symbolic batch that has no first state.
+    when: const(shape(zeros)) or "_portable" not in targets
     replace: y?, h?, c? = @op<...attrs>(before..., "", after...)
     tests:
       - given: |
