@@ -170,6 +170,7 @@ rules:
     where: &packed-where |
       not fits_grid(x) and heads > 0 and is_scale(scale) and size(w) > 0 and W % (3 * heads) == 0
       not present(lengths) or (not present(mask) and low < -1e30)
+      not known(size(x) == 0)
       let own = dtype(x)
     when: |
       "float16" not in targets

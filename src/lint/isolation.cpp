@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -51,6 +52,11 @@ size_t core_count() {
 }
 
 }  // namespace
+
+void StepLimit::set(int seconds) {
+  const itimerval timer{.it_value = {.tv_sec = seconds}};
+  setitimer(ITIMER_PROF, &timer, nullptr);
+}
 
 std::vector<std::optional<std::string>> run_isolated(
     size_t count, int seconds, absl::FunctionRef<std::string(size_t, MayRun)> task,

@@ -18,4 +18,16 @@ std::vector<std::optional<std::string>> run_isolated(
     size_t count, int seconds, absl::FunctionRef<std::string(size_t, MayRun)> task,
     absl::FunctionRef<void(size_t)> on_done);
 
+/// While one lives, a step that takes this much CPU time is ended as if it had crashed.
+class StepLimit {
+ public:
+  explicit StepLimit(int seconds) { set(seconds); }
+  ~StepLimit() { set(0); }
+  StepLimit(const StepLimit&) = delete;
+  StepLimit& operator=(const StepLimit&) = delete;
+
+ private:
+  static void set(int seconds);
+};
+
 }  // namespace rewrite

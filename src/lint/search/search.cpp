@@ -11,6 +11,7 @@
 #include "interpreter/codec/print.h"
 #include "interpreter/engine/builder.h"
 #include "interpreter/graph/traversal.h"
+#include "src/lint/isolation.h"
 #include "src/lint/search/coverage.h"
 #include "src/lint/search/generator.h"
 #include "src/lint/search/long_axes.h"
@@ -33,6 +34,7 @@ constexpr int draws_per_operator = 16;
 constexpr double share_of_thorough_trials = 0.2;
 /// A proof over the reals leaves little to find but what those numbers show.
 constexpr double share_after_a_proof = 0.8;
+constexpr int seconds_per_trial = 6;
 constexpr int max_shrinking_trials = 300;
 constexpr size_t max_near_misses = 16;
 /// The elements that the instances with a long axis may have together, at each depth.
@@ -283,6 +285,12 @@ class Search {
     for (const Miss& miss : misses_of(built)) coverage_.note_refusal(miss);
   }
 
+  /// A rule with `trades` may give up empty tensors, which only some settings of a runtime refuse.
+  bool is_traded(const Instance& instance) const {
+    const auto is_empty = [](const auto& slot) { return std::ranges::count(slot.dims, 0) > 0; };
+    return !rule_.trades.empty() && std::ranges::any_of(instance.slots, is_empty);
+  }
+
   /// What the runtime's optimiser does depends on a node's neighbours, so guards on those count.
   bool fires_in_place(const Instance& instance) {
     Built built(instance, declarations_);
@@ -298,7 +306,9 @@ class Search {
       result_.exhausted_types.insert(name_of(before.model.graph->inputs[0].value->facts.type));
     }
     if (outcome.kind < Outcome::Kind::runtime_at_fault || result_.runtime_fault) return;
-    if (outcome.kind == Outcome::Kind::optimiser_at_fault && !fires_in_place(instance)) return;
+    if (outcome.kind == Outcome::Kind::optimiser_at_fault &&
+        (is_traded(instance) || !fires_in_place(instance)))
+      return;
     const std::string& version = runner_.runtime().version;
     result_.runtime_fault = {
         Severity::warning,
@@ -382,6 +392,7 @@ class Search {
   /// Empty if the rule does not fire.
   std::optional<Outcome> trial(const Instance& instance, Built& before, Sampling sampling) {
     if (!may_run_()) return std::nullopt;
+    const StepLimit limit(seconds_per_trial);
     Built after(instance, declarations_);
     const Application application = apply_rule(rule_, after.catalog, runner_, 1);
     if (application.count == 0 && !application.contradiction) return std::nullopt;
