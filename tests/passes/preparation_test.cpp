@@ -97,6 +97,18 @@ TEST_CASE("an If that a target refuses gives way to the one branch whose rank fi
   CHECK(operators_of(scratch.read("out.onnx")) == "Squeeze 1, Unsqueeze 1");
 }
 
+TEST_CASE("the example of an accelerator needs no rules of its own") {
+  const Scratch scratch(Files{{"m.onnxtxt", R"(
+      g (float[2,3] x, float[3,3] w, float[3] s) => (float[2,3] y)
+      { t = Gemm(x, w, s)  y = LayerNormalization(t, s) })"}});
+  scratch.succeed("m.onnxtxt --check -o out.onnx --target quad --add-rules " +
+                  source_path("rules/examples/accelerator.yaml").string());
+  const auto counts = operator_counts(scratch.read("out.onnx"));
+  CHECK(counts.contains("MatMul"));
+  CHECK(!counts.contains("Gemm"));
+  CHECK(!counts.contains("LayerNormalization"));
+}
+
 TEST_CASE("a conversion past the runtime's kernels is warned of") {
   const std::string model = at_opset(18, on_cube("RandomNormalLike(x)"));
   CHECK(rewritten(packs_of(""), model, {.opset = 21}).report.warnings().empty());
