@@ -18,6 +18,7 @@ if ldd venv/lib/python3*/site-packages/onnx_rewrite/{rewrite,*.so} | grep '=>' |
 fi
 bare rewrite --version | grep "ONNX Runtime .*$work/venv"
 bare rewrite --rules "$(bare rewrite path rules)"/*.yaml --check example.onnxtxt | grep 'Check passed'
+bare rewrite lint --require-proof "$(bare rewrite path rules)/transposes.yaml" --only merge-transposes
 [[ $(bare rewrite path ops) == "$work"/venv/* ]]
 bare python -c 'import onnx_rewrite; print(onnx_rewrite.rewrite("example.onnxtxt", check=True))' | grep 'Check passed'
 
