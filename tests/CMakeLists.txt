@@ -62,7 +62,8 @@ set_tests_properties(operator-tests PROPERTIES FIXTURES_SETUP operator-tests)
 set_tests_properties(meanings PROPERTIES FIXTURES_REQUIRED operator-tests)
 
 add_test(NAME built-in-rules COMMAND rewrite lint --strict --tests-only ${PROJECT_SOURCE_DIR}/rules ${PROJECT_SOURCE_DIR}/rules/examples)
-set_tests_properties(built-in-rules PROPERTIES LABELS "runtime;unsanitized")
+# Not on the oldest ONNX Runtime, which crashes on some of these graphs as they are given.
+set_tests_properties(built-in-rules PROPERTIES LABELS unsanitized)
 
 if(REWRITE_PYTHON)
   add_test(NAME python COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}

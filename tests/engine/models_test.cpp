@@ -279,6 +279,7 @@ TEST_CASE("each case keeps its meaning and meets its claims" * doctest::test_sui
     const std::string text = read_file(path);
     // tests/python/test_cases.py makes the weights and the feeds for these.
     if (has(text, "# weight:") || has(text, "# feed:")) continue;
+    if (has(text, "# needs a recent runtime") && std::getenv("REWRITE_RUNTIME")) continue;
     SUBCASE(path.stem().c_str()) {
       CHECK_NOTHROW(check_claims(
           text, soundly_rewritten(built_in_packs(), model_of(text), options_of(text))));
