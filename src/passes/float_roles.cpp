@@ -184,7 +184,7 @@ FloatRoles::FloatRoles(Catalog& catalog) {
   // A sine is small, however large its angle.
   counts = flow.below(sources.counted,
                       [](const Node& node) { return !node.op->is("Sin") && !node.op->is("Cos"); });
-  absl::erase_if(counts, [&](const Value* value) { return measured.contains(value); });
+  erase_if(counts, [&](const Value* value) { return measured.contains(value); });
   coefficients = flow.above({counts.begin(), counts.end()}, any);
   deciding = flow.above(sources.deciding, works_by_element);
   widened = flow.below(sources.after_half, any);
